@@ -1,0 +1,1 @@
+"""Finding the URLs to warm: robots.txt, sitemaps, lists and links."""

@@ -1,0 +1,29 @@
+"""Errors that reach users. Each message is a sentence with the cause and the way out."""
+
+
+class BeeError(Exception):
+    """The base of every error that Bee raises."""
+
+
+class InvalidInput(BeeError, ValueError):
+    """A target, option, file or setting is wrong. Nothing was stored."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFound(BeeError, LookupError):
+    """Nothing has that id or name, or it belongs to another organisation."""
+
+
+class Unavailable(BeeError):
+    """PostgreSQL or Redis is out of reach, or not fit for use."""
+
+
+class NoWorker(Unavailable):
+    """No live worker can run the job. It stays stored, and runs when one starts."""
+
+
+class WaitTimeout(BeeError, TimeoutError):
+    """The time given to `wait` ran out. The job goes on."""

@@ -1,0 +1,1 @@
+"""The values that Bee's layers pass to each other."""

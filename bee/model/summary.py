@@ -1,0 +1,76 @@
+"""What Bee tells its users about a job and its tasks."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobSummary:
+    """A job at one moment."""
+
+    id: str
+    domain: str
+    organisation: str
+    tier: Tier
+    engine: Engine
+    status: JobStatus
+    reason: str | None
+    """Why the job failed or was cancelled, with the way out."""
+    tasks: dict[str, int]
+    """`total`, and a count for each task state. The states add up to the total."""
+    cache: dict[str, int]
+    """Completed tasks by verdict."""
+    waiting: dict[str, int]
+    """Waiting tasks by reason."""
+    left_out: dict[str, int]
+    """URLs that were found and did not become pages, by reason."""
+    notes: list[str]
+    """Sentences on what deserves a look: a broken sitemap, a bad line, a limit that cut the run."""
+    discovering: bool
+    """Whether robots.txt or sitemaps are still being read, so that the total may grow."""
+    consumers: int
+    """Consumers that are making a request for this job now."""
+    why: str
+    """What the job is doing or waiting for, in a sentence."""
+    seconds_left: float | None
+    warm_percent: float | None
+    """`already_warm` and `warmed`, over all tasks that were not skipped."""
+    min_warm: float | None
+    gate_passed: bool | None
+    """None without `min_warm`, and until the job ends."""
+    dry_run: bool
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ResultRow:
+    """One task. A figure that was not measured is None."""
+
+    url: str
+    profile: str
+    node: str | None
+    status: TaskStatus
+    http_status: int | None
+    cache: Verdict | None
+    reason: str | None
+    attempts: int
+    cold_ms: float | None
+    """The whole time of the first answer, if it was not a hit."""
+    warm_ms: float | None
+    """The whole time of the hit."""
+    cold_ttfb_ms: float | None
+    warm_ttfb_ms: float | None
+    size: int | None
+    redirects: list[str]
+    """Each URL that a redirect led to, in order."""
+    found_on: str | None
+    """The page or sitemap that named this URL."""
+    edge: str | None
+    """The edge location, where the CDN names it."""
+    ttl: int | None
+    """Seconds for which the cache's copy was to stay fresh."""
+    vary: str | None

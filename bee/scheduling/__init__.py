@@ -1,0 +1,1 @@
+"""Deciding which request goes next, and when."""

@@ -1,0 +1,161 @@
+"""Settings: arguments, over `BEE_*` variables, over an optional bee.toml."""
+
+import ipaddress
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from bee.errors import InvalidInput
+from bee.model.states import Engine, Tier
+from bee.model.validation import Headers, first_problem
+
+_WEIGHTED_TIERS = (Tier.HIGH, Tier.MEDIUM, Tier.LOW)
+_Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Settings(BaseSettings):
+    """See docs/settings.md. Build it with `load_settings`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="BEE_", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    embedded: Literal["auto", "never"] = "auto"
+    home: Path | None = None
+    idle_seconds: float = Field(60, gt=0)
+    celery_config: Path | None = None
+    log_format: Literal["text", "json"] = "text"
+
+    max_consumers: int = Field(25, ge=1, le=1000)
+    min_consumers: int = Field(3, ge=1)
+    consumers_per_job: int = Field(3, ge=1)
+    http_limit: int = Field(50, ge=1, le=1000)
+    browser_limit: int = Field(10, ge=1, le=100)
+    stealth_limit: int = Field(5, ge=1, le=100)
+    worker_group: str | None = None
+    tier_weights: Annotated[dict[Tier, _Weight], NoDecode] = dict(
+        zip(_WEIGHTED_TIERS, (70.0, 20.0, 10.0), strict=True)
+    )
+    ultra_max_seconds: float = Field(1800, ge=0)
+    lease_seconds: float = Field(10, ge=2)
+
+    max_retries: int = Field(3, ge=0, le=10)
+    dead_letter_days: float = Field(7, gt=0)
+    retention_days: float | None = Field(None, gt=0)
+    reindex_hour: int | None = Field(3, ge=0, le=23)
+
+    auth: str | None = Field(None, repr=False)
+    profiles: dict[str, Headers] = Field({}, repr=False)
+    allow_networks: Annotated[tuple[str, ...], NoDecode] = ()
+
+    @field_validator("database_url")
+    @classmethod
+    def _postgresql_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        scheme, _, rest = url.partition("://")
+        if scheme not in ("postgres", "postgresql", "postgresql+psycopg2"):
+            raise ValueError("must start with postgresql:// or postgres://")
+        return f"postgresql://{rest}"
+
+    @field_validator("redis_url")
+    @classmethod
+    def _redis_url(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("must start with redis://, rediss:// or unix://")
+        return url
+
+    @field_validator("tier_weights", mode="before")
+    @classmethod
+    def _weights_in_any_spelling(cls, weights: object) -> object:
+        if isinstance(weights, str):
+            parts = weights.strip("{}[] ").replace('"', "").replace("/", ",").split(",")
+            named = [part.replace(":", "=").split("=") for part in parts]
+            if all(len(pair) == 2 for pair in named):
+                return {tier.strip().lower(): weight for tier, weight in named}
+            weights = parts
+        if isinstance(weights, list | tuple):
+            if len(weights) != len(_WEIGHTED_TIERS):
+                raise ValueError("needs three weights, for high, medium and low, as in 70,20,10")
+            return dict(zip(_WEIGHTED_TIERS, weights, strict=True))
+        return weights
+
+    @field_validator("tier_weights")
+    @classmethod
+    def _usable_weights(cls, weights: dict[Tier, float]) -> dict[Tier, float]:
+        if set(weights) != set(_WEIGHTED_TIERS):
+            raise ValueError("needs a weight for each of high, medium and low, and no other")
+        if not any(weights.values()):
+            raise ValueError("the weights cannot all be zero")
+        return weights
+
+    @field_validator("allow_networks", mode="before")
+    @classmethod
+    def _networks(cls, networks: object) -> object:
+        if isinstance(networks, str):
+            networks = networks.strip("[]").replace('"', "").replace(",", " ").split()
+        if isinstance(networks, list | tuple):
+            return tuple(str(ipaddress.ip_network(str(cidr), strict=False)) for cidr in networks)
+        return networks
+
+    @model_validator(mode="after")
+    def _both_servers_or_neither(self) -> Self:
+        if (self.database_url is None) != (self.redis_url is None):
+            missing = "BEE_REDIS_URL" if self.database_url else "BEE_DATABASE_URL"
+            raise ValueError(
+                f"{missing} is missing: set both BEE_DATABASE_URL and BEE_REDIS_URL, "
+                "or neither to use the embedded stack"
+            )
+        if self.database_url is None and self.embedded == "never":
+            raise ValueError(
+                "BEE_EMBEDDED=never forbids the embedded stack: "
+                "set BEE_DATABASE_URL and BEE_REDIS_URL"
+            )
+        return self
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.database_url is None
+
+    def engine_limit(self, engine: Engine) -> int:
+        """The most consumers of an engine that one worker hosts."""
+        limit: int = getattr(self, f"{engine}_limit")
+        return limit
+
+
+def load_settings(**arguments: Any) -> Settings:
+    """Read the settings, or raise InvalidInput naming the variable or key at fault."""
+    path = Path(os.environ.get("BEE_CONFIG") or "bee.toml")
+    from_file = _read_file(path) if path.exists() or os.environ.get("BEE_CONFIG") else {}
+    try:
+        from_environment = EnvSettingsSource(Settings)()
+    except ValueError as error:
+        raise InvalidInput(f"A BEE_* variable is not valid JSON: {error}.") from None
+    given = {name: value for name, value in arguments.items() if value is not None}
+    try:
+        return Settings(**{**from_file, **from_environment, **given})
+    except ValidationError as error:
+        key, problem = first_problem(error, Settings)
+        name = key.partition(".")[0]
+        if name in from_environment and name not in given:
+            problem = f"BEE_{name.upper()}: {problem}"
+        elif key:
+            problem = f"{key}: {problem}" if name in given else f"{path}, key {key}: {problem}"
+        raise InvalidInput(f"{problem}.", key or None) from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(content.decode("utf-16" if wide else "utf-8-sig"))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}.") from None
