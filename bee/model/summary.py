@@ -74,3 +74,14 @@ class ResultRow:
     ttl: int | None
     """Seconds for which the cache's copy was to stay fresh."""
     vary: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """Tasks that are not warm for one cause."""
+
+    outcome: str
+    """A verdict, or `failed` or `skipped`."""
+    reason: str
+    count: int
+    example: str

@@ -1,0 +1,55 @@
+"""What a job was asked to do, as the ledger stores it.
+
+Stored plans must open in every later release: add fields with defaults, and never rename one.
+"""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bee.model.options import Pin
+
+
+class Variant(NamedTuple):
+    """One of the copies that a cache keeps of each page. A page has a task for each."""
+
+    profile: str
+    node: str | None
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    origin: str
+    """Where robots.txt is read."""
+    whole_site: bool = False
+    probes: list[str] = []
+    """URLs whose content will tell whether they are sitemaps or pages."""
+    sitemaps: list[str] = []
+
+    variants: list[Variant]
+    pins: list[Pin] = []
+    verify: bool = True
+    follow_links: bool | None = None
+    max_depth: int | None = None
+    include: list[str] = []
+    exclude: list[str] = []
+    assets: bool = False
+    ignore_robots: bool = False
+    insecure: bool = False
+    ca_pem: str | None = None
+    allowed_networks: tuple[str, ...] | None = None
+    retries: int = 3
+    retry_backoff: float = 30
+    request_timeout: float = 30
+    dry_run: bool = False
+
+
+class Secrets(BaseModel):
+    """The part of a job that may hold credentials. It never leaves PostgreSQL but for a worker."""
+
+    model_config = ConfigDict(frozen=True)
+
+    site_headers: dict[str, dict[str, str]] = Field({}, repr=False)
+    """For each profile, the headers that go to the job's own site and to no other."""
+    proxy: str | None = Field(None, repr=False)

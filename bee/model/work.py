@@ -1,0 +1,141 @@
+"""A claimed row on its way through the frontier, and what comes of it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from bee.model.states import LeftOut, TaskStatus, Verdict
+
+
+class Kind(StrEnum):
+    """What a URL is to its job. The first three are pages, and the rest are sources."""
+
+    PAGE = "page"
+    CRAWL = "crawl"
+    """A page whose links are followed."""
+    ASSET = "asset"
+    ROBOTS = "robots"
+    SITEMAP = "sitemap"
+    GUESS = "guess"
+    """One of the usual places for a sitemap."""
+    PROBE = "probe"
+    """A target that may be a sitemap or a page."""
+
+
+class Stream(NamedTuple):
+    """A job's tasks, or its sources: each has a buffer and a queue of its own."""
+
+    job_id: str
+    of_sources: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.job_id}:sources" if self.of_sources else self.job_id
+
+    @classmethod
+    def parse(cls, name: str) -> "Stream":
+        job_id, _, suffix = name.partition(":")
+        return cls(job_id, bool(suffix))
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far one attempt has come. Each hop and each check takes a lane of its own."""
+
+    redirects: tuple[str, ...] = ()
+    misses: int = 0
+    cold_ms: float | None = None
+    cold_ttfb_ms: float | None = None
+    tries: int = 0
+    """Quick tries made at first contact."""
+    first_try_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A task or source under a claim. The claim is a token that no other row or claim shares."""
+
+    claim: int
+    number: int
+    variant: int
+    url: str
+    kind: Kind
+    depth: int
+    priority: float
+    failures: int
+    crashes: int
+    progress: Progress | None = None
+
+    @property
+    def next_url(self) -> str:
+        hops = self.progress and self.progress.redirects
+        return hops[-1] if hops else self.url
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How an attempt ended. `pending` and `waiting` send the task round again."""
+
+    status: TaskStatus
+    reason: str | None = None
+    http_status: int | None = None
+    cache: Verdict | None = None
+    cold_ms: float | None = None
+    warm_ms: float | None = None
+    cold_ttfb_ms: float | None = None
+    warm_ttfb_ms: float | None = None
+    size: int | None = None
+    edge: str | None = None
+    ttl: int | None = None
+    vary: str | None = None
+    redirects: tuple[str, ...] | None = None
+    progress: Progress | None = None
+    attempted: bool = True
+    crashed: bool = False
+    failed_at: float | None = None
+    """Set when the attempt failed in a way that is worth a retry."""
+    retry_in: float | None = None
+    trace: str | None = None
+    """Set when the task is out of retries, which makes it a dead letter."""
+
+
+class Found(NamedTuple):
+    """A URL to add to a job."""
+
+    url: str
+    priority: float
+    kind: Kind = Kind.PAGE
+    depth: int = 0
+    found_on: str | None = None
+
+
+class Omission(NamedTuple):
+    url: str
+    reason: LeftOut
+
+
+class Sighting(NamedTuple):
+    """The answer to a request that was made before its task existed."""
+
+    url: str
+    variant: int
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class Finds:
+    """What was learnt from a response, beside its own result."""
+
+    pages: list[Found] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A result on its way to the ledger."""
+
+    stream: Stream
+    number: int
+    claim: int
+    result: Result
+    finds: Finds | None = None

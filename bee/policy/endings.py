@@ -1,0 +1,49 @@
+"""How a job that has nothing left to do ends, and what is worth saying about it."""
+
+from collections.abc import Mapping, Sequence
+
+from bee.model.states import JobStatus, LeftOut
+from bee.model.summary import Reason
+
+DRY_RUN = "dry_run"
+ROBOTS = "robots"
+"""Reasons for skipping a task."""
+
+
+def ending(
+    reasons: Sequence[Reason],
+    left_out: Mapping[str, int],
+    strays: Sequence[str],
+    notes: Sequence[str],
+) -> tuple[JobStatus, str | None]:
+    """For a job with no completed task. A run that warmed nothing never reports success."""
+    if any(reason.reason == DRY_RUN for reason in reasons):
+        return JobStatus.COMPLETED, None
+    if reasons and reasons[0].reason == ROBOTS:
+        cause = "robots.txt forbids it. If the site is yours, allow Bee or pass --ignore-robots."
+    elif reasons:
+        cause = f"{reasons[0].reason}, as at {reasons[0].example}"
+    elif left_out.get(LeftOut.EXCLUDED):
+        cause = "--include and --exclude left out every URL."
+    elif strays:
+        cause = f"every URL is on another site ({_listed(strays)}). Warm that site by its name."
+    else:
+        cause = notes[0] if notes else "no URL was found."
+    return JobStatus.FAILED, f"Nothing was warmed: {cause}"
+
+
+def limit_notes(left_out: Mapping[str, int], strays: Sequence[str]) -> list[str]:
+    notes = {
+        LeftOut.MAX_PAGES: "The run was cut short by --max-pages.",
+        LeftOut.MAX_DEPTH: "The run was cut short by --max-depth.",
+        LeftOut.TRAP: "Links that look like a crawler trap were not followed.",
+        LeftOut.OUT_OF_SCOPE: (
+            f"URLs out of scope, and not requested: {left_out.get(LeftOut.OUT_OF_SCOPE, 0):,}, "
+            f"on {_listed(strays)}."
+        ),
+    }
+    return [note for reason, note in notes.items() if left_out.get(reason)]
+
+
+def _listed(hosts: Sequence[str]) -> str:
+    return ", ".join(hosts[:3]) + (" and others" if len(hosts) > 3 else "")

@@ -1,0 +1,59 @@
+"""A job's record and its place in the frontier, as one summary."""
+
+from collections.abc import Mapping
+
+from bee.db.job_views import JobRecord
+from bee.model.states import JobStatus, Verdict, WaitReason
+from bee.model.stream_state import StreamState
+from bee.model.summary import JobSummary
+from bee.model.work import Stream
+from bee.reports.waits import explain, seconds_left, waits_of
+
+
+def summarise(job: JobRecord, states: Mapping[Stream, StreamState], has_worker: bool) -> JobSummary:
+    state = states.get(Stream(job.id))
+    waits = waits_of(job, state)
+    # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
+    unreached = job.open_tasks if job.status.ended else 0
+    cancelled = job.status == JobStatus.CANCELLED
+    skipped = job.skipped + (unreached if cancelled else 0)
+    cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
+    counted = job.total - skipped
+    warm = cache[Verdict.ALREADY_WARM] + cache[Verdict.WARMED]
+    gate_passed = None
+    if job.min_warm is not None and job.status.ended:
+        whole = counted > 0 and not cancelled and not job.open_sources
+        gate_passed = whole and 100 * warm >= job.min_warm * counted - 1e-9
+    return JobSummary(
+        id=job.id,
+        domain=job.domain,
+        organisation=job.organisation,
+        tier=job.tier,
+        engine=job.engine,
+        status=job.status,
+        reason=job.reason,
+        tasks={
+            "total": job.total,
+            "pending": waits.pending,
+            "waiting": sum(waits.by_reason.values()),
+            "running": waits.running,
+            "completed": job.completed,
+            "failed": job.failed + (0 if cancelled else unreached),
+            "skipped": skipped,
+        },
+        cache=cache,
+        waiting={reason.value: waits.by_reason.get(reason, 0) for reason in WaitReason},
+        left_out=job.left_out,
+        notes=job.notes,
+        discovering=bool(job.open_sources) and not job.status.ended,
+        consumers=waits.running,
+        why=explain(job, state, states.get(Stream(job.id, of_sources=True)), has_worker),
+        seconds_left=None if job.status.ended else seconds_left(job, state),
+        warm_percent=round(100 * warm / counted, 2) if counted else None,
+        min_warm=job.min_warm,
+        gate_passed=gate_passed,
+        dry_run=job.dry_run,
+        created_at=job.created_at,
+        started_at=job.started_at,
+        ended_at=job.ended_at,
+    )

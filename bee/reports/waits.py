@@ -1,0 +1,107 @@
+"""Why a job's tasks wait. It is derived from what blocks the job, and stored on no row."""
+
+from typing import NamedTuple
+
+from bee.db.job_views import JobRecord
+from bee.model.states import JobStatus, Verdict, WaitReason
+from bee.model.stream_state import StreamState
+from bee.policy.scaling import ASSUMED_LATENCY
+
+
+class Waits(NamedTuple):
+    running: int
+    pending: int
+    by_reason: dict[str, int]
+
+
+def waits_of(job: JobRecord, state: StreamState | None) -> Waits:
+    if job.status.ended:
+        return Waits(0, 0, {})
+    startable = job.open_tasks - job.waiting
+    running = min(state.flying, startable) if state else 0
+    queued = startable - running
+    if job.status == JobStatus.PAUSED:
+        return Waits(running, 0, {WaitReason.PAUSED: queued + job.waiting})
+    by_reason: dict[str, int] = {WaitReason.RETRY_BACKOFF: job.waiting}
+    if job.status == JobStatus.PENDING or not job.robots_read:
+        return Waits(running, queued, by_reason)
+    by_reason[state.blocker if state else WaitReason.WORKER_CAPACITY] = queued
+    return Waits(running, 0, by_reason)
+
+
+def seconds_left(job: JobRecord, state: StreamState | None) -> float | None:
+    """None where the end depends on something that Bee cannot foresee."""
+    startable = job.open_tasks - job.waiting
+    if not state or not startable or state.blocker in (WaitReason.PAUSED, WaitReason.PREEMPTED):
+        return None
+    checks = job.verdicts.get(Verdict.WARMED, 0) + 2 * job.verdicts.get(Verdict.NOT_WARMING, 0)
+    requests = startable * (1 + checks / max(job.completed, 1))
+    latency = ASSUMED_LATENCY if state.latency is None else state.latency
+    left = state.paused_for + requests * (state.rest + latency) / state.lanes
+    done = job.total - job.open_tasks
+    if state.blocker == WaitReason.WORKER_CAPACITY and done and job.started_at:
+        left = max(left, startable * (job.now - job.started_at).total_seconds() / done)
+    return round(left, 1)
+
+
+def explain(
+    job: JobRecord, state: StreamState | None, sources: StreamState | None, has_worker: bool
+) -> str:
+    """What the job is waiting for, in a sentence."""
+    if job.status.ended:
+        return job.reason or f"The job is {job.status}."
+    if job.status == JobStatus.PAUSED:
+        return f"The job is paused with {_pages(job.open_tasks)} left; `bee resume {job.id}` goes on."
+    if job.start_at > job.now:
+        return f"The job starts in {duration((job.start_at - job.now).total_seconds())}."
+    if not has_worker:
+        return f"No worker serves the {job.engine} engine; start one with `bee worker`."
+    startable = job.open_tasks - job.waiting
+    if startable and job.robots_read and state:
+        left = seconds_left(job, state)
+        estimate = "" if left is None else f"; about {duration(left)} left"
+        verb = "waits" if startable == 1 else "wait"
+        return f"{_pages(startable)} {verb} {_cause(job, state)}{estimate}."
+    if job.open_sources > job.waiting_sources:
+        subject = "sitemaps" if job.robots_read else "robots.txt"
+        if sources and (sources.blocker == WaitReason.PREEMPTED or sources.paused_for):
+            return f"Reading {subject} waits {_cause(job, sources)}."
+        return f"Reading {job.domain}'s {subject}."
+    if job.waiting:
+        return f"Only retries are left: {_pages(job.waiting)} failed and will be tried again."
+    if job.waiting_sources:
+        return "Only retries are left: a sitemap failed and will be tried again."
+    return "The job is starting."
+
+
+def _cause(job: JobRecord, state: StreamState) -> str:
+    if state.blocker == WaitReason.PREEMPTED:
+        return "for an Ultra job to end"
+    if state.paused_for:
+        return f"{duration(state.paused_for)} more on {job.domain}'s Retry-After"
+    if state.down_for is not None:
+        return f"on {job.domain}, which keeps failing and is probed every {duration(state.rest)}"
+    if state.blocker == WaitReason.WORKER_CAPACITY:
+        return f"for a free consumer in the {job.tier} tier"
+    if state.strained:
+        return f"on a rest of {duration(state.rest)}, lengthened after errors from {job.domain}"
+    if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.rest:
+        return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}"
+    lanes = f"{state.lanes} lane{'s' * (state.lanes != 1)}"
+    if state.blocker == WaitReason.CONCURRENCY_LIMIT:
+        return f"on {job.domain}'s {lanes}, all in use"
+    return f"on {job.domain}'s {lanes} and their rest of {duration(state.rest)}"
+
+
+def _pages(count: int) -> str:
+    return f"{count:,} page{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"

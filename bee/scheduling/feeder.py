@@ -1,0 +1,37 @@
+"""Keeping each stream's short buffer filled from PostgreSQL."""
+
+import math
+
+from bee.db import claims
+from bee.db.database import Database
+from bee.model.stream_state import StreamState
+from bee.scheduling.frontier import Frontier
+
+_SECONDS_AHEAD = 2
+"""Short, so that a raised priority soon tells; long enough to ride out a slow transaction."""
+_FASTEST_REQUEST = 0.01
+_MOST_FOR_ONE = 3000
+_MOST_FOR_ALL = 10_000
+
+
+def feed(frontier: Frontier, database: Database, epoch: str, jobs: int, lease: float) -> None:
+    states = frontier.survey(frontier.pop_hungry())
+    depths = {
+        stream: state.lanes if stream.of_sources else _depth(state, jobs)
+        for stream, state in states.items()
+    }
+    wanted = {
+        stream: depths[stream] - state.buffered
+        for stream, state in states.items()
+        if depths[stream] > state.buffered
+    }
+    claimed = database.run(claims.claim_next, wanted, lease) if wanted else {}
+    for stream, depth in depths.items():
+        items = claimed.get(stream, [])
+        frontier.fill(stream, epoch, items, depth, drained=len(items) < wanted.get(stream, 0))
+
+
+def _depth(state: StreamState, jobs: int) -> int:
+    latency = max(0.05 if state.latency is None else state.latency, _FASTEST_REQUEST)
+    ahead = math.ceil(_SECONDS_AHEAD * state.lanes / (state.rest + latency))
+    return max(min(ahead, _MOST_FOR_ONE, _MOST_FOR_ALL // max(jobs, 1)), 2 * state.lanes)

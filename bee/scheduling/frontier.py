@@ -1,0 +1,135 @@
+"""Telling the frontier what PostgreSQL says, and asking it how things stand."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from bee.db.claims import Claim
+from bee.db.job_views import JobRecord
+from bee.model.queues import DISCOVERY, ULTRA_DISCOVERY, queue_of
+from bee.model.states import JobStatus, Tier
+from bee.model.stream_state import StreamState
+from bee.model.work import Stream, Work
+from bee.scheduling import wire
+from bee.scheduling.store import Store
+
+_CHUNK = 200
+"""Streams a script call. Redis serves no lane meanwhile."""
+_HOLD_LEASE_MS = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Frontier:
+    store: Store
+
+    def epoch(self) -> str | None:
+        """None while the frontier waits to be rebuilt."""
+        epoch: str | None = self.store.redis.get("bee:gate")
+        return epoch
+
+    def open_gate(self, epoch: str) -> None:
+        self.store.redis.set("bee:gate", epoch)
+
+    def close_gate(self) -> None:
+        self.store.redis.delete("bee:gate")
+
+    def streams(self) -> list[Stream]:
+        return [Stream.parse(name) for name in self.store.redis.smembers("bee:streams")]
+
+    def sync(
+        self, jobs: Iterable[JobRecord], *, is_news: bool = True, rest_first: bool = False
+    ) -> None:
+        """Open, pause or close the jobs' streams. News sends the leader to look for new rows."""
+        self._order([order for job in jobs for order in _orders(job, is_news, rest_first)])
+
+    def forget(self, streams: Sequence[Stream]) -> None:
+        """Close streams whatever they know, and leave no trace that would keep them closed."""
+        self._order([{"stream": str(s), "revision": 2**31, "state": "closed"} for s in streams])
+        for chunk in _chunks(streams):
+            self.store.redis.delete(*(f"bee:stream:{stream}" for stream in chunk))
+
+    def touch(self, *job_ids: str) -> None:
+        """Have the leader read these jobs again at once."""
+        pipeline = self.store.redis.pipeline(transaction=False)
+        pipeline.sadd("bee:touched", *job_ids).lpush("bee:bell", 1).ltrim("bee:bell", 0, 0)
+        pipeline.execute()
+
+    def wait_for_bell(self, seconds: float) -> None:
+        self.store.redis.blpop("bee:bell", timeout=seconds)
+
+    def pop_touched(self) -> set[str]:
+        return set(self.store.redis.spop("bee:touched", 10_000))
+
+    def pop_hungry(self) -> list[Stream]:
+        return [Stream.parse(name) for name in self.store.redis.spop("bee:hungry", 1000)]
+
+    def fill(
+        self, stream: Stream, epoch: str, items: Sequence[Work], depth: int, drained: bool
+    ) -> None:
+        lines = b"\n".join(map(wire.encode_work, items))
+        self.store.run("fill", str(stream), epoch, depth, int(drained), lines)
+
+    def drain(self, stream: Stream) -> None:
+        self.store.run("drain", str(stream))
+
+    def holds_claims(self, claims: Sequence[Claim]) -> list[bool]:
+        pipeline = self.store.redis.pipeline(transaction=False)
+        for claim in claims:
+            pipeline.sismember(f"bee:held:{claim.stream}", claim.token)
+        return [bool(held) for held in pipeline.execute()]
+
+    def survey(self, streams: Sequence[Stream]) -> dict[Stream, StreamState]:
+        states = {}
+        for chunk in _chunks(streams):
+            for state in json.loads(self.store.run("survey", *map(str, chunk))):
+                stream = Stream.parse(state.pop("stream"))
+                states[stream] = StreamState(**state)
+        return states
+
+    def set_holds(self, holding: Mapping[str, bool]) -> None:
+        """Renew or end the hold of each of these Ultra jobs."""
+        if holding:
+            pairs = (part for job_id, holds in holding.items() for part in (job_id, int(holds)))
+            self.store.run("hold", _HOLD_LEASE_MS, *pairs)
+
+    def _order(self, orders: Sequence[Mapping[str, object]]) -> None:
+        for chunk in _chunks(orders):
+            self.store.run("sync", json.dumps(chunk))
+
+
+def streams_of(job: JobRecord) -> list[Stream]:
+    return [Stream(job.id), Stream(job.id, True)] if job.open_sources else [Stream(job.id)]
+
+
+def _orders(job: JobRecord, is_news: bool, rest_first: bool) -> Iterator[dict[str, object]]:
+    if job.status == JobStatus.PENDING:
+        return
+    state = "closed" if job.status.ended else "paused" if job.status == JobStatus.PAUSED else "open"
+    shared = {
+        "revision": job.revision,
+        "is_news": is_news,
+        "org": str(job.organisation_id),
+        "domain": job.domain,
+        "lanes": job.lanes,
+        "rest": job.rest * 1000,
+        "polite": int(job.obeys_robots),
+        "delay": None if job.crawl_delay is None else job.crawl_delay * 1000,
+        "paused_for": job.domain_paused_for * 1000,
+    }
+    yield shared | {
+        "stream": job.id,
+        "state": state,
+        "queue": queue_of(job.engine, job.tier),
+        "claimable": job.open_tasks - job.waiting if job.robots_read else 0,
+        "rest_first": rest_first,
+    }
+    yield shared | {
+        "stream": str(Stream(job.id, of_sources=True)),
+        "state": state if job.open_sources else "closed",
+        "queue": ULTRA_DISCOVERY if job.tier == Tier.ULTRA else DISCOVERY,
+        "claimable": job.open_sources - job.waiting_sources,
+    }
+
+
+def _chunks(items: Sequence[object]) -> Iterator[Sequence[object]]:
+    return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))

@@ -1,0 +1,56 @@
+-- Who comes for a lane. Each lane that is about to be ready gets one waiter, and no more.
+
+local HORIZON = 1500 -- longer waits stay in the frontier, not in a countdown
+local LOOKAHEAD = 6
+local SLACK = 2
+
+-- The earliest time at which work can start and no consumer is due, or nil.
+local function unawaited_time(queue)
+  local coming = call('ZRANGE', 'bee:coming:' .. queue, 0, LOOKAHEAD, 'WITHSCORES')
+  local count = 0
+  local function is_unawaited(at)
+    count = count + 1
+    local due = tonumber(coming[2 * count])
+    return not due or due > at + SLACK
+  end
+  if call('EXISTS', 'bee:orgs:' .. queue) == 1 and is_unawaited(now) then return now end
+  -- Jobs that wait for the same lane have the same time, and count once.
+  local after = '-inf'
+  while count < LOOKAHEAD do
+    local timer = call('ZRANGE', 'bee:timers:' .. queue, after, exact(now + HORIZON),
+      'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+    if #timer == 0 then return nil end
+    local at = math.max(tonumber(timer[2]), now)
+    if is_unawaited(at) then return at end
+    after = '(' .. timer[2]
+  end
+end
+
+-- Book a consumer's next turn if there is work for it and its queue has room.
+-- Returns the countdown in milliseconds, or nil.
+local function book(queue, consumer, was_busy)
+  local room = quota_of(queue) - call('ZCARD', 'bee:active:' .. queue)
+  if room <= 0 or is_held_back(queue) then return nil end
+  local at = was_busy and call('EXISTS', 'bee:orgs:' .. queue) == 1 and now or unawaited_time(queue)
+  if not at then return nil end
+  local coming = 'bee:coming:' .. queue
+  if call('ZCARD', coming) >= room then
+    -- Take the place of one that is due later; its message will find itself unwanted.
+    local last = call('ZRANGE', coming, -1, -1, 'WITHSCORES')
+    if tonumber(last[2]) <= at + GRACE then return nil end
+    call('ZREM', coming, last[1])
+  end
+  call('ZADD', coming, exact(at), consumer)
+  return at - now
+end
+
+-- New consumers for the stirred queues, as {queue, consumer, countdown}: the caller sends them.
+local function summon(prefix)
+  local calls = {}
+  for queue in pairs(stirred) do
+    local consumer = prefix .. '+' .. #calls
+    local countdown = book(queue, consumer)
+    if countdown then calls[#calls + 1] = {queue, consumer, countdown} end
+  end
+  return calls
+end

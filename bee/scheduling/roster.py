@@ -1,0 +1,48 @@
+"""Which workers are alive, and what each can do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from bee.model.states import Engine
+from bee.scheduling.store import Store
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerProfile:
+    id: str
+    group: str
+    """Workers of one group count as one in the ceiling."""
+    capacity: int
+    limits: dict[Engine, int]
+    """The engines that it serves, and the most consumers of each."""
+    memory_use: float
+    connections_in_use: int
+    connection_budget: int
+
+    def encode(self) -> str:
+        return _PROFILE.dump_json(self).decode()
+
+
+_PROFILE = TypeAdapter(WorkerProfile)
+
+
+def live_workers(store: Store) -> list[WorkerProfile]:
+    return [_PROFILE.validate_json(profile) for profile in store.run("roster")]
+
+
+def leave(store: Store, worker_id: str) -> None:
+    store.redis.pipeline().zrem("bee:workers", worker_id).hdel("bee:worker", worker_id).execute()
+
+
+def engines_served(workers: Iterable[WorkerProfile]) -> set[Engine]:
+    return {engine for worker in workers for engine in worker.limits}
+
+
+def capacity(workers: Iterable[WorkerProfile]) -> int:
+    return sum({worker.group: worker.capacity for worker in workers}.values())
+
+
+def engine_limit(workers: Iterable[WorkerProfile], engine: Engine) -> int:
+    return sum({w.group: w.limits[engine] for w in workers if engine in w.limits}.values())

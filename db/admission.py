@@ -1,0 +1,227 @@
+"""Adding pages, tasks and sources to a job whose tally is locked."""
+
+import json
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from bee.db.tallies import Tally
+from bee.model.limits import MAX_SITEMAPS, MAX_URL_LENGTH
+from bee.model.states import LeftOut
+from bee.model.work import Found, Kind, Omission
+from bee.policy.retry import storable
+
+CRAWL_MAX_PAGES = 100_000
+"""Links can go on for ever, so they have a limit even when the job sets none."""
+_MAX_ASSETS = 1_000_000
+
+
+class Raise(NamedTuple):
+    job_id: str
+    number: int
+    priority: float
+
+
+def url_key(url: str) -> int:
+    """64 bits: two of a million URLs share a key in one job of 37 million."""
+    digest = blake2b(url.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+# Columns travel as one string each: PostgreSQL splits those far faster than it parses literals.
+_INSERT = sa.text("""
+    WITH found AS (
+        SELECT :last + n::int AS number, key, url, priority, kind, depth, found_on
+        FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '),
+                    CAST(:priorities AS real[]), CAST(:kinds AS text[]),
+                    CAST(:depths AS smallint[]), string_to_array(:parents, ' ', ''))
+             WITH ORDINALITY AS f(key, url, priority, kind, depth, found_on, n)
+    ), new_pages AS (
+        INSERT INTO pages (job_id, number, key, url, kind, depth, found_on)
+        SELECT :job, number, key, url, kind, depth, found_on FROM found
+        ON CONFLICT (job_id, key) DO NOTHING
+        RETURNING number, kind
+    ), new_tasks AS (
+        INSERT INTO tasks (job_id, number, variant, priority)
+        SELECT :job, number, variant, priority
+        FROM found, generate_series(0, :variants - 1) AS variant
+        WHERE number NOT IN (SELECT number FROM found EXCEPT SELECT number FROM new_pages)
+    )
+    SELECT count(*) AS added, count(*) FILTER (WHERE kind = 'asset') AS assets FROM new_pages
+""")
+_KNOWN = sa.text("""
+    SELECT k.key, p.number,
+           (SELECT min(priority) FROM tasks t
+            WHERE t.job_id = p.job_id AND t.number = p.number
+              AND t.status IN ('pending', 'waiting')) AS priority
+    FROM unnest(CAST(:jobs AS text[]), CAST(:keys AS bigint[])) AS k(job, key),
+         LATERAL (SELECT job_id, number FROM pages
+                  WHERE job_id = k.job AND key = k.key LIMIT 1) p
+""")
+
+
+def admit_listed(connection: sa.Connection, tally: Tally, found: Sequence[Found]) -> None:
+    """Add the pages of a sitemap or list, most of which are new."""
+    by_key = _best_of_each(found)
+    if tally.max_pages is not None and tally.pages + len(by_key) > tally.max_pages:
+        for row in _known(connection, tally, by_key):
+            del by_key[row.key]
+    _insert_while_room(connection, tally, by_key)
+
+
+def admit_linked(connection: sa.Connection, tally: Tally, found: Sequence[Found]) -> list[Raise]:
+    """Add the targets of links, most of which are known. Return the priorities to raise."""
+    by_key = _best_of_each(found)
+    raises = []
+    for row in _known(connection, tally, by_key):
+        link = by_key.pop(row.key)
+        if row.priority is not None and link.priority > row.priority + 1e-6:
+            raises.append(Raise(tally.id, row.number, link.priority))
+    _insert_while_room(connection, tally, by_key)
+    return raises
+
+
+def omit(connection: sa.Connection, tally: Tally, omissions: Iterable[Omission]) -> None:
+    rows = [(url_key(url), reason, storable(url, MAX_URL_LENGTH)) for url, reason in omissions]
+    if not rows:
+        return
+    counted = connection.execute(
+        sa.text("""
+            WITH new AS (
+                INSERT INTO omissions (job_id, key, reason, url)
+                SELECT :job, (o->>0)::bigint, o->>1, o->>2 FROM jsonb_array_elements(:rows) o
+                ON CONFLICT DO NOTHING RETURNING reason)
+            SELECT reason, count(*) AS urls FROM new GROUP BY reason
+        """),
+        {"job": tally.id, "rows": json.dumps(rows)},
+    )
+    for row in counted:
+        tally.left_out[row.reason] = tally.left_out.get(row.reason, 0) + row.urls
+
+
+def add_sources(
+    connection: sa.Connection, tally: Tally, urls: Sequence[str], kind: Kind, depth: int = 0
+) -> int:
+    """Return how many were new. An index that lists itself adds nothing."""
+    room = MAX_SITEMAPS - tally.sources
+    if len(urls) > room:
+        tally.note(f"The site has more than {MAX_SITEMAPS:,} sitemaps; the rest were not read.")
+        urls = urls[:room]
+    if not urls:
+        return 0
+    added = connection.execute(
+        sa.text("""
+            INSERT INTO sources (job_id, number, key, url, kind, depth)
+            SELECT :job, :last + n, key, url, :kind, :depth
+            FROM unnest(CAST(:keys AS bigint[]), CAST(:urls AS text[]))
+                 WITH ORDINALITY AS s(key, url, n)
+            ON CONFLICT (job_id, key) DO NOTHING
+        """),
+        {
+            "job": tally.id,
+            "last": tally.last_number,
+            "keys": _array(map(url_key, urls)),
+            "urls": list(urls),
+            "kind": kind,
+            "depth": depth,
+        },
+    ).rowcount
+    tally.last_number += len(urls)
+    tally.sources += added
+    tally.open_sources += added
+    return added
+
+
+def skip_open_sources(connection: sa.Connection, tally: Tally) -> None:
+    """For a job that has all the pages it may have."""
+    connection.execute(
+        sa.text("""
+            UPDATE sources SET status = 'skipped', claim = NULL, lease_until = NULL,
+                               not_before = NULL
+            WHERE job_id = :job AND status IN ('pending', 'waiting')
+        """),
+        {"job": tally.id},
+    )
+    tally.open_sources = tally.waiting_sources = 0
+
+
+def raise_priorities(connection: sa.Connection, raises: Sequence[Raise]) -> None:
+    """Scores only rise, so writing a raise twice is harmless."""
+    connection.execute(
+        sa.text("""
+            UPDATE tasks t SET priority = r.priority
+            FROM (SELECT found.ctid, (r->>2)::real AS priority
+                  FROM jsonb_array_elements(:raises) r,
+                       LATERAL (SELECT ctid FROM tasks
+                                WHERE job_id = r->>0 AND number = (r->>1)::int
+                                  AND status IN ('pending', 'waiting') AND priority < (r->>2)::real
+                                FOR NO KEY UPDATE SKIP LOCKED) found) r
+            WHERE t.ctid = r.ctid
+        """),
+        {"raises": json.dumps(raises)},
+    )
+
+
+def _best_of_each(found: Sequence[Found]) -> dict[int, Found]:
+    by_key: dict[int, Found] = {}
+    for page in found:
+        key = url_key(page.url)
+        if key not in by_key or page.priority > by_key[key].priority:
+            by_key[key] = page
+    return by_key
+
+
+def _known(
+    connection: sa.Connection, tally: Tally, by_key: dict[int, Found]
+) -> Sequence[sa.Row[int, int, float | None]]:
+    if not by_key:
+        return []
+    values = {"jobs": _array([tally.id] * len(by_key)), "keys": _array(by_key)}
+    return connection.execute(_KNOWN, values).all()
+
+
+def _insert_while_room(connection: sa.Connection, tally: Tally, by_key: dict[int, Found]) -> None:
+    admitted: dict[int, Found] = {}
+    cut = []
+    pages, assets = tally.pages, tally.assets
+    for key, page in by_key.items():
+        if page.kind == Kind.ASSET:
+            assets += 1
+            fits = assets <= _MAX_ASSETS
+        else:
+            pages += 1
+            limit = tally.max_pages or (CRAWL_MAX_PAGES if page.kind == Kind.CRAWL else pages)
+            fits = pages <= limit
+        if fits:
+            admitted[key] = page
+        else:
+            cut.append(Omission(page.url, LeftOut.MAX_PAGES))
+    omit(connection, tally, cut)
+    if not admitted:
+        return
+    urls, priorities, kinds, depths, parents = zip(*admitted.values(), strict=True)
+    row = connection.execute(
+        _INSERT,
+        {
+            "job": tally.id,
+            "last": tally.last_number,
+            "variants": tally.variants,
+            "keys": _array(admitted),
+            "urls": " ".join(urls),
+            "priorities": _array(priorities),
+            "kinds": _array(kinds),
+            "depths": _array(depths),
+            "parents": " ".join(parent or "" for parent in parents),
+        },
+    ).one()
+    tally.last_number += len(admitted)
+    tally.pages += row.added - row.assets
+    tally.assets += row.assets
+    tally.total += row.added * tally.variants
+
+
+def _array(values: Iterable[object]) -> str:
+    """Only for numbers and Bee's own words, which need no quoting."""
+    return "{" + ",".join(map(str, values)) + "}"

@@ -1,0 +1,141 @@
+"""Claims: a token and a lease on a row while the frontier holds it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from bee.model.work import Kind, Progress, Stream, Work
+
+_TABLES = {False: "tasks", True: "sources"}
+_PROGRESS = TypeAdapter(Progress)
+
+
+class Claim(NamedTuple):
+    stream: Stream
+    number: int
+    token: int
+
+
+def _claim_next(table: str, order: str) -> str:
+    return f"""
+        UPDATE {table}
+        SET claim = nextval('claim_tokens'), lease_until = now() + make_interval(secs => :lease)
+        WHERE ctid = ANY(ARRAY(
+            SELECT next.ctid
+            FROM unnest(CAST(:jobs AS text[]), CAST(:counts AS int[])) AS wanted(job, count),
+                 LATERAL (SELECT ctid FROM {table}
+                          WHERE job_id = wanted.job AND status = 'pending' AND claim IS NULL
+                          ORDER BY {order} LIMIT wanted.count
+                          FOR NO KEY UPDATE SKIP LOCKED) next))
+    """
+
+
+_CLAIM = {
+    False: sa.text(f"""
+        WITH claimed AS ({_claim_next("tasks", "priority DESC, number, variant")}
+            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress)
+        SELECT job_id, claim, number, variant, url, kind, depth, priority, failures, crashes,
+               progress
+        FROM claimed c, LATERAL (SELECT url, kind, depth FROM pages
+                                 WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
+        ORDER BY priority DESC, number, variant
+    """),
+    True: sa.text(f"""
+        WITH claimed AS ({_claim_next("sources", "number")} RETURNING *)
+        SELECT job_id, claim, number, 0, url, kind, depth, 0, failures, crashes, NULL
+        FROM claimed ORDER BY number
+    """),
+}
+
+
+def claim_next(
+    connection: sa.Connection, wanted: Mapping[Stream, int], lease: float
+) -> dict[Stream, list[Work]]:
+    """Claim up to so many rows of each stream, the highest priority first."""
+    claimed: dict[Stream, list[Work]] = defaultdict(list)
+    for of_sources, statement in _CLAIM.items():
+        counts = {s.job_id: count for s, count in wanted.items() if s.of_sources == of_sources}
+        if not counts:
+            continue
+        values = {"jobs": list(counts), "counts": list(counts.values()), "lease": lease}
+        for row in connection.execute(statement, values).all():
+            job, claim, number, variant, url, kind, depth, priority, failures, crashes, saved = row
+            progress = saved and _PROGRESS.validate_python(saved)
+            claimed[Stream(job, of_sources)].append(
+                Work(
+                    claim, number, variant, url, Kind(kind), depth, priority, failures, crashes,
+                    progress,
+                )
+            )  # fmt: skip
+    return claimed
+
+
+def lock_expired(connection: sa.Connection, of_sources: bool, limit: int) -> list[Claim]:
+    rows = connection.execute(
+        sa.text(f"""
+            SELECT job_id, number, claim FROM {_TABLES[of_sources]} WHERE lease_until < now()
+            ORDER BY lease_until LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        """),
+        {"limit": limit},
+    )
+    return [Claim(Stream(row.job_id, of_sources), row.number, row.claim) for row in rows]
+
+
+def renew(connection: sa.Connection, claims: Sequence[Claim], lease: float) -> None:
+    _update(connection, claims, "lease_until = now() + make_interval(secs => :lease)", lease=lease)
+
+
+def release(connection: sa.Connection, claims: Sequence[Claim]) -> None:
+    _update(connection, claims, "claim = NULL, lease_until = NULL")
+
+
+def release_all(connection: sa.Connection, job_id: str | None = None) -> None:
+    """For claims that the frontier is known to have dropped. Recovery gets any that are locked."""
+    for table in _TABLES.values():
+        connection.execute(
+            sa.text(f"""
+                UPDATE {table} SET claim = NULL, lease_until = NULL
+                WHERE ctid = ANY(ARRAY(
+                    SELECT ctid FROM {table}
+                    WHERE lease_until IS NOT NULL AND (CAST(:job AS text) IS NULL OR job_id = :job)
+                    FOR NO KEY UPDATE SKIP LOCKED))
+            """),
+            {"job": job_id},
+        )
+
+
+def is_held(connection: sa.Connection, claim: Claim) -> bool:
+    """If so, it stays held until the transaction ends."""
+    query = sa.text(f"""
+        SELECT true FROM {_TABLES[claim.stream.of_sources]}
+        WHERE job_id = :job AND number = :number AND claim = :token FOR NO KEY UPDATE
+    """)
+    values = {"job": claim.stream.job_id, "number": claim.number, "token": claim.token}
+    return bool(connection.scalar(query, values))
+
+
+def _update(
+    connection: sa.Connection, claims: Sequence[Claim], assignments: str, **values: object
+) -> None:
+    for of_sources, table in _TABLES.items():
+        rows = [
+            (claim.stream.job_id, claim.number, claim.token)
+            for claim in claims
+            if claim.stream.of_sources == of_sources
+        ]
+        if rows:
+            connection.execute(
+                sa.text(f"""
+                    UPDATE {table} SET {assignments}
+                    WHERE ctid = ANY(ARRAY(
+                        SELECT found.ctid FROM jsonb_array_elements(:rows) c,
+                            LATERAL (SELECT ctid FROM {table}
+                                     WHERE job_id = c->>0 AND number = (c->>1)::int
+                                       AND claim = (c->>2)::bigint LIMIT 1) found))
+                """),
+                {"rows": json.dumps(rows), **values},
+            )

@@ -1,0 +1,137 @@
+"""Connections and transactions."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Concatenate, ParamSpec, TypeVar
+
+import psycopg2
+import sqlalchemy as sa
+import tenacity
+from psycopg2.extensions import parse_dsn
+
+from bee.errors import InvalidInput, Unavailable
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+# Set for each transaction, because PgBouncer in transaction mode keeps no session settings.
+# The idle limit frees the locks of a process that was frozen in mid-transaction.
+# Hot tables grow a thousandfold between two ANALYZEs, so the planner is kept to their indexes.
+_BEGIN = (
+    "BEGIN; SELECT set_config('statement_timeout', '60s', true),"
+    " set_config('lock_timeout', '5s', true),"
+    " set_config('idle_in_transaction_session_timeout', '15s', true),"
+    " set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+)
+_PASSING_FAULTS = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+_DRIVER_DEFAULTS = {
+    "application_name": "bee",
+    "client_encoding": "utf8",
+    "connect_timeout": "4",
+    "keepalives_idle": "20",
+    "tcp_user_timeout": "20000",
+}
+
+
+class Database:
+    """A pool that never opens more than `connections`. When all are in use, callers queue."""
+
+    def __init__(self, url: str, connections: int = 1, patience: float = 3) -> None:
+        try:
+            parameters = {**_DRIVER_DEFAULTS, **parse_dsn(url)}
+        except psycopg2.ProgrammingError:
+            raise InvalidInput(
+                "BEE_DATABASE_URL is not valid: write postgresql://USER:PASSWORD@HOST:PORT/NAME."
+            ) from None
+        self.place = f"{parameters.get('host', 'localhost')}:{parameters.get('port', 5432)}"
+        self._engine = sa.create_engine(
+            "postgresql+psycopg2://",
+            connect_args=parameters,
+            isolation_level="AUTOCOMMIT",
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=60,
+            pool_use_lifo=True,
+            pool_reset_on_return=None,
+            use_native_hstore=False,
+            hide_parameters=True,
+        )
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            stop=tenacity.stop_after_delay(patience),
+            wait=tenacity.wait_random_exponential(multiplier=0.1, max=1),
+            reraise=True,
+        )
+
+    def run(
+        self,
+        step: Callable[Concatenate[sa.Connection, _P], _T],
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> _T:
+        """Run `step` in one transaction, and again after a passing fault."""
+
+        def attempt() -> _T:
+            with _committed(self._begin()) as connection:
+                return step(connection, *args, **kwargs)
+
+        with self._explained():
+            return self._retrying.copy()(attempt)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        """For work that cannot be repeated. Only the connecting is tried again."""
+        with self._explained(), _committed(self._retrying.copy()(self._begin)) as connection:
+            yield connection
+
+    @contextmanager
+    def outside_transaction(self) -> Iterator[sa.Connection]:
+        """For the statements that PostgreSQL refuses inside one, such as VACUUM."""
+        with self._explained(), self._retrying.copy()(self._engine.connect) as connection:
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _begin(self) -> sa.Connection:
+        connection = self._engine.connect()
+        try:
+            connection.exec_driver_sql(_BEGIN)
+        except BaseException:
+            connection.invalidate()
+            connection.close()
+            raise
+        return connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.SQLAlchemyError as error:
+            if not _is_passing(error):
+                raise
+            first_line = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            cause = " ".join(first_line.rpartition("failed: ")[2].split())
+            raise Unavailable(
+                f"Cannot use PostgreSQL at {self.place} ({cause}): "
+                "check that it is running and that BEE_DATABASE_URL is right."
+            ) from error
+
+
+def _is_passing(error: BaseException) -> bool:
+    return isinstance(error, _PASSING_FAULTS) or getattr(error, "connection_invalidated", False)
+
+
+@contextmanager
+def _committed(connection: sa.Connection) -> Iterator[sa.Connection]:
+    with connection:
+        try:
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+        except BaseException:
+            if not connection.invalidated:
+                try:
+                    connection.exec_driver_sql("ROLLBACK")
+                except sa.exc.DBAPIError:
+                    connection.invalidate()
+            raise

@@ -1,0 +1,191 @@
+"""Writing results. A write takes effect only under the row's current claim, so exactly once."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from bee.db import admission, tallies
+from bee.db.admission import Raise
+from bee.db.tallies import Tally
+from bee.model.states import TaskStatus
+from bee.model.work import Finds, Outcome, Result, Sighting, Stream
+
+
+class Recorded(NamedTuple):
+    changed_jobs: set[str]
+    """Jobs that have ended, have retries waiting, or have rows newly free to claim."""
+    raises: list[Raise]
+
+
+_SHARED_ASSIGNMENTS = """
+    status = r.status, reason = r.reason, claim = NULL, lease_until = NULL,
+    attempts = t.attempts + r.attempted::int,
+    crashes = t.crashes + r.crashed::int,
+    failures = t.failures + (r.failed_at IS NOT NULL AND NOT r.crashed)::int,
+    not_before = now() + make_interval(secs => r.retry_in)
+"""
+
+
+def _claimed_rows(table: str) -> str:
+    return f"""
+        SELECT found.ctid AS row, r.* FROM
+        ROWS FROM (
+            json_to_recordset(:claims) AS (job text, number int, claim bigint),
+            json_to_recordset(:results) AS (
+                status text, reason text, http_status smallint, cache text, cold_ms real,
+                warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, edge text,
+                ttl bigint, vary text, redirects jsonb, progress jsonb, attempted boolean,
+                crashed boolean, failed_at float, retry_in float, trace text)) r,
+        LATERAL (SELECT ctid FROM {table}
+                 WHERE job_id = r.job AND number = r.number AND claim = r.claim LIMIT 1) found
+    """
+
+
+# The lookup by key finds each row; the join on ctid then leaves the planner nothing to guess.
+_RECORD_TASKS = sa.text(f"""
+    WITH written AS (
+        UPDATE tasks t SET {_SHARED_ASSIGNMENTS},
+            http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
+            cold_ttfb_ms = r.cold_ttfb_ms, warm_ttfb_ms = r.warm_ttfb_ms, size = r.size,
+            edge = r.edge, ttl = r.ttl, vary = r.vary, redirects = r.redirects,
+            progress = r.progress,
+            history = CASE WHEN r.failed_at IS NULL THEN t.history
+                      ELSE coalesce(t.history, '[]') || jsonb_build_object(
+                          'at', to_timestamp(r.failed_at), 'error', r.reason) END
+        FROM ({_claimed_rows("tasks")}) r
+        WHERE t.ctid = r.row
+        RETURNING t.job_id, t.number, t.variant, r.claim, r.trace
+    ), buried AS (
+        INSERT INTO dead_letters (job_id, number, variant, trace)
+        SELECT job_id, number, variant, trace FROM written WHERE trace IS NOT NULL
+    )
+    SELECT claim FROM written
+""")
+_RECORD_SOURCES = sa.text(f"""
+    UPDATE sources t SET {_SHARED_ASSIGNMENTS}
+    FROM ({_claimed_rows("sources")}) r WHERE t.ctid = r.row RETURNING r.claim
+""")
+
+
+def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
+    """Write a batch, with what its pages linked to, and move each job's counters once."""
+    with tallies.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
+        recorded = record_if_claimed(connection, jobs, outcomes)
+    recorded.changed_jobs.update(t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources)
+    return recorded
+
+
+def record_if_claimed(
+    connection: sa.Connection, jobs: Mapping[str, Tally], outcomes: Sequence[Outcome]
+) -> Recorded:
+    recorded = Recorded(set(), [])
+    finds: dict[str, Finds] = defaultdict(Finds)
+    for outcome in _write(connection, outcomes):
+        tally = jobs[outcome.stream.job_id]
+        _count(tally, outcome)
+        if outcome.result.status == TaskStatus.PENDING:
+            recorded.changed_jobs.add(tally.id)
+        if outcome.finds and not tally.ended:
+            finds[tally.id].pages.extend(outcome.finds.pages)
+            finds[tally.id].omissions.extend(outcome.finds.omissions)
+            finds[tally.id].sightings.extend(outcome.finds.sightings)
+    for job_id, found in finds.items():
+        tally = jobs[job_id]
+        recorded.raises.extend(admission.admit_linked(connection, tally, found.pages))
+        admission.omit(connection, tally, found.omissions)
+        if found.sightings:
+            record_if_claimed(connection, jobs, _claim_sighted(connection, job_id, found.sightings))
+        recorded.changed_jobs.add(job_id)
+    return recorded
+
+
+def wake_due_retries(connection: sa.Connection, limit: int = 5000) -> set[str]:
+    """Make `pending` the rows whose back-off is over. Return their jobs."""
+    woken: set[str] = set()
+    for table in ("tasks", "sources"):
+        due = f"FROM {table} WHERE not_before <= now()"
+        job_ids = list(
+            connection.scalars(
+                sa.text(f"SELECT DISTINCT job_id FROM (SELECT job_id {due} LIMIT :limit) due"),
+                {"limit": limit},
+            )
+        )
+        woken.update(job_ids)
+    if not woken:
+        return woken
+    with tallies.locked(connection, woken) as jobs:
+        for table in ("tasks", "sources"):
+            statement = sa.text(f"""
+                UPDATE {table} SET status = 'pending', not_before = NULL
+                WHERE ctid = ANY(ARRAY(SELECT ctid FROM {table}
+                                       WHERE not_before <= now() AND job_id || '' = ANY(:jobs)
+                                       LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED))
+                RETURNING job_id
+            """)
+            for job_id in connection.scalars(statement, {"jobs": list(woken), "limit": limit}):
+                jobs[job_id].waiting -= table == "tasks"
+                jobs[job_id].waiting_sources -= table == "sources"
+    return woken
+
+
+def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    # A consumer that was presumed dead may report too. Of two reports, the first stands.
+    by_claim = {outcome.claim: outcome for outcome in reversed(outcomes)}
+    written: set[int] = set()
+    for of_sources, statement in ((False, _RECORD_TASKS), (True, _RECORD_SOURCES)):
+        batch = [o for o in by_claim.values() if o.stream.of_sources == of_sources]
+        if batch:
+            claims = [{"job": o.stream.job_id, "number": o.number, "claim": o.claim} for o in batch]
+            results = to_json([o.result for o in batch], exclude_none=True)
+            values = {"claims": to_json(claims).decode(), "results": results.decode()}
+            written.update(connection.scalars(statement, values))
+    return [outcome for claim, outcome in reversed(by_claim.items()) if claim in written]
+
+
+def _count(tally: Tally, outcome: Outcome) -> None:
+    result = outcome.result
+    if outcome.stream.of_sources:
+        tally.open_sources -= result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
+        tally.waiting_sources += result.status == TaskStatus.WAITING
+        if result.status == TaskStatus.FAILED and result.reason:
+            tally.note(result.reason)
+        return
+    tally.waiting += result.status == TaskStatus.WAITING
+    tally.completed += result.status == TaskStatus.COMPLETED
+    tally.failed += result.status == TaskStatus.FAILED
+    tally.skipped += result.status == TaskStatus.SKIPPED
+    if result.cache:
+        tally.verdicts[result.cache] = tally.verdicts.get(result.cache, 0) + 1
+
+
+def _claim_sighted(
+    connection: sa.Connection, job_id: str, sightings: Sequence[Sighting]
+) -> list[Outcome]:
+    """Claim the tasks that nobody has touched yet, so that the sighting counts as their own."""
+    results: dict[tuple[int, int], Result] = {}
+    for url, variant, result in sightings:
+        results.setdefault((admission.url_key(url), variant), result)
+    rows = connection.execute(
+        sa.text("""
+            UPDATE tasks t SET claim = nextval('claim_tokens'), lease_until = now()
+            FROM (SELECT found.ctid AS row, (s->>0)::bigint AS key
+                  FROM jsonb_array_elements(:seen) s,
+                       LATERAL (SELECT number FROM pages
+                                WHERE job_id = :job AND key = (s->>0)::bigint LIMIT 1) p,
+                       LATERAL (SELECT ctid FROM tasks
+                                WHERE job_id = :job AND number = p.number
+                                  AND variant = (s->>1)::int AND status = 'pending'
+                                  AND lease_until IS NULL AND attempts = 0 AND progress IS NULL
+                                FOR NO KEY UPDATE SKIP LOCKED) found) s
+            WHERE t.ctid = s.row
+            RETURNING t.number, t.claim, s.key, t.variant
+        """),
+        {"job": job_id, "seen": to_json(list(results)).decode()},
+    )
+    return [
+        Outcome(Stream(job_id), row.number, row.claim, results[row.key, row.variant])
+        for row in rows
+    ]

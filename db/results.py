@@ -1,0 +1,116 @@
+"""Reading a job's tasks back."""
+
+from typing import Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from bee.model.plan import Variant
+from bee.model.states import TaskStatus, Verdict
+from bee.model.summary import Reason, ResultRow
+
+Filter = Literal["broken", "slow", "not_warm"]
+SLOW_MS = 1000
+
+# An ended job's open rows are never rewritten, so what became of them is derived here.
+TASKS_AS_REPORTED = """(
+    SELECT t.job_id, t.number, t.variant, http_status, cache, attempts, cold_ms, warm_ms,
+           cold_ttfb_ms, warm_ttfb_ms, size, redirects, edge, ttl, vary,
+           CASE WHEN j.ended_at IS NULL OR t.status NOT IN ('pending', 'waiting') THEN t.status
+                WHEN j.status = 'cancelled' THEN 'skipped' ELSE 'failed' END AS status,
+           CASE WHEN j.ended_at IS NULL OR t.status NOT IN ('pending', 'waiting') THEN t.reason
+                WHEN j.status = 'cancelled' THEN 'cancelled'
+                ELSE coalesce(t.reason, 'not reached before the job ended') END AS reason
+    FROM tasks t JOIN jobs j ON j.id = t.job_id WHERE t.job_id = :job
+)"""
+PAGE_OF_TASK = """LATERAL (
+    SELECT url, found_on FROM pages WHERE job_id = t.job_id AND number = t.number LIMIT 1
+)"""
+_FILTERS: dict[Filter | None, str] = {
+    None: "true",
+    "broken": "status = 'failed' AND attempts > 0",
+    "slow": f"greatest(cold_ms, warm_ms) >= {SLOW_MS}",
+    "not_warm": "status <> 'skipped' AND coalesce(cache, '') NOT IN ('already_warm', 'warmed')",
+}
+
+
+class Position(NamedTuple):
+    """A task's place in its job, from which reading can go on."""
+
+    number: int = 0
+    variant: int = 0
+
+
+def rows_after(
+    connection: sa.Connection, job_id: str, after: Position, limit: int, only: Filter | None
+) -> list[tuple[Position, ResultRow]]:
+    return select_rows(
+        connection,
+        job_id,
+        f"""WHERE (number, variant) > (:number, :variant) AND {_FILTERS[only]}
+            ORDER BY number, variant LIMIT :limit""",
+        limit=limit,
+        **after._asdict(),
+    )
+
+
+def select_rows(
+    connection: sa.Connection, job_id: str, clauses: str, **values: object
+) -> list[tuple[Position, ResultRow]]:
+    # A young job is missing from the statistics, and sorting "its one row" looks cheapest.
+    connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off")
+    stored = connection.scalar(
+        sa.text("SELECT plan->'variants' FROM jobs WHERE id = :job"), {"job": job_id}
+    )
+    variants = [Variant(*variant) for variant in stored or []]
+    query = f"SELECT * FROM (SELECT * FROM {TASKS_AS_REPORTED} t {clauses}) t, {PAGE_OF_TASK} p"
+    return [
+        (
+            Position(row.number, row.variant),
+            ResultRow(
+                url=row.url,
+                profile=variants[row.variant].profile,
+                node=variants[row.variant].node,
+                status=TaskStatus(row.status),
+                http_status=row.http_status,
+                cache=row.cache and Verdict(row.cache),
+                reason=row.reason,
+                attempts=row.attempts,
+                cold_ms=row.cold_ms,
+                warm_ms=row.warm_ms,
+                cold_ttfb_ms=row.cold_ttfb_ms,
+                warm_ttfb_ms=row.warm_ttfb_ms,
+                size=row.size,
+                redirects=row.redirects or [],
+                found_on=row.found_on,
+                edge=row.edge,
+                ttl=row.ttl,
+                vary=row.vary,
+            ),
+        )
+        for row in connection.execute(sa.text(query), {"job": job_id, **values})
+    ]
+
+
+def latest_error(connection: sa.Connection, job_id: str) -> str | None:
+    query = sa.text("""
+        SELECT reason FROM tasks WHERE job_id = :job AND history IS NOT NULL
+        ORDER BY history->-1->>'at' DESC LIMIT 1
+    """)
+    error: str | None = connection.scalar(query, {"job": job_id})
+    return error
+
+
+def reasons(connection: sa.Connection, job_id: str, limit: int = 50) -> list[Reason]:
+    rows = connection.execute(
+        sa.text(f"""
+            SELECT outcome, reason, tasks, url FROM (
+                SELECT job_id, coalesce(cache, status) AS outcome, reason, count(*) AS tasks,
+                       min(number) AS number
+                FROM {TASKS_AS_REPORTED} t
+                WHERE reason IS NOT NULL AND status IN ('completed', 'failed', 'skipped')
+                GROUP BY 1, 2, 3 ORDER BY tasks DESC, number LIMIT :limit
+            ) t, {PAGE_OF_TASK} p ORDER BY tasks DESC, number
+        """),
+        {"job": job_id, "limit": limit},
+    )
+    return [Reason(*row) for row in rows]

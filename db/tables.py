@@ -1,0 +1,232 @@
+"""The schema. A change here needs a migration; a test compares the two."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
+
+from bee.model.states import JobStatus, TaskStatus, Tier
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(referred_table_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+        "ck": "%(table_name)s_%(constraint_name)s",
+    }
+)
+_JOB_ID = sa.Text(collation="C")
+_TIME = sa.DateTime(timezone=True)
+_Column = sa.Column[Any]
+
+claim_tokens = sa.Sequence("claim_tokens", metadata=metadata)
+
+
+def _required(name: str, type_: Any, default: str | None = None) -> _Column:
+    server_default = None if default is None else sa.text(default)
+    return sa.Column(name, type_, nullable=False, server_default=server_default)
+
+
+def _serial() -> _Column:
+    return sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True)
+
+
+def _job_id(*, primary_key: bool = True) -> _Column:
+    job = sa.ForeignKey("jobs.id", ondelete="CASCADE")
+    return sa.Column("job_id", _JOB_ID, job, primary_key=primary_key, nullable=False)
+
+
+def _one_of(column: str, values: Iterable[str]) -> sa.CheckConstraint:
+    listed = ", ".join(f"'{value}'" for value in values)
+    return sa.CheckConstraint(f"{column} IN ({listed})", name=f"known_{column}")
+
+
+def _claimable(table: str) -> list[Any]:
+    """What tasks and sources share, so that one set of statements serves both.
+
+    A claim is not a change of status: a row stays `pending` until its result is written.
+    """
+    return [
+        _required("status", sa.Text, "'pending'"),
+        _required("attempts", sa.SmallInteger, "0"),
+        _required("failures", sa.SmallInteger, "0"),
+        _required("crashes", sa.SmallInteger, "0"),
+        sa.Column("claim", sa.BigInteger),
+        sa.Column("lease_until", _TIME),
+        sa.Column("not_before", _TIME),
+        sa.Column("reason", sa.Text),
+        _one_of("status", (status for status in TaskStatus if status != TaskStatus.RUNNING)),
+        sa.CheckConstraint("(claim IS NULL) = (lease_until IS NULL)", name="claim_has_lease"),
+        sa.CheckConstraint("(status = 'waiting') = (not_before IS NOT NULL)", name="wait_ends"),
+        sa.Index(f"{table}_leased", "lease_until", postgresql_where="lease_until IS NOT NULL"),
+        sa.Index(f"{table}_retrying", "not_before", postgresql_where="not_before IS NOT NULL"),
+    ]
+
+
+organisations = sa.Table(
+    "organisations",
+    metadata,
+    _serial(),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    _required("created_at", _TIME, "now()"),
+)
+
+domains = sa.Table(
+    "domains",
+    metadata,
+    _serial(),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("crawl_delay", sa.Double, comment="Null until a robots.txt has been read."),
+    sa.Column("paused_until", _TIME),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", _JOB_ID, primary_key=True),
+    sa.Column("organisation_id", sa.ForeignKey("organisations.id"), nullable=False),
+    sa.Column("domain_id", sa.ForeignKey("domains.id"), nullable=False, index=True),
+    _required("tier", sa.Text),
+    _required("engine", sa.Text),
+    _required("status", sa.Text, "'pending'"),
+    sa.Column("reason", sa.Text),
+    _required("revision", sa.Integer, "0"),
+    _required("plan", JSONB),
+    sa.Column("secrets", JSONB),
+    _required("lanes", sa.Integer),
+    _required("rest", sa.Double),
+    sa.Column("max_pages", sa.Integer),
+    sa.Column("min_warm", sa.Double),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("robots", sa.Text, comment="Null until read. No page is claimed before."),
+    _required("listed", sa.Boolean, "false"),
+    _required("created_at", _TIME, "clock_timestamp()"),
+    _required("start_at", _TIME),
+    sa.Column("deadline_at", _TIME),
+    sa.Column("started_at", _TIME),
+    sa.Column("ended_at", _TIME),
+    *(
+        _required(counter, sa.Integer, "0")
+        for counter in (
+            *("last_number", "pages", "assets", "sources", "open_sources", "waiting_sources"),
+            *("total", "waiting", "completed", "failed", "skipped"),
+        )
+    ),
+    _required("verdicts", JSONB, "'{}'::jsonb"),
+    _required("left_out", JSONB, "'{}'::jsonb"),
+    _required("notes", JSONB, "'[]'::jsonb"),
+    _one_of("status", JobStatus),
+    _one_of("tier", Tier),
+    sa.CheckConstraint(
+        "(status IN ('completed', 'failed', 'cancelled')) = (ended_at IS NOT NULL)",
+        name="end_has_time",
+    ),
+    sa.UniqueConstraint("organisation_id", "idempotency_key", "domain_id"),
+    sa.Index(None, "organisation_id", "created_at"),
+    sa.Index(None, "created_at"),
+    sa.Index(None, "ended_at"),
+)
+
+pages = sa.Table(
+    "pages",
+    metadata,
+    _job_id(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("key", sa.BigInteger, nullable=False, comment="A hash of the URL."),
+    _required("depth", sa.SmallInteger),
+    _required("kind", sa.Text),
+    _required("url", sa.Text),
+    sa.Column("found_on", sa.Text),
+    sa.UniqueConstraint("job_id", "key"),
+)
+
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("job_id", _JOB_ID, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("variant", sa.SmallInteger, primary_key=True),
+    _required("priority", sa.REAL),
+    *_claimable("tasks"),
+    sa.Column("http_status", sa.SmallInteger),
+    sa.Column("cache", sa.Text),
+    *(sa.Column(ms, sa.REAL) for ms in ("cold_ms", "warm_ms", "cold_ttfb_ms", "warm_ttfb_ms")),
+    sa.Column("size", sa.BigInteger),
+    sa.Column("ttl", sa.BigInteger),
+    sa.Column("edge", sa.Text),
+    sa.Column("vary", sa.Text),
+    sa.Column("redirects", JSONB),
+    sa.Column("progress", JSONB),
+    sa.Column("history", JSONB, comment="Each failed attempt, with its time."),
+    sa.ForeignKeyConstraint(
+        ["job_id", "number"], ["pages.job_id", "pages.number"], ondelete="CASCADE"
+    ),
+    sa.Index(
+        "tasks_next",
+        "job_id",
+        sa.text("priority DESC"),
+        "number",
+        "variant",
+        postgresql_where="status = 'pending' AND claim IS NULL",
+    ),
+)
+
+sources = sa.Table(
+    "sources",
+    metadata,
+    _job_id(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    _required("key", sa.BigInteger),
+    _required("depth", sa.SmallInteger),
+    _required("kind", sa.Text),
+    _required("url", sa.Text),
+    *_claimable("sources"),
+    sa.UniqueConstraint("job_id", "key"),
+    comment="robots.txt and sitemaps: what a job reads to find its pages.",
+)
+
+omissions = sa.Table(
+    "omissions",
+    metadata,
+    _job_id(),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    _required("reason", sa.Text),
+    _required("url", sa.Text),
+    comment="URLs that were found and left out, kept so that each is counted once.",
+)
+
+dead_letters = sa.Table(
+    "dead_letters",
+    metadata,
+    _serial(),
+    _required("job_id", _JOB_ID),
+    _required("number", sa.Integer),
+    _required("variant", sa.SmallInteger),
+    _required("trace", sa.Text),
+    _required("created_at", _TIME, "now()"),
+    sa.ForeignKeyConstraint(
+        ["job_id", "number", "variant"],
+        ["tasks.job_id", "tasks.number", "tasks.variant"],
+        ondelete="CASCADE",
+    ),
+    sa.UniqueConstraint("job_id", "number", "variant"),
+    sa.Index(None, "created_at"),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("joined_at", _TIME, "now()"),
+    comment="Whom to wait for when Redis has lost its record of requests in flight.",
+)
+
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("held_until", _TIME),
+    comment="Rows, because PgBouncer in transaction mode breaks session locks.",
+)

@@ -1,0 +1,124 @@
+"""A job's counters, which move once a batch, under the job's row lock.
+
+The order of locks is fixed: jobs by id, then their rows. Whatever changes a row's status
+takes its job's lock first; claims, which change none, skip rows that are locked.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+import sqlalchemy as sa
+
+from bee.db import jobs, results
+from bee.model.states import JobStatus, LeftOut
+from bee.policy.endings import ending, limit_notes
+from bee.policy.retry import storable
+
+_MAX_NOTES = 50
+
+
+@dataclass(slots=True, kw_only=True)
+class Tally:
+    id: str
+    ended: bool
+    variants: int
+    max_pages: int | None
+    listed: bool
+    """Whether any sitemap has named a page."""
+    last_number: int
+    pages: int
+    assets: int
+    sources: int
+    open_sources: int
+    waiting_sources: int
+    total: int
+    waiting: int
+    completed: int
+    failed: int
+    skipped: int
+    verdicts: dict[str, int]
+    left_out: dict[str, int]
+    notes: list[str]
+
+    @property
+    def nothing_open(self) -> bool:
+        return not self.open_sources and self.total == self.completed + self.failed + self.skipped
+
+    def note(self, sentence: str) -> None:
+        sentence = storable(sentence)
+        if len(self.notes) >= _MAX_NOTES:
+            sentence = "More notes were left out."
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+_LOCK = sa.text("""
+    SELECT id, ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
+           max_pages, listed, last_number, pages, assets, sources, open_sources, waiting_sources,
+           total, waiting, completed, failed, skipped, verdicts, left_out, notes
+    FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
+""")
+_SAVE = sa.text("""
+    UPDATE jobs j SET
+        listed = t.listed, last_number = t.last_number, pages = t.pages, assets = t.assets,
+        sources = t.sources, open_sources = t.open_sources,
+        waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
+        completed = t.completed, failed = t.failed, skipped = t.skipped,
+        verdicts = t.verdicts, left_out = t.left_out, notes = t.notes
+    FROM jsonb_populate_recordset(NULL::jobs, :tallies) t
+    WHERE j.id = t.id AND j.id = ANY(:ids)
+""")
+
+
+@contextmanager
+def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[str, Tally]]:
+    """Lock the jobs; afterwards store their counters, and end those with nothing left open."""
+    ids = list(set(job_ids))
+    tallies = {row.id: Tally(**row._asdict()) for row in connection.execute(_LOCK, {"ids": ids})}
+    yield tallies
+    for tally in tallies.values():
+        if tally.nothing_open and not tally.ended:
+            _finish(connection, tally)
+    if tallies:
+        saved = json.dumps([asdict(tally) for tally in tallies.values()])
+        connection.execute(_SAVE, {"tallies": saved, "ids": ids})
+
+
+def _finish(connection: sa.Connection, tally: Tally) -> None:
+    if tally.left_out:
+        tally.left_out = _recount_omissions(connection, tally.id)
+    strays = []
+    if tally.left_out.get(LeftOut.OUT_OF_SCOPE):
+        strays = _hosts_out_of_scope(connection, tally.id)
+    status, reason = JobStatus.COMPLETED, None
+    if not tally.completed:
+        reasons = results.reasons(connection, tally.id)
+        status, reason = ending(reasons, tally.left_out, strays, tally.notes)
+    for note in limit_notes(tally.left_out, strays):
+        tally.note(note)
+    jobs.end_unless_ended(connection, tally.id, status, reason)
+    tally.ended = True
+
+
+def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:
+    """A URL that was too deep by one path may since have been admitted by another."""
+    rows = connection.execute(
+        sa.text("""
+            SELECT reason, count(*) AS urls FROM omissions o
+            WHERE job_id = :id AND (reason <> 'max_depth' OR NOT EXISTS (
+                SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
+            GROUP BY reason
+        """),
+        {"id": job_id},
+    )
+    return {row.reason: row.urls for row in rows}
+
+
+def _hosts_out_of_scope(connection: sa.Connection, job_id: str) -> list[str]:
+    query = sa.text("""
+        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = 'out_of_scope'
+        GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 4
+    """)
+    return list(connection.scalars(query, {"id": job_id}))

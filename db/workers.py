@@ -1,0 +1,39 @@
+"""The roll of workers. Whether one is alive is Redis's to say."""
+
+import sqlalchemy as sa
+
+from bee.db.database import Database
+
+
+def enrol(connection: sa.Connection, worker_id: str) -> None:
+    connection.execute(
+        sa.text("""
+            INSERT INTO workers (id) VALUES (:id)
+            ON CONFLICT (id) DO UPDATE SET joined_at = now()
+        """),
+        {"id": worker_id},
+    )
+
+
+def enrolled(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.text("SELECT id FROM workers")))
+
+
+def strike_off(connection: sa.Connection, worker_id: str) -> None:
+    connection.execute(sa.text("DELETE FROM workers WHERE id = :id"), {"id": worker_id})
+
+
+def strike_off_all_but(connection: sa.Connection, alive: list[str], grace: float) -> None:
+    connection.execute(
+        sa.text("""
+            DELETE FROM workers
+            WHERE id <> ALL(CAST(:alive AS text[]))
+              AND joined_at < now() - make_interval(secs => :grace)
+        """),
+        {"alive": alive, "grace": grace},
+    )
+
+
+def forget_all(database: Database) -> None:
+    """For a stack that knows that none of its workers is running."""
+    database.run(strike_off_all_but, [], 0)
