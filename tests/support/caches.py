@@ -1,0 +1,189 @@
+"""Real Varnish and nginx caches in front of a loopback origin."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple, Self
+from urllib.parse import urlsplit
+
+import trustme
+
+from tests.support.site import free_port
+
+VARNISH_BY_DEVICE = """
+sub vcl_hash {
+    if (req.http.User-Agent ~ "Mobile") { hash_data("mobile"); } else { hash_data("desktop"); }
+    hash_data(req.http.Accept-Encoding);
+}
+"""
+
+NGINX = """
+daemon off;
+master_process off;
+pid {home}/nginx.pid;
+error_log stderr;
+{user}
+events {{ worker_connections 1024; }}
+http {{
+    client_body_temp_path {home}/body;
+    proxy_temp_path {home}/proxy;
+    fastcgi_temp_path {home}/fastcgi;
+    uwsgi_temp_path {home}/uwsgi;
+    scgi_temp_path {home}/scgi;
+    proxy_cache_path {home}/cache keys_zone=pages:16m;
+    log_format verdicts '$request_uri\\t$upstream_cache_status\\t$http_user_agent';
+    access_log {home}/access.log verdicts;
+    map $http_user_agent $device {{ ~Mobile mobile; default desktop; }}
+    upstream origin {{ server {origin}; keepalive 32; }}
+    server {{
+        {listen}
+        location / {{
+            proxy_pass http://origin;
+            proxy_http_version 1.1;
+            proxy_set_header Connection "";
+            proxy_set_header Host $http_host;
+            proxy_set_header X-Forwarded-Proto $scheme;
+            proxy_cache pages;
+            proxy_cache_key "$http_host$request_uri{variant}";
+            add_header X-Cache-Status $upstream_cache_status always;
+        }}
+    }}
+}}
+"""
+
+
+class Logged(NamedTuple):
+    path: str
+    hit: bool
+    user_agent: str
+
+
+def _program(name: str) -> str:
+    found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+    if found is None:
+        raise RuntimeError(f"{name} is not installed, and these tests need the real one.")
+    return found
+
+
+class _Cache:
+    """A server process with a folder and a port of its own."""
+
+    def __init__(self, origin_url: str, by_device: bool, scheme: str) -> None:
+        self.port = free_port()
+        self.domain = f"127.0.0.1:{self.port}"
+        self.url = f"{scheme}://{self.domain}"
+        self.ca_bundle: Path | None = None
+        self._origin = urlsplit(origin_url)
+        self._by_device = by_device
+
+    def __enter__(self) -> Self:
+        self._home = Path(tempfile.mkdtemp(prefix="bee-cache-"))
+        command = self._configure()
+        with (self._home / "output").open("wb") as output:
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        try:
+            self._wait_until_listening()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.terminate()
+        try:
+            self._process.wait(10)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        shutil.rmtree(self._home, ignore_errors=True)
+
+    def log(self) -> list[Logged]:
+        """Every request so far, by the cache's own account."""
+        # A cache logs a request after answering it, so read until the log stands still.
+        earlier, text = None, self._read_log()
+        while text != earlier:
+            time.sleep(0.05)
+            earlier, text = text, self._read_log()
+        rows = (line.split("\t") for line in text.splitlines())
+        return [Logged(path, word.lower() == "hit", agent) for path, word, agent in rows]
+
+    def _wait_until_listening(self) -> None:
+        deadline = time.monotonic() + 60
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return
+            time.sleep(0.02)
+        output = (self._home / "output").read_text()
+        raise RuntimeError(f"{type(self).__name__} did not start:\n{output}")
+
+    def _configure(self) -> list[str]:
+        """Write the configuration, and return the command that runs it."""
+        raise NotImplementedError
+
+    def _read_log(self) -> str:
+        raise NotImplementedError
+
+
+class Varnish(_Cache):
+    """Stock Varnish: its only sign of a hit is X-Varnish."""
+
+    def __init__(self, origin_url: str, by_device: bool = False) -> None:
+        super().__init__(origin_url, by_device, "http")
+
+    def _configure(self) -> list[str]:
+        backend = f'.host = "{self._origin.hostname}"; .port = "{self._origin.port}";'
+        rules = VARNISH_BY_DEVICE if self._by_device else ""
+        vcl = self._home / "default.vcl"
+        vcl.write_text(f"vcl 4.1;\nbackend origin {{ {backend} }}\n{rules}")
+        return [
+            *(_program("varnishd"), "-j", "none", "-F", "-T", "none", "-a", self.domain),
+            *("-f", str(vcl), "-n", str(self._home / "state"), "-s", "malloc,256m"),
+            *("-p", "thread_pools=1", "-p", "thread_pool_min=50"),
+            # With its gzip support on, Varnish rewrites Accept-Encoding and keeps one copy.
+            *("-p", f"http_gzip_support={'off' if self._by_device else 'on'}"),
+        ]
+
+    def _read_log(self) -> str:
+        columns = r"%U%q\t%{Varnish:handling}x\t%{User-Agent}i"
+        command = [_program("varnishncsa"), "-d", "-n", str(self._home / "state"), "-F", columns]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+class Nginx(_Cache):
+    """nginx's proxy cache, which reports in X-Cache-Status."""
+
+    def __init__(self, origin_url: str, by_device: bool = False, tls: bool = False) -> None:
+        super().__init__(origin_url, by_device, "https" if tls else "http")
+        self._tls = tls
+
+    def _configure(self) -> list[str]:
+        config = self._home / "nginx.conf"
+        config.write_text(
+            NGINX.format(
+                home=self._home,
+                user="user root;" if os.geteuid() == 0 else "",
+                origin=self._origin.netloc,
+                listen=self._listen_with_tls() if self._tls else f"listen {self.domain};",
+                variant="|$device|$http_accept_encoding" if self._by_device else "",
+            )
+        )
+        return [_program("nginx"), "-e", "stderr", "-p", str(self._home), "-c", str(config)]
+
+    def _listen_with_tls(self) -> str:
+        authority = trustme.CA()
+        self.ca_bundle = self._home / "ca.pem"
+        authority.cert_pem.write_to_path(self.ca_bundle)
+        pem = self._home / "server.pem"
+        certificate = authority.issue_cert("127.0.0.1", "localhost")
+        certificate.private_key_and_cert_chain_pem.write_to_path(pem)
+        return f"listen {self.domain} ssl; ssl_certificate {pem}; ssl_certificate_key {pem};"
+
+    def _read_log(self) -> str:
+        return (self._home / "access.log").read_text()
