@@ -1,0 +1,61 @@
+"""The list of commands, and the one place where an error becomes a sentence and an exit status."""
+
+from typing import Annotated
+
+import typer
+
+from bee.cli import fleet, jobs, report, warm
+from bee.cli.exits import ExitStatus, status_of_error
+from bee.cli.output import say, show
+from bee.errors import BeeError, InvalidInput
+from bee.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=(
+        "Exit status: 0 done; 1 a page or job failed, or nothing was found to warm; "
+        "2 bad usage or input; 3 a server is out of reach, or no worker is alive; "
+        "4 the --min-warm gate was missed."
+    ),
+)
+for group in (warm, jobs, report, fleet):
+    app.add_typer(group.commands)
+
+
+@app.callback(invoke_without_command=True)
+def bee(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Warm a site's cache, and prove that it is warm. Start with: bee warm example.com"""
+    if version:
+        show([f"bee {VERSION}"])
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        say(*context.get_help().splitlines())
+        raise typer.Exit(ExitStatus.BAD_INPUT)
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return int(app(arguments, prog_name="bee", standalone_mode=False) or ExitStatus.DONE)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        problem = error.format_message()
+        full_stop = "" if problem.endswith((".", "?")) else "."
+        say(f"{problem}{full_stop} See `{context.command_path if context else 'bee'} --help`.")
+        return ExitStatus.BAD_INPUT
+    except BeeError as error:
+        say(_as_typed(error))
+        return status_of_error(error)
+
+
+def _as_typed(error: BeeError) -> str:
+    """The library names an option as Python spells it."""
+    if isinstance(error, InvalidInput) and error.field:
+        flag = "--" + error.field.replace("_", "-")
+        return str(error).replace(f"Option {error.field}:", f"Option {flag}:", 1)
+    return str(error)

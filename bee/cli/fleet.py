@@ -1,0 +1,115 @@
+"""Commands that run Bee's own processes."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bee.cli import children
+from bee.cli.output import relay_news, say
+from bee.cli.signals import signals_deferred
+from bee.errors import InvalidInput
+from bee.model.states import Engine
+
+if TYPE_CHECKING:
+    from bee.settings import Settings
+
+commands = typer.Typer()
+
+# What `bee up` starts, by the name of each part's command. The embedded stack has its own core.
+_CORE_PARTS = ("worker", "beat")
+_EXTRA_PARTS: tuple[str, ...] = ()
+_POLL_SECONDS = 0.2
+
+
+@commands.command()
+def up() -> None:
+    """Run the whole stack in the foreground, until Ctrl-C."""
+    settings = _settings()
+    if settings.database_url is None:
+        from bee.local import stack
+
+        say(f"Using the embedded stack in {stack.home_of(settings)}.")
+        with stack.keep_up(settings):
+            say(f"Its log is {stack.log_path(settings)}.")
+            _attend(_EXTRA_PARTS, lambda: stack.is_running(settings))
+    else:
+        _migrate(settings.database_url)
+        _attend(_CORE_PARTS + _EXTRA_PARTS, lambda: True)
+
+
+@commands.command()
+def down() -> None:
+    """Stop the embedded stack. Its jobs go on when it next starts."""
+    from bee.local import stack
+
+    settings = _settings()
+    if not settings.is_embedded:
+        raise InvalidInput(
+            "`bee down` stops only the embedded stack, and BEE_DATABASE_URL selects other "
+            "servers: unset it and BEE_REDIS_URL, or stop those workers where they run."
+        )
+    state = "is now stopped" if stack.stop(settings) else "was not running"
+    say(f"The embedded stack in {stack.home_of(settings)} {state}.")
+
+
+@commands.command()
+def worker(
+    engine: Annotated[
+        list[Engine] | None, typer.Option(help="Serve only this engine's queues. Repeatable.")
+    ] = None,
+) -> None:
+    """Run one worker."""
+    from bee.tasks.launch import run_worker
+
+    run_worker(engine or None)
+
+
+@commands.command()
+def beat() -> None:
+    """Run the timer of periodic work."""
+    from bee.tasks.launch import run_beat
+
+    run_beat()
+
+
+@commands.command()
+def migrate() -> None:
+    """Create Bee's tables, or bring them up to date."""
+    settings = _settings()
+    if settings.database_url is None:
+        from bee.local import stack
+
+        stack.ensure(settings)
+        say(f"The embedded stack in {stack.home_of(settings)} is up to date.")
+    else:
+        _migrate(settings.database_url)
+
+
+def _settings() -> "Settings":
+    from bee.settings import load_settings
+
+    relay_news()
+    return load_settings()
+
+
+def _migrate(database_url: str) -> None:
+    from bee.db import schema
+    from bee.db.database import Database
+
+    with closing(Database(database_url)) as database:
+        schema.migrate(database)
+    say(f"PostgreSQL at {database.place} is up to date (schema {schema.REVISION}).")
+
+
+def _attend(parts: tuple[str, ...], wanted: Callable[[], bool]) -> None:
+    """Keep the parts running until a signal comes, or they are no longer wanted."""
+    with signals_deferred() as request, children.running(parts) as running:
+        say("Bee is up. Press Ctrl-C to leave.")
+        while not request.stop and wanted():
+            children.require_alive(running)
+            time.sleep(_POLL_SECONDS)
+    if not request.stop:
+        say("The embedded stack was stopped.")

@@ -1,0 +1,98 @@
+"""Commands that look at jobs, or steer them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bee.cli.connection import connect
+from bee.cli.exits import ExitStatus
+from bee.cli.following import Follower, describe_all, json_whatever_happens
+from bee.cli.output import say, show, show_jobs_as_json
+from bee.cli.parameters import AsJson, JobId, JobIds
+from bee.cli.signals import signals_deferred
+from bee.cli.wording import job_table
+from bee.errors import InvalidInput
+from bee.model.summary import JobSummary
+
+if TYPE_CHECKING:
+    from bee.client import Bee, Job
+
+commands = typer.Typer()
+
+
+@commands.command()
+def wait(ids: JobIds, as_json: AsJson = False) -> int:
+    """Follow jobs to their end, and exit as `warm` does.
+
+    Ctrl-C and SIGTERM leave the jobs as they are.
+    """
+    with json_whatever_happens(as_json) as summaries:
+        bee = connect()
+        follower = Follower(bee, _find(bee, ids), summaries)
+        follower.refresh()
+        with signals_deferred() as request:
+            follower.follow(request)
+            return follower.conclude(as_json, request.stop)
+
+
+@commands.command()
+def status(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="JOB", help="Default: the recent jobs.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show some jobs in full, or list the recent ones."""
+    with json_whatever_happens(as_json):
+        bee = connect()
+        jobs = _find(bee, ids) if ids else bee.jobs()
+        summaries = bee.statuses(jobs)
+    if as_json:
+        show_jobs_as_json(summaries)
+    elif ids:
+        show(describe_all(jobs, summaries))
+    else:
+        show(job_table(summaries) if jobs else ["No jobs yet. Start one with: bee warm SITE"])
+
+
+@commands.command()
+def why(job_id: JobId) -> None:
+    """Say what a job is waiting for, and when it should end."""
+    show([connect().job(job_id).status().why])
+
+
+@commands.command()
+def pause(ids: JobIds) -> int:
+    """Start no more of these jobs' requests until `resume`."""
+    return _steer(ids, lambda job: job.pause())
+
+
+@commands.command()
+def resume(ids: JobIds) -> int:
+    """Let paused jobs go on from where they were."""
+    return _steer(ids, lambda job: job.resume())
+
+
+@commands.command()
+def cancel(ids: JobIds) -> int:
+    """End jobs for good. Their results so far are kept."""
+    return _steer(ids, lambda job: job.cancel())
+
+
+def _find(bee: "Bee", ids: list[str]) -> list["Job"]:
+    return [bee.job(job_id) for job_id in dict.fromkeys(ids)]
+
+
+def _steer(ids: list[str], action: Callable[["Job"], JobSummary]) -> ExitStatus:
+    """A job whose state forbids the action does not keep it from the others."""
+    exit_status = ExitStatus.DONE
+    for job in _find(connect(), ids):
+        try:
+            summary = action(job)
+        except InvalidInput as refusal:
+            say(str(refusal))
+            exit_status = ExitStatus.BAD_INPUT
+        else:
+            show([f"{summary.domain}: job {summary.id} is {summary.status}."])
+    return exit_status

@@ -1,0 +1,119 @@
+"""Jobs in words, for people."""
+
+from collections.abc import Iterator, Sequence
+
+from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
+from bee.model.summary import JobSummary, Reason
+from bee.policy.endings import DRY_RUN, ROBOTS
+
+_REASONS_SHOWN = 5
+_ENDED_TASKS = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.SKIPPED)
+_ALWAYS_COUNTED = (Verdict.ALREADY_WARM, Verdict.WARMED, Verdict.UNCACHEABLE)
+_REASON_WORDS = {DRY_RUN: "dry run", ROBOTS: "forbidden by robots.txt"}
+_LEFT_OUT_WORDS: dict[str, str] = {
+    LeftOut.OUT_OF_SCOPE: "on another site",
+    LeftOut.EXCLUDED: "by --include or --exclude",
+    LeftOut.INVALID: "not valid",
+    LeftOut.TRAP: "in a crawler trap",
+    LeftOut.MAX_PAGES: "past --max-pages",
+    LeftOut.MAX_DEPTH: "past --max-depth",
+}
+
+
+def tasks_done(summary: JobSummary) -> int:
+    return sum(summary.tasks[status] for status in _ENDED_TASKS)
+
+
+def tasks_warm(summary: JobSummary) -> int:
+    return summary.cache.get(Verdict.ALREADY_WARM, 0) + summary.cache.get(Verdict.WARMED, 0)
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def describe(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
+    """What became of a job's pages, and why."""
+    took = ""
+    if summary.started_at and summary.ended_at:
+        seconds = (summary.ended_at - summary.started_at).total_seconds()
+        took = f" after {seconds:.1f} s" if seconds < 10 else f" after {duration(seconds)}"
+    yield f"{summary.domain}: job {summary.id} {summary.status}{took}"
+    if summary.tasks["total"]:
+        yield from _counts(summary, reasons)
+    for cause, count in summary.left_out.items():
+        if count:
+            yield _count_line(count, f"left out: {_LEFT_OUT_WORDS.get(cause, cause)}")
+    yield from (note for note in summary.notes if note not in (summary.reason or ""))
+    yield from _conclusion(summary)
+
+
+def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:
+    rows = [("JOB", "STATUS", "TIER", "DONE", "WARM", "FAILED", "CREATED", "DOMAIN")]
+    rows += [
+        (
+            summary.id,
+            summary.status,
+            summary.tier,
+            f"{tasks_done(summary):,}/{summary.tasks['total']:,}",
+            f"{tasks_warm(summary):,}",
+            f"{summary.tasks[TaskStatus.FAILED]:,}",
+            f"{summary.created_at.astimezone():%Y-%m-%d %H:%M}",
+            summary.domain,
+        )
+        for summary in summaries
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _counts(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
+    counts: dict[str, int] = {verdict: summary.cache.get(verdict, 0) for verdict in Verdict}
+    counts |= {status: summary.tasks[status] for status in (TaskStatus.FAILED, TaskStatus.SKIPPED)}
+    counts["to do"] = summary.tasks["total"] - tasks_done(summary)
+    for outcome, count in counts.items():
+        if count or (outcome in _ALWAYS_COUNTED and not summary.dry_run):
+            yield _count_line(count, outcome.replace("_", " "))
+            yield from _causes(count, [reason for reason in reasons if reason.outcome == outcome])
+
+
+def _causes(count: int, reasons: Sequence[Reason]) -> Iterator[str]:
+    shown = reasons[:_REASONS_SHOWN]
+    for reason in shown:
+        words = _REASON_WORDS.get(reason.reason, reason.reason).rstrip(".")
+        yield _count_line(reason.count, f"{words}, as at {reason.example}", indent=6)
+    if len(reasons) > len(shown):
+        others = count - sum(reason.count for reason in shown)
+        yield _count_line(others, "for other reasons", indent=6)
+
+
+def _count_line(count: int, words: str, indent: int = 0) -> str:
+    return f"{count:>{7 + indent},} {words}"
+
+
+def _conclusion(summary: JobSummary) -> Iterator[str]:
+    if not summary.status.ended:
+        yield summary.why
+        return
+    if summary.reason:
+        yield summary.reason
+    warm, skipped = tasks_warm(summary), summary.tasks[TaskStatus.SKIPPED]
+    counted = summary.tasks["total"] - skipped
+    if summary.dry_run:
+        yield "This was a dry run: nothing was warmed."
+    elif warm:
+        # Rounded down, so that one cold page in a million never reads as 100%.
+        share = f"{warm:,} of {counted:,} proven warm ({warm * 1000 // counted / 10:g}%)"
+        yield f"{share}, not counting {skipped:,} skipped." if skipped else f"{share}."
+    elif counted or summary.status != JobStatus.FAILED:
+        yield "Nothing is proven warm."
+    if warm < counted:
+        yield f"List what is not warm with: bee report {summary.id} --not-warm"
+    if summary.gate_passed is not None:
+        result = "passed" if summary.gate_passed else "was missed"
+        yield f"The gate of {summary.min_warm:g}% warm {result}."

@@ -1,0 +1,23 @@
+"""Text from sites and users, made harmless where it is shown."""
+
+import unicodedata
+
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+def printable(text: str) -> str:
+    """One line that cannot drive a terminal.
+
+    Control, escape, bidirectional and other invisible characters are spelled out rather than
+    dropped, so that two different texts never look the same.
+    """
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def spreadsheet_cell(text: str) -> str:
+    """A CSV cell that no spreadsheet runs as a formula."""
+    # Some spreadsheets skip leading spaces, and some take the full-width signs too.
+    first = unicodedata.normalize("NFKC", text.lstrip()[:1])
+    return f"'{printable(text)}" if first in _FORMULA_SIGNS else printable(text)
