@@ -14,6 +14,7 @@ from bee.model.limits import MAX_URL_LENGTH
 
 _PORTS = {"http": 80, "https": 443}
 _TLS_PORTS = (443, 8443)
+_QUOTED_LENGTH = 200
 _TOO_LONG = f"the URL is longer than {MAX_URL_LENGTH:,} characters"
 _NOT_HTTP = "the URL does not start with http:// or https://"
 
@@ -136,3 +137,10 @@ def host_and_port(url: str) -> tuple[str, int]:
 
 def is_home(url: str) -> bool:
     return target_of(url) == "/"
+
+
+def quotable(text: str) -> str:
+    """A bad URL made fit to store and to show: short, printable, and without its password."""
+    text = re.sub(r"(^|//)[^/?#@]*:[^/?#]*@", r"\1", text[:MAX_URL_LENGTH])
+    text = text if len(text) <= _QUOTED_LENGTH else text[: _QUOTED_LENGTH - 1] + "…"
+    return "".join(char if char.isprintable() else " " for char in text)
