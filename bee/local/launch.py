@@ -1,0 +1,56 @@
+"""Starting a supervisor, with the starter's settings and nothing of its folder or terminal."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import BinaryIO
+
+from bee.local import programs, servers
+from bee.local.account import Account
+from bee.local.home import Home
+from bee.settings import Settings
+
+# These would point the stack's processes at other servers, or at the user's own Celery app.
+_NOT_INHERITED = ("BEE_", "CELERY_", "PG")
+
+
+def launch(home: Home, settings: Settings, lock: BinaryIO, say: Callable[[str], None]) -> None:
+    """The supervisor inherits `lock`, so there is no moment at which a second could start."""
+    wanted = programs.postgres(servers.major_version_of(home.postgres_data))
+    postgres = programs.obtain(wanted, Account.for_postgres(home.postgres_folder), home.log, say)
+    redis = programs.obtain(programs.REDIS, Account.current(), home.log, say)
+    arguments = (home.root, home.key, postgres, redis, settings.idle_seconds)
+    home.failure.unlink(missing_ok=True)
+    with home.log.open("ab") as log:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", "bee.local.supervisor", *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=home.folder,
+            env=environment_for(settings),
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    # A program that outlives its stack would otherwise collect zombies.
+    threading.Thread(target=supervisor.wait, name="bee-stack", daemon=True).start()
+
+
+def environment_for(settings: Settings) -> dict[str, str]:
+    """BEE_AUTH stays behind: it belongs to one command's jobs, and the stack serves them all."""
+    values = settings.model_dump(mode="json", exclude={"auth", "home"}, exclude_none=True)
+    values["worker_group"] = "embedded"
+    if settings.celery_config:
+        values["celery_config"] = str(settings.celery_config.absolute())
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith(_NOT_INHERITED)
+    }
+    return inherited | {
+        f"BEE_{name.upper()}": value if isinstance(value, str) else json.dumps(value)
+        for name, value in values.items()
+    }
