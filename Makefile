@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+BUILD_TOOLS := uv setuptools
+PYTEST_ARGS ?= -n 3 --dist worksteal
+
+.PHONY: help test lint demo lock bytecode programs
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+
+test: programs bytecode ## Run the tests on real PostgreSQL, Redis, workers and caches
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: $(INSTALLED) ## Check style, formatting, types and import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: bytecode ## Warm a sample site behind nginx, and compare cold with warm
+	@scripts/install-programs nginx
+	@$(BIN)/python -m demo
+
+lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml in requirements.lock
+	printf '%s\n' $(BUILD_TOOLS) | $(BIN)/uv pip compile - pyproject.toml --group dev --quiet \
+		--universal --python-version 3.11 --no-header --no-annotate --output-file requirements.lock
+
+programs:
+	@scripts/install-programs
+
+# Where PYTHONDONTWRITEBYTECODE is set, every worker would otherwise compile Bee anew.
+bytecode: $(INSTALLED)
+	@$(BIN)/python -m compileall -q bee bee/db/ bee/tasks/
+
+$(INSTALLED): requirements.lock pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--requirements requirements.lock --editable .
+	@touch $@
+
+$(BIN)/uv:
+	@scripts/make-venv $(PYTHON)

@@ -1,0 +1,1 @@
+"""`make demo`: warm a sample site behind a real cache."""
