@@ -90,6 +90,11 @@ class Database:
         with self._explained(), self._retrying.copy()(self._engine.connect) as connection:
             yield connection
 
+    @property
+    def in_use(self) -> int:
+        assert isinstance(self._engine.pool, sa.QueuePool)
+        return self._engine.pool.checkedout()
+
     def close(self) -> None:
         self._engine.dispose()
 

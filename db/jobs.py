@@ -135,5 +135,7 @@ def overdue_for_ending(connection: sa.Connection, limit: int) -> list[str]:
 
 
 def anything_to_do(database: Database) -> bool:
-    query = sa.text("SELECT EXISTS (SELECT FROM jobs WHERE ended_at IS NULL AND status <> 'paused')")
+    query = sa.text(
+        "SELECT EXISTS (SELECT FROM jobs WHERE ended_at IS NULL AND status <> 'paused')"
+    )
     return bool(database.run(lambda connection: connection.scalar(query)))

@@ -74,7 +74,9 @@ def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
     """Write a batch, with what its pages linked to, and move each job's counters once."""
     with tallies.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
         recorded = record_if_claimed(connection, jobs, outcomes)
-    recorded.changed_jobs.update(t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources)
+    recorded.changed_jobs.update(
+        t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources
+    )
     return recorded
 
 
@@ -93,13 +95,18 @@ def record_if_claimed(
             finds[tally.id].omissions.extend(outcome.finds.omissions)
             finds[tally.id].sightings.extend(outcome.finds.sightings)
     for job_id, found in finds.items():
-        tally = jobs[job_id]
-        recorded.raises.extend(admission.admit_linked(connection, tally, found.pages))
-        admission.omit(connection, tally, found.omissions)
-        if found.sightings:
-            record_if_claimed(connection, jobs, _claim_sighted(connection, job_id, found.sightings))
+        recorded.raises.extend(add_finds(connection, jobs[job_id], found))
         recorded.changed_jobs.add(job_id)
     return recorded
+
+
+def add_finds(connection: sa.Connection, tally: Tally, finds: Finds) -> list[Raise]:
+    raises = admission.admit_linked(connection, tally, finds.pages)
+    admission.omit(connection, tally, finds.omissions)
+    if finds.sightings:
+        sighted = _claim_sighted(connection, tally.id, finds.sightings)
+        record_if_claimed(connection, {tally.id: tally}, sighted)
+    return raises
 
 
 def wake_due_retries(connection: sa.Connection, limit: int = 5000) -> set[str]:

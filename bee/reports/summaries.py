@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 
 from bee.db.job_views import JobRecord
-from bee.model.states import JobStatus, Verdict, WaitReason
+from bee.model.states import Engine, JobStatus, Verdict, WaitReason
 from bee.model.stream_state import StreamState
 from bee.model.summary import JobSummary
 from bee.model.work import Stream
 from bee.reports.waits import explain, seconds_left, waits_of
 
 
-def summarise(job: JobRecord, states: Mapping[Stream, StreamState], has_worker: bool) -> JobSummary:
+def summarise(
+    job: JobRecord, states: Mapping[Stream, StreamState], served: set[Engine] | None
+) -> JobSummary:
+    """`served` is the engines that live workers serve, or None if Redis cannot say."""
     state = states.get(Stream(job.id))
     waits = waits_of(job, state)
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
@@ -47,7 +50,7 @@ def summarise(job: JobRecord, states: Mapping[Stream, StreamState], has_worker: 
         notes=job.notes,
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
-        why=explain(job, state, states.get(Stream(job.id, of_sources=True)), has_worker),
+        why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served),
         seconds_left=None if job.status.ended else seconds_left(job, state),
         warm_percent=round(100 * warm / counted, 2) if counted else None,
         min_warm=job.min_warm,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bee.db.job_views import JobRecord
-from bee.model.states import JobStatus, Verdict, WaitReason
+from bee.model.states import Engine, JobStatus, Verdict, WaitReason
 from bee.model.stream_state import StreamState
 from bee.policy.scaling import ASSUMED_LATENCY
 
@@ -45,16 +45,23 @@ def seconds_left(job: JobRecord, state: StreamState | None) -> float | None:
 
 
 def explain(
-    job: JobRecord, state: StreamState | None, sources: StreamState | None, has_worker: bool
+    job: JobRecord,
+    state: StreamState | None,
+    sources: StreamState | None,
+    served: set[Engine] | None,
 ) -> str:
     """What the job is waiting for, in a sentence."""
     if job.status.ended:
         return job.reason or f"The job is {job.status}."
     if job.status == JobStatus.PAUSED:
-        return f"The job is paused with {_pages(job.open_tasks)} left; `bee resume {job.id}` goes on."
+        return (
+            f"The job is paused with {_pages(job.open_tasks)} left; `bee resume {job.id}` goes on."
+        )
     if job.start_at > job.now:
         return f"The job starts in {duration((job.start_at - job.now).total_seconds())}."
-    if not has_worker:
+    if served is None:
+        return "Redis is out of reach; the job goes on when it is back."
+    if job.engine not in served:
         return f"No worker serves the {job.engine} engine; start one with `bee worker`."
     startable = job.open_tasks - job.waiting
     if startable and job.robots_read and state:

@@ -119,7 +119,7 @@ class Allocator:
         evenly = dict.fromkeys(Engine, 1.0)
         wanted = {engine: min(demands[engine][Tier.ULTRA], limits[engine]) for engine in Engine}
         ultra = share(total, wanted, evenly, {}).counts
-        weighted = {
+        weighted: dict[Engine, dict[Tier, int]] = {
             engine: {tier: count for tier, count in demands[engine].items() if tier != Tier.ULTRA}
             for engine in Engine
         }
@@ -140,7 +140,10 @@ class Allocator:
         # While the count is still shrinking, its spare consumers absorb bursts.
         busy = {q: total for q, n in quotas.items() if n and TIER_QUEUES[q][0] == Engine.HTTP}
         if busy:
-            spare = min(total - sum(quotas.values()), limits[Engine.HTTP] - sum(map(quotas.__getitem__, busy)))
+            spare = min(
+                total - sum(quotas.values()),
+                limits[Engine.HTTP] - sum(map(quotas.__getitem__, busy)),
+            )
             for queue, count in share(spare, busy, self._queue_weights(), {}).counts.items():
                 quotas[queue] += count
         return quotas

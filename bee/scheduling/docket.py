@@ -140,5 +140,7 @@ def _advanced(connection: sa.Connection, records: list[JobRecord]) -> list[JobRe
 
 def _fail_for_site(connection: sa.Connection, job: JobRecord, down_for: float) -> None:
     cause = results.latest_error(connection, job.id) or "no answer"
-    reason = f"{job.domain} stayed down for {duration(down_for)} ({cause}). Warm it when it is back."
+    reason = (
+        f"{job.domain} stayed down for {duration(down_for)} ({cause}). Warm it when it is back."
+    )
     jobs.end_unless_ended(connection, job.id, JobStatus.FAILED, reason)

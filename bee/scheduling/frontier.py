@@ -50,9 +50,11 @@ class Frontier:
 
     def touch(self, *job_ids: str) -> None:
         """Have the leader read these jobs again at once."""
-        pipeline = self.store.redis.pipeline(transaction=False)
-        pipeline.sadd("bee:touched", *job_ids).lpush("bee:bell", 1).ltrim("bee:bell", 0, 0)
-        pipeline.execute()
+        self.store.redis.sadd("bee:touched", *job_ids)
+        self.ring()
+
+    def ring(self) -> None:
+        self.store.redis.pipeline().lpush("bee:bell", 1).ltrim("bee:bell", 0, 0).execute()
 
     def wait_for_bell(self, seconds: float) -> None:
         self.store.redis.blpop("bee:bell", timeout=seconds)

@@ -83,7 +83,9 @@ class Keeper:
             self._start_afresh()
 
         changed = outbox.write_batch(self._store, self._database)
-        self._flush.run_if_due(self._flush_raises, hurry=raises.buffered(self._store) >= raises.FLUSH_AT)
+        self._flush.run_if_due(
+            self._flush_raises, hurry=raises.buffered(self._store) >= raises.FLUSH_AT
+        )
         changed |= self._frontier.pop_touched()
         self._docket.refresh(changed)
         self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and self._docket.is_busy)
@@ -115,7 +117,7 @@ class Keeper:
         self._docket = Docket(self._frontier, self._database)
         self._allocator = Allocator(self._store, self._settings, self._meter)
         self._sweep, self._allocation, self._flush = _Chore(), _Chore(), _Chore()
-        self._was_idle = False
+        self._was_idle: bool = False
         self._alive: list[str] = []
 
     def _rebuild(self) -> str | None:

@@ -88,6 +88,7 @@ class Lanes:
         self, queue: str, consumer: str, intent: Intent, last: tuple[Ticket, Report] | None = None
     ) -> Step:
         """Hand in the last report, and take the next work if the intent is to."""
+        handed_in: tuple[str | bytes | float, ...]
         handed_in = _report_arguments(*last) if last else ("", "", "", 0, 0, "", "", 0)
         ticket_id = self.new_id()
         arguments = (queue, consumer, intent, ticket_id, self._lease_ms, *handed_in)

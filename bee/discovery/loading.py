@@ -1,0 +1,94 @@
+"""Loading a sitemap into its job, a batch at a time, while warming is already under way."""
+
+import itertools
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
+
+import sqlalchemy as sa
+
+from bee.db import admission
+from bee.db.tallies import Tally
+from bee.discovery.sitemaps import Entry, Problem, read_sitemap
+from bee.discovery.source_ledger import SourceLedger
+from bee.model.limits import MAX_SITEMAP_DEPTH
+from bee.model.states import LeftOut
+from bee.model.urls import domain_of
+from bee.model.work import Found, Kind, Omission
+from bee.policy.priority import sitemap_priority
+from bee.scheduling.lanes import Report
+
+_BATCH = 5000
+_NOTED_PROBLEMS = 3
+
+# Big sitemaps take turns on one connection, which leaves the others to whatever is urgent.
+_bulk_writing = threading.Lock()
+
+
+@dataclass(slots=True)
+class _Batch:
+    entries: int = 0
+    names_pages: bool = False
+    pages: list[Found] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def load_sitemap(ledger: SourceLedger, body: IO[bytes], stopping: threading.Event) -> Report:
+    """Loading twice adds nothing, so a load that is cut off simply starts again."""
+    work = ledger.grant.work
+    entries = read_sitemap(body, work.next_url)
+    for count in itertools.count():
+        batch = _sort(ledger, itertools.islice(entries, _BATCH))
+        if not count and not batch.entries and work.kind != Kind.GUESS:
+            batch.problems.append("it lists nothing")
+        write = partial(_write, ledger, batch)
+        if batch.entries < _BATCH:
+            return ledger.settle(write)
+        with _bulk_writing:
+            tally = ledger.write_if_claimed(write)
+        if tally is None or not tally.open_sources:
+            return Report()
+        if stopping.is_set():
+            break
+    return Report(again=work)
+
+
+def _sort(ledger: SourceLedger, entries: Iterable[Entry | Problem]) -> _Batch:
+    batch, work = _Batch(), ledger.grant.work
+    refusal_of, kind, parent = ledger.briefing.scope.refusal, ledger.page_kind, work.next_url
+    for entry in entries:
+        batch.entries += 1
+        if isinstance(entry, Problem):
+            batch.problems.append(entry.message)
+            if entry.text is not None:
+                batch.omissions.append(Omission(entry.text, LeftOut.INVALID))
+        elif not entry.is_sitemap:
+            batch.names_pages = True
+            if refusal := refusal_of(entry.url):
+                batch.omissions.append(Omission(entry.url, refusal))
+            else:
+                priority = sitemap_priority(entry.url, entry.priority)
+                batch.pages.append(Found(entry.url, priority, kind, 0, parent))
+        elif domain_of(entry.url) not in (ledger.briefing.domain, domain_of(parent)):
+            batch.omissions.append(Omission(entry.url, LeftOut.OUT_OF_SCOPE))
+        elif work.depth >= MAX_SITEMAP_DEPTH:
+            batch.problems.append(f"indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
+        else:
+            batch.sitemaps.append(entry.url)
+    return batch
+
+
+def _write(ledger: SourceLedger, batch: _Batch, connection: sa.Connection, tally: Tally) -> None:
+    work = ledger.grant.work
+    tally.listed |= batch.names_pages
+    for problem in batch.problems[:_NOTED_PROBLEMS]:
+        tally.note(f"In the sitemap {work.url}: {problem.rstrip('.')}.")
+    admission.admit_listed(connection, tally, batch.pages)
+    admission.omit(connection, tally, batch.omissions)
+    admission.add_sources(connection, tally, batch.sitemaps, Kind.SITEMAP, work.depth + 1)
+    if tally.left_out.get(LeftOut.MAX_PAGES):
+        admission.skip_open_sources(connection, tally)

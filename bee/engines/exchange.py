@@ -1,0 +1,46 @@
+"""One request on a lane, and telling the frontier what its answer says of the site."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+from bee.db import domains
+from bee.db.database import Database
+from bee.engines.http import HttpClient
+from bee.errors import Unavailable
+from bee.model.http import FetchError, Request, Response
+from bee.model.urls import domain_of
+from bee.policy.retry import Feedback, feedback_of
+from bee.scheduling.meter import Meter
+
+Sink = Callable[[int, Mapping[str, str]], IO[bytes] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    http: HttpClient
+    database: Database
+    meter: Meter
+
+    def make(
+        self, request: Request, sink: Sink | None, *, engine: str, is_repeat: bool
+    ) -> tuple[Response | FetchError, Feedback]:
+        answer: Response | FetchError
+        try:
+            answer = self.http.fetch(request, sink)
+            self.meter.observe(answer.total_ms / 1000, "request_duration", engine)
+            if answer.status >= 400:
+                self.meter.count("errors", engine, f"http_{min(answer.status // 100, 5)}xx")
+        except FetchError as error:
+            answer = error
+            self.meter.count("errors", engine, error.fault)
+        return answer, feedback_of(answer, is_repeat, time.time())
+
+    def remember_pause(self, url: str, feedback: Feedback) -> None:
+        """Call once the lane is free. Redis has the pause already; this lets it outlive a flush."""
+        if feedback.pause:
+            try:
+                self.database.run(domains.pause, domain_of(url), feedback.pause)
+            except Unavailable:
+                self.meter.count("errors", "http", "pause_not_stored")

@@ -1,0 +1,129 @@
+"""What every engine does with a page's answer: follow, check again, retry or conclude."""
+
+import random
+import time
+import traceback
+from dataclasses import replace
+from typing import Protocol
+
+from bee.discovery.links import Link
+from bee.discovery.scope import is_trap
+from bee.model.http import FetchError, Response
+from bee.model.limits import MAX_REDIRECTS
+from bee.model.states import LeftOut, TaskStatus
+from bee.model.urls import BadUrl, canonical, is_home
+from bee.model.work import Finds, Found, Kind, Omission, Outcome, Progress, Result, Work
+from bee.policy import retry
+from bee.policy.endings import DRY_RUN, ROBOTS
+from bee.policy.priority import link_priority
+from bee.policy.retry import Failure
+from bee.policy.verdicts import CheckAgain, judge
+from bee.scheduling.briefings import Briefing
+from bee.scheduling.lanes import Grant, Report
+
+CRAWL_MAX_DEPTH = 20
+_ASSET_DEPTH = 5
+"""Stylesheets may import each other this much deeper than the deepest page."""
+_REDIRECTS = {301, 302, 303, 307, 308}
+
+
+class Visitor(Protocol):
+    """An engine, or the reader of sources: makes the request that a grant allows."""
+
+    def visit(self, briefing: Briefing, grant: Grant) -> Report: ...
+
+
+def reason_to_skip(briefing: Briefing, work: Work) -> Result | None:
+    if not briefing.robots.allows(work.next_url):
+        reason = ROBOTS
+    elif briefing.plan.dry_run:
+        reason = DRY_RUN
+    else:
+        return None
+    hops = work.progress.redirects if work.progress else ()
+    return Result(TaskStatus.SKIPPED, reason, redirects=hops or None, attempted=bool(hops))
+
+
+def failure_of(answer: Response | FetchError) -> Failure | None:
+    if isinstance(answer, FetchError):
+        return retry.fetch_failure(answer, "".join(traceback.format_exception(answer)))
+    return retry.status_failure(answer.status) if answer.status >= 400 else None
+
+
+def next_hop(work: Work, response: Response) -> Progress | Failure | None:
+    """The attempt's progress with a redirect added, or None if this is no redirect."""
+    if response.status not in _REDIRECTS:
+        return None
+    try:
+        # Header bytes arrive as Latin-1, and browsers read a Location as UTF-8.
+        location = response.headers["location"].encode("latin-1").decode(errors="replace")
+        target = canonical(location, work.next_url)
+    except (KeyError, UnicodeError, BadUrl):
+        return Failure("a redirect without a usable Location", False, response.status)
+    progress = work.progress or Progress()
+    if target == work.url or target in progress.redirects:
+        return Failure("a redirect loop", False, response.status)
+    if len(progress.redirects) >= MAX_REDIRECTS:
+        return Failure(f"more than {MAX_REDIRECTS} redirects", False, response.status)
+    return replace(progress, redirects=(*progress.redirects, target))
+
+
+def failed(briefing: Briefing, work: Work, failure: Failure, base: float | None = None) -> Result:
+    plan = briefing.plan
+    delay = None
+    if work.failures < plan.retries:
+        base = plan.retry_backoff if base is None else base
+        delay = retry.backoff(base, work.failures, random.random())
+    return retry.after_failure(work, failure, delay, briefing.seconds_left(), time.time())
+
+
+def decide(briefing: Briefing, work: Work, answer: Response | FetchError) -> Result | CheckAgain:
+    if failure := failure_of(answer):
+        return failed(briefing, work, failure)
+    assert isinstance(answer, Response)
+    hop = next_hop(work, answer)
+    if hop is None:
+        return judge(answer, work.progress, briefing.plan.verify)
+    if isinstance(hop, Failure):
+        return failed(briefing, work, hop)
+    refusal = briefing.scope.refusal(hop.redirects[-1])
+    if refusal == LeftOut.OUT_OF_SCOPE:
+        reason = f"redirects to another site ({hop.redirects[-1].split('/')[2]})"
+    elif briefing.scope.excludes(hop.redirects[-1]):
+        reason = "redirects to an excluded URL"
+    else:
+        return CheckAgain(hop, 0)
+    return Result(TaskStatus.SKIPPED, reason, answer.status, redirects=hop.redirects)
+
+
+def report_of(grant: Grant, decision: Result | CheckAgain, finds: Finds | None = None) -> Report:
+    work = grant.work
+    if isinstance(decision, CheckAgain):
+        return Report(again=replace(work, progress=decision.progress), again_in=decision.delay)
+    return Report(outcome=Outcome(grant.ticket.stream, work.number, work.claim, decision, finds))
+
+
+def sort_links(briefing: Briefing, work: Work, links: list[Link]) -> Finds:
+    """Each link becomes a page of the job, or is left out for a reason."""
+    finds = Finds()
+    scope, depth = briefing.scope, work.depth + 1
+    max_depth = CRAWL_MAX_DEPTH if briefing.plan.max_depth is None else briefing.plan.max_depth
+    from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
+    for url, place, is_asset in links:
+        refusal = scope.refusal(url)
+        # --include picks pages; the assets of those pages come with them.
+        if is_asset and refusal == LeftOut.EXCLUDED and not scope.excludes(url):
+            refusal = None
+        if url == work.next_url:
+            continue
+        if not refusal and is_trap(url):
+            refusal = LeftOut.TRAP
+        if not refusal and depth > max_depth + _ASSET_DEPTH * is_asset:
+            refusal = LeftOut.MAX_DEPTH
+        if refusal:
+            finds.omissions.append(Omission(url, refusal))
+        else:
+            priority = link_priority(work.priority, from_home, place)
+            kind = Kind.ASSET if is_asset else Kind.CRAWL
+            finds.pages.append(Found(url, priority, kind, depth, work.next_url))
+    return finds

@@ -1,0 +1,90 @@
+"""What a consumer needs to know of a job, read once and kept for a while."""
+
+import threading
+import time
+
+from bee.db import job_views
+from bee.db.database import Database
+from bee.db.job_views import Instructions
+from bee.discovery.robots import Robots
+from bee.discovery.scope import Scope
+from bee.model.http import Request, Route
+from bee.model.plan import Secrets
+from bee.model.urls import domain_of, host_and_port
+from bee.policy.profiles import browser_headers, overlay
+
+_KEEP_SECONDS = 120
+"""Credentials do not linger in a worker."""
+
+
+class Briefing:
+    def __init__(self, job_id: str, instructions: Instructions, secrets: Secrets) -> None:
+        self.job_id = job_id
+        self.domain = instructions.domain
+        self.engine = instructions.engine
+        self.plan = plan = instructions.plan
+        self.robots = Robots("" if plan.ignore_robots else instructions.robots or "")
+        self.scope = Scope(self.domain, plan.include, plan.exclude)
+        self.read_at = time.monotonic()
+        self._secrets = secrets
+        self._seconds_to_deadline = instructions.seconds_to_deadline
+
+    def seconds_left(self) -> float | None:
+        if self._seconds_to_deadline is None:
+            return None
+        return self._seconds_to_deadline - (time.monotonic() - self.read_at)
+
+    def site_headers(self, url: str, variant: int) -> dict[str, str]:
+        """The job's own headers, which go to its own site and to no other."""
+        if domain_of(url) != self.domain:
+            return {}
+        return self._secrets.site_headers.get(self.plan.variants[variant].profile, {})
+
+    def route(self, url: str, variant: int) -> Route:
+        plan = self.plan
+        address = None
+        if plan.pins:
+            # The node serves the whole site, so a redirect to www. or https stays on it.
+            node = plan.variants[variant].node if domain_of(url) == self.domain else None
+            place = host_and_port(url)
+            pinned = [pin.address for pin in plan.pins if (pin.host, pin.port) == place]
+            address = node if node in pinned or not pinned else pinned[0]
+        return Route(
+            address, self._secrets.proxy, plan.ca_pem, plan.insecure, plan.allowed_networks
+        )
+
+    def request(self, url: str, variant: int, max_bytes: int, *, is_asset: bool = False) -> Request:
+        headers = browser_headers(self.plan.variants[variant].profile, url, is_asset)
+        if own := self.site_headers(url, variant):
+            headers = overlay(headers, own)
+        return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)
+
+
+class Briefings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._kept: dict[str, Briefing] = {}
+        self._reading = threading.Lock()
+
+    def of(self, job_id: str) -> Briefing | None:
+        """None for a job that has ended for good."""
+        if briefing := self._kept.get(job_id):
+            return briefing
+        with self._reading:
+            return self._kept.get(job_id) or self._read(job_id)
+
+    def forget_old(self) -> None:
+        """A passed deadline is forgotten too, as reopening the job lifts it."""
+        oldest = time.monotonic() - _KEEP_SECONDS
+        for job_id, briefing in self._kept.copy().items():
+            if briefing.read_at < oldest or (briefing.seconds_left() or 0) < 0:
+                del self._kept[job_id]
+
+    def _read(self, job_id: str) -> Briefing | None:
+        instructions = self._database.run(job_views.instructions, job_id)
+        if instructions is None or instructions.secrets is None:
+            return None
+        briefing = Briefing(job_id, instructions, instructions.secrets)
+        if instructions.robots is not None:
+            self._kept[job_id] = briefing
+        return briefing

@@ -1,0 +1,71 @@
+"""A client's connections: to the servers in its settings, or to the embedded stack."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from bee.db import schema
+from bee.db.database import Database
+from bee.local import stack
+from bee.scheduling.frontier import Frontier
+from bee.scheduling.store import Store
+from bee.settings import Settings
+
+_log = logging.getLogger("bee")
+
+
+class Connections(NamedTuple):
+    database: Database
+    frontier: Frontier
+
+
+class Servers:
+    """Connects on first use, and never holds more than `connections` to PostgreSQL."""
+
+    def __init__(self, settings: Settings, connections: int = 1) -> None:
+        self.settings = settings
+        self._size = connections
+        self._lock = threading.Lock()
+        self._open: dict[tuple[str, str], Connections] = {}
+        self._schema_is_current = False
+
+    @property
+    def mode(self) -> str:
+        if self.settings.is_embedded:
+            return f"the embedded stack in {stack.home_of(self.settings)}"
+        database, frontier = self._connections(self.settings)
+        return f"PostgreSQL at {database.place} and Redis at {frontier.store.place}"
+
+    def unchecked(self) -> Connections:
+        """Whatever state the schema is in."""
+        embedded = self.settings.is_embedded
+        return self._connections(
+            stack.ensure(self.settings, _log.info) if embedded else self.settings
+        )
+
+    @contextmanager
+    def use(self) -> Iterator[Connections]:
+        """Each use starts the embedded stack if it has stopped, and puts off its idle stop."""
+        connections = self.unchecked()
+        if not self._schema_is_current:
+            connections.database.run(schema.require_current)
+            self._schema_is_current = True
+        with connections.frontier.store.explained():
+            yield connections
+
+    def close(self) -> None:
+        with self._lock:
+            for database, frontier in self._open.values():
+                database.close()
+                frontier.store.close()
+            self._open.clear()
+
+    def _connections(self, addressed: Settings) -> Connections:
+        urls = (addressed.database_url or "", addressed.redis_url or "")
+        with self._lock:
+            if urls not in self._open:
+                store = Store(urls[1], connections=4 * self._size)
+                self._open[urls] = Connections(Database(urls[0], self._size), Frontier(store))
+            return self._open[urls]

@@ -1,0 +1,83 @@
+"""The Celery app and its configuration."""
+
+import runpy
+from typing import Any
+
+from celery import Celery, signals
+from kombu import Queue
+
+from bee.errors import InvalidInput
+from bee.local import stack
+from bee.logs import configure_logs
+from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
+from bee.model.states import Engine
+from bee.scheduling.allocator import DISCOVERY_SLOTS
+from bee.settings import Settings, load_settings
+
+_SPARE_THREADS = 12
+"""For maintenance and submissions. Consumers are held to their limits, so these stay free."""
+
+# The host program may have a Celery app of its own, and keeps it.
+app = Celery("bee", set_as_current=False)
+settings = load_settings()
+if settings.is_embedded:
+    settings = stack.addresses(settings)
+
+
+def _configuration(settings: Settings) -> dict[str, Any]:
+    url = settings.redis_url or ""
+    broker = url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
+    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:
+        broker += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    threads = sum(map(settings.engine_limit, Engine)) + sum(DISCOVERY_SLOTS.values())
+    return {
+        # CELERY_BROKER_URL, meant for the host program, overrides broker_url but not these two.
+        "broker_url": broker,
+        "broker_read_url": broker,
+        "broker_write_url": broker,
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_transport_options": {
+            "socket_timeout": 5,
+            "socket_connect_timeout": 3,
+            "visibility_timeout": 60,
+        },
+        "accept_content": ["json"],
+        "task_serializer": "json",
+        # Results are in PostgreSQL. Flower learns of turns from events.
+        "task_ignore_result": True,
+        "task_queues": [
+            Queue(name, routing_key=name) for name in (*TIER_QUEUES, DISCOVERY, MAINTENANCE)
+        ],
+        "task_default_queue": MAINTENANCE,
+        # A lost turn is made good by its lease, so it is neither redelivered nor re-published.
+        "task_acks_late": False,
+        "task_publish_retry": False,
+        # The pool is sized once, and consumers scale within it.
+        "worker_pool": "threads",
+        "worker_concurrency": threads + _SPARE_THREADS,
+        "worker_prefetch_multiplier": 4,
+        "worker_enable_prefetch_count_reduction": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_redirect_stdouts": False,
+    }
+
+
+def _overrides(settings: Settings) -> dict[str, Any]:
+    if settings.celery_config is None:
+        return {}
+    try:
+        names = runpy.run_path(str(settings.celery_config))
+    except OSError as error:
+        raise InvalidInput(
+            f"BEE_CELERY_CONFIG: cannot read {settings.celery_config}: {error.strerror}."
+        ) from None
+    return {name: value for name, value in names.items() if not name.startswith("_")}
+
+
+app.conf.update(_configuration(settings) | _overrides(settings))
+
+
+@signals.setup_logging.connect
+def _use_structured_logs(**_: object) -> None:
+    configure_logs(as_json=settings.log_format == "json")

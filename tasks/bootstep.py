@@ -1,0 +1,56 @@
+"""Ties the runtime to a Celery worker's start and stop."""
+
+import sys
+from typing import Any
+
+import structlog
+from celery import bootsteps, signals
+from celery.concurrency.thread import TaskPool
+
+from bee.errors import Unavailable
+from bee.model.queues import TIER_QUEUES
+from bee.model.states import Engine
+from bee.tasks.application import app, settings
+from bee.tasks.runtime import Runtime
+from bee.tasks.turns import turn
+
+_log = structlog.get_logger(__name__)
+
+
+class RuntimeStep(bootsteps.StartStopStep):
+    """Starts before the pool and so stops after it: leases are renewed to the last request."""
+
+    def __init__(self, worker: Any, **options: Any) -> None:
+        super().__init__(worker, **options)
+        self.runtime: Runtime | None = None
+
+    def include(self, worker: Any) -> bool:
+        worker.steps.insert(0, self)
+        return True
+
+    def start(self, worker: Any) -> None:
+        if not issubclass(worker.pool_cls, TaskPool):
+            sys.exit("Bee's workers need the threads pool: leave out --pool.")
+        consumed = worker.app.amqp.queues.consume_from
+        engines = {TIER_QUEUES[queue][0] for queue in consumed if queue in TIER_QUEUES}
+        engines &= {Engine.HTTP}
+        self.runtime = runtime = Runtime(settings, engines, turn.come_back)
+        signals.worker_shutting_down.connect(lambda **_: runtime.stopping.set(), weak=False)
+        try:
+            runtime.wait_for_servers()
+        except Unavailable as error:
+            print(error, file=sys.stderr)
+            sys.exit(3)
+        if runtime.stopping.is_set():
+            sys.exit(0)
+        runtime.start()
+        _log.info("worker ready", id=runtime.id, engines=sorted(map(str, engines)))
+
+    def stop(self, worker: Any) -> None:
+        if self.runtime:
+            self.runtime.stopping.set()
+            self.runtime.stop()
+            self.runtime = None
+
+
+app.steps["worker"].add(RuntimeStep)

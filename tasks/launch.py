@@ -1,0 +1,34 @@
+"""Running one part of a deployment in this process."""
+
+import os
+import socket
+import sys
+
+from bee.model.queues import DISCOVERY, MAINTENANCE, queue_of
+from bee.model.states import Engine, Tier
+from bee.tasks.application import app
+
+
+def run_worker(engines: list[Engine] | None = None) -> None:
+    _drop_foreign_celery_variables()
+    queues = [queue_of(engine, tier) for engine in engines or [Engine.HTTP] for tier in Tier]
+    worker = app.Worker(
+        hostname=f"bee-{os.getpid()}@{socket.gethostname()}",
+        queues=[*queues, DISCOVERY, MAINTENANCE],
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+    )
+    worker.start()
+    sys.exit(worker.exitcode)
+
+
+def run_beat() -> None:
+    _drop_foreign_celery_variables()
+    app.Beat(quiet=True, loglevel="INFO").run()
+
+
+def _drop_foreign_celery_variables() -> None:
+    """They are meant for the host program's app, and would override Bee's configuration."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]

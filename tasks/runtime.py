@@ -1,0 +1,197 @@
+"""A worker's own parts: its connections, its engines, and the threads beside the pool."""
+
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import ClassVar
+
+import redis
+import structlog
+from kombu.exceptions import OperationalError
+
+from bee.db import schema, workers
+from bee.db.database import Database
+from bee.discovery.sources import SourceReader
+from bee.engines.exchange import Exchange
+from bee.engines.http import HttpClient
+from bee.engines.pages import HttpEngine
+from bee.errors import Unavailable
+from bee.model.queues import TIER_QUEUES
+from bee.model.states import Engine
+from bee.scheduling import recovery
+from bee.scheduling.allocator import DISCOVERY_SLOTS
+from bee.scheduling.briefings import Briefings
+from bee.scheduling.consumer import Consumers, Station
+from bee.scheduling.frontier import Frontier
+from bee.scheduling.keeper import Keeper
+from bee.scheduling.lanes import Call, Lanes
+from bee.scheduling.memory import memory_use
+from bee.scheduling.meter import Meter
+from bee.scheduling.roster import WorkerProfile
+from bee.scheduling.store import Store
+from bee.settings import Settings
+
+_SHARED_CONNECTIONS = 3
+"""The keeper and recovery each have one more, which nothing else can take."""
+_HEARTBEAT = 0.5
+_RECOVERY_EVERY = 5
+_log = structlog.get_logger(__name__)
+
+
+class Runtime:
+    _current: ClassVar["Runtime | None"] = None
+
+    def __init__(
+        self, settings: Settings, engines: Collection[Engine], publish: Callable[[Call], None]
+    ) -> None:
+        assert settings.database_url
+        assert settings.redis_url
+        self.settings = settings
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.database = Database(settings.database_url, _SHARED_CONNECTIONS)
+        self._keeper_database = Database(settings.database_url)
+        self._recovery_database = Database(settings.database_url)
+        self.store = Store(settings.redis_url, connections=100)
+        self.frontier = Frontier(self.store)
+        self.meter = Meter()
+        self.http = HttpClient()
+        self.stopping = threading.Event()
+        self._stopped = threading.Event()
+        self._enrolled = threading.Event()
+        self._engines = engines
+        self._publish = publish
+        # Off the consumer's thread, so that its request does not wait for the broker.
+        self._sender = ThreadPoolExecutor(1, "bee-sender")
+        self._lanes = Lanes(self.store, self.id, settings.lease_seconds, self._send)
+        self._briefings = Briefings(self.database)
+        self._keeper = Keeper(
+            self.id, settings, self.frontier, self._keeper_database, self._lanes, self.meter
+        )
+        self.consumers = Consumers(
+            self._lanes, self._briefings, self._stations(), self.meter, self.stopping
+        )
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(step,), name=step.__name__, daemon=True)
+            for step in (self._beat_heart, self._keep, self._recover_if_leading)
+        ]
+
+    @classmethod
+    def current(cls) -> "Runtime":
+        if cls._current is None:
+            raise RuntimeError("Bee's tasks run only in a worker of Bee's own app.")
+        return cls._current
+
+    def wait_for_servers(self) -> None:
+        """Workers may start before their servers, or before `bee migrate` has run."""
+        told = None
+        while not self.stopping.is_set():
+            try:
+                self._recovery_database.run(schema.require_current)
+                self._enrol()
+                with self.store.explained():
+                    self.store.recognise_server()
+                return
+            except schema.SchemaTooNew:
+                raise
+            except Unavailable as error:
+                if str(error) != told:
+                    _log.warning("waiting for servers", cause=(told := str(error)))
+                time.sleep(0.1)
+
+    def start(self) -> None:
+        Runtime._current = self
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Call once the pool has finished its turns."""
+        self._stopped.set()
+        with suppress(redis.RedisError):
+            self.frontier.ring()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(timeout=10)
+        self._sender.shutdown()
+        try:
+            self.meter.flush(self.store)
+            self._keeper.step_down()
+            self._keeper_database.run(workers.strike_off, self.id)
+        except (Unavailable, redis.RedisError) as error:
+            _log.warning("left claims to recovery", cause=str(error))
+        self.http.close()
+
+    def recover(self) -> recovery.Recovered:
+        lease = recovery.claim_lease(self.settings.lease_seconds)
+        return recovery.recover(self.frontier, self._recovery_database, lease)
+
+    def _stations(self) -> dict[str, Station]:
+        exchange = Exchange(self.http, self.database, self.meter)
+        reader = SourceReader(exchange, self._lanes, self.frontier, self.stopping)
+        stations = {
+            queue: Station(reader, threading.Semaphore(slots))
+            for queue, slots in DISCOVERY_SLOTS.items()
+        }
+        for engine in self._engines:
+            slots = threading.Semaphore(self.settings.engine_limit(engine))
+            station = Station(HttpEngine(exchange, self._lanes), slots)
+            stations |= {queue: station for queue, (e, _) in TIER_QUEUES.items() if e == engine}
+        return stations
+
+    def _send(self, call: Call) -> None:
+        def publish() -> None:
+            # The booking lapses, and the leader calls another consumer.
+            with suppress(OperationalError, redis.RedisError):
+                self._publish(call)
+
+        self._sender.submit(publish)
+
+    def _repeat(self, step: Callable[[], float]) -> None:
+        """These threads outlive every fault, and say so once for each."""
+        pause, told = 0.0, None
+        while not self._stopped.wait(pause):
+            try:
+                pause, told = step(), None
+            except (Unavailable, redis.RedisError) as error:
+                if type(error) is not told:
+                    _log.warning("server out of reach", step=step.__name__, cause=str(error))
+                pause, told = 0.5, type(error)
+            except Exception:
+                _log.exception("unexpected error", step=step.__name__)
+                pause = 1
+
+    def _beat_heart(self) -> float:
+        """Touches only Redis, so that a slow database cannot cost this worker its leases."""
+        profile = WorkerProfile(
+            id=self.id,
+            group=self.settings.worker_group or self.id,
+            capacity=self.settings.max_consumers,
+            limits={engine: self.settings.engine_limit(engine) for engine in self._engines},
+            memory_use=memory_use(),
+            connections_in_use=self.database.in_use,
+            connection_budget=_SHARED_CONNECTIONS,
+        )
+        if not self._lanes.renew(profile.encode()):
+            self._enrolled.clear()
+            self.frontier.ring()
+        self.meter.flush(self.store)
+        self._briefings.forget_old()
+        return _HEARTBEAT
+
+    def _keep(self) -> float:
+        if not self._enrolled.is_set():
+            self._enrol()
+        return self._keeper.round()
+
+    def _enrol(self) -> None:
+        self._keeper_database.run(workers.enrol, self.id)
+        self._enrolled.set()
+
+    def _recover_if_leading(self) -> float:
+        if self._keeper.leads_jobs:
+            self.recover()
+        return min(_RECOVERY_EVERY, self.settings.lease_seconds / 2)
