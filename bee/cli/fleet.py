@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bee.cli import children
-from bee.cli.output import relay_news, say
+from bee.cli.output import say
 from bee.cli.signals import signals_deferred
-from bee.errors import InvalidInput
+from bee.errors import InvalidInput, Unavailable
 from bee.model.states import Engine
 
 if TYPE_CHECKING:
@@ -29,12 +29,7 @@ def up() -> None:
     """Run the whole stack in the foreground, until Ctrl-C."""
     settings = _settings()
     if settings.database_url is None:
-        from bee.local import stack
-
-        say(f"Using the embedded stack in {stack.home_of(settings)}.")
-        with stack.keep_up(settings):
-            say(f"Its log is {stack.log_path(settings)}.")
-            _attend(_EXTRA_PARTS, lambda: stack.is_running(settings))
+        _attend_embedded(settings)
     else:
         _migrate(settings.database_url)
         _attend(_CORE_PARTS + _EXTRA_PARTS, lambda: True)
@@ -58,7 +53,7 @@ def down() -> None:
 @commands.command()
 def worker(
     engine: Annotated[
-        list[Engine] | None, typer.Option(help="Serve only this engine's queues. Repeatable.")
+        list[Engine] | None, typer.Option(help="Whose queues to serve. Repeatable. Default: http.")
     ] = None,
 ) -> None:
     """Run one worker."""
@@ -82,7 +77,7 @@ def migrate() -> None:
     if settings.database_url is None:
         from bee.local import stack
 
-        stack.ensure(settings)
+        stack.ensure(settings, say)
         say(f"The embedded stack in {stack.home_of(settings)} is up to date.")
     else:
         _migrate(settings.database_url)
@@ -91,7 +86,6 @@ def migrate() -> None:
 def _settings() -> "Settings":
     from bee.settings import load_settings
 
-    relay_news()
     return load_settings()
 
 
@@ -104,6 +98,19 @@ def _migrate(database_url: str) -> None:
     say(f"PostgreSQL at {database.place} is up to date (schema {schema.REVISION}).")
 
 
+def _attend_embedded(settings: "Settings") -> None:
+    from bee.local import locks, stack
+    from bee.local.home import Home
+
+    say(f"Using the embedded stack in {stack.home_of(settings)}.")
+    with stack.keep_up(settings, say):
+        home = Home.open(stack.home_of(settings))
+        say(f"Its log is {home.log}.")
+        _attend(_EXTRA_PARTS, lambda: not home.is_deleted and locks.is_held(home.supervisor_lock))
+    if home.failure.exists():
+        raise Unavailable(f"{home.failure.read_text().rstrip('.')} (see {home.log}).")
+
+
 def _attend(parts: tuple[str, ...], wanted: Callable[[], bool]) -> None:
     """Keep the parts running until a signal comes, or they are no longer wanted."""
     with signals_deferred() as request, children.running(parts) as running:
@@ -112,4 +119,4 @@ def _attend(parts: tuple[str, ...], wanted: Callable[[], bool]) -> None:
             children.require_alive(running)
             time.sleep(_POLL_SECONDS)
     if not request.stop:
-        say("The embedded stack was stopped.")
+        say("The embedded stack has stopped.")
