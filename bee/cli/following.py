@@ -10,7 +10,7 @@ from bee.cli.exits import status_of_jobs
 from bee.cli.output import say, show, show_jobs_as_json, streams_are_one
 from bee.cli.progress import Meter, PlainLines, Progress
 from bee.cli.signals import Stopped, StopRequest
-from bee.cli.wording import describe
+from bee.cli.wording import describe, grand_total
 from bee.errors import BeeError
 from bee.model.states import TaskStatus
 from bee.model.summary import JobSummary
@@ -83,6 +83,8 @@ def describe_all(jobs: list["Job"], summaries: list[JobSummary]) -> Iterator[str
         if place:
             yield ""
         yield from describe(summary, by_id[summary.id].reasons())
+    if len(summaries) > 1:
+        yield from ("", grand_total(summaries))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Jobs in words, for people."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
@@ -50,6 +51,20 @@ def describe(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
             yield _count_line(count, f"left out: {_LEFT_OUT_WORDS.get(cause, cause)}")
     yield from (note for note in summary.notes if note not in (summary.reason or ""))
     yield from _conclusion(summary)
+
+
+def grand_total(summaries: Sequence[JobSummary]) -> str:
+    """The last line for several jobs, whose own summaries may have scrolled away."""
+    states = Counter(summary.status for summary in summaries)
+    counted = sum(job.tasks["total"] - job.tasks[TaskStatus.SKIPPED] for job in summaries)
+    parts = [
+        "jobs: " + ", ".join(f"{count} {state}" for state, count in states.items()),
+        f"{sum(map(tasks_warm, summaries)):,} of {counted:,} proven warm",
+        f"{sum(job.tasks[TaskStatus.FAILED] for job in summaries):,} failed",
+    ]
+    if missed := sum(job.gate_passed is False for job in summaries):
+        parts.append(f"{missed} missed the gate")
+    return f"In all, {len(summaries)} {'; '.join(parts)}."
 
 
 def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:

@@ -66,6 +66,7 @@ def test_a_list_on_standard_input_makes_a_job_for_each_domain(fleet, make_site):
     jobs = json.loads(result.stdout)["jobs"]
     assert {job["domain"] for job in jobs} == {site.domain for site in sites}
     assert [site.page_requests[0].headers["x-key"] for site in sites] == ["k", "k"]
+    assert result.stderr.endswith("In all, 2 jobs: 2 completed; 0 of 2 proven warm; 0 failed.\n")
 
 
 def test_a_dry_run_lists_each_url_once_and_requests_no_page(fleet, site):
