@@ -1,0 +1,102 @@
+"""What every benchmark stands on: real servers, real workers, and sites that log requests."""
+
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from celery import Celery
+
+from tests.support.fleet import BEE, Fleet, environment, migrated
+from tests.support.servers import Postgres, Redis
+from tests.support.site import Reply, Site
+
+CASES = {}
+
+
+class Figure(NamedTuple):
+    what: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+    """None for a figure that is given only for scale."""
+
+
+def case(function):
+    """Register a generator of Figures under its own name."""
+    CASES[function.__name__] = function
+    return function
+
+
+def at_least(what, value, target, form="{:.1%}"):
+    return Figure(what, form.format(value), f"≥ {form.format(target)}", value >= target)
+
+
+def at_most(what, value, target, form="{:.2f}"):
+    return Figure(what, form.format(value), f"≤ {form.format(target)}", value <= target)
+
+
+class Rig(ExitStack):
+    """A fleet on its own durable PostgreSQL and its own Redis."""
+
+    def __init__(self, workers=1, postgres=None, **settings):
+        super().__init__()
+        self.postgres = self.enter_context(Postgres(**{"fsync": "on", **(postgres or {})}))
+        self.redis = self.enter_context(Redis())
+        url = migrated(self.postgres.create_database())
+        self.fleet = self.enter_context(Fleet(url, self.redis.url, **settings))
+        for worker in [self.fleet.start_worker(wait=False) for _ in range(workers)]:
+            worker.wait_ready()
+        self.bee = self.fleet.client()
+
+    def site(self, pages, latency=0.0, robots=""):
+        return self.enter_context(listed_site(pages, latency, robots))
+
+    def turns_taken(self):
+        """Consumer messages that the live workers have received, by Celery's own count."""
+        with Celery(broker=self.redis.url, set_as_current=False) as app:
+            stats = app.control.inspect(timeout=5, limit=len(self.fleet.workers)).stats()
+        return sum(worker["total"].get("bee.turn", 0) for worker in stats.values())
+
+
+def listed_site(pages, latency=0.0, robots=""):
+    """A site with so many pages in a sitemap that robots.txt names."""
+    site = Site(latency)
+    locations = "".join(f"<url><loc>{site.url}/p/{n}</loc></url>" for n in range(pages))
+    site.serve("/sitemap.xml", f"<urlset>{locations}</urlset>".encode())
+    site.serve("/robots.txt", f"User-agent: *\n{robots}\nSitemap: {site.url}/sitemap.xml")
+    page = Reply(b"<p>page</p>")
+    site.fallback = lambda _: page
+    return site
+
+
+def started_between(sites, start, end):
+    return [seen for site in sites for seen in list(site.requests) if start <= seen.started < end]
+
+
+def window(seconds):
+    """Sleep through a measuring window, and return its start and end."""
+    start = time.time()
+    time.sleep(seconds)
+    return start, time.time()
+
+
+@contextmanager
+def embedded_stack():
+    """Yields a function that runs `bee` with a home of its own."""
+    with tempfile.TemporaryDirectory() as home:
+        env = environment(home=home)
+
+        def bee(*arguments, check=True):
+            command = [BEE, *map(os.fspath, arguments)]
+            return subprocess.run(
+                command, env=env, cwd=home, capture_output=True, text=True, check=check, timeout=900
+            )
+
+        bee.home = home
+        try:
+            yield bee
+        finally:
+            bee("down")

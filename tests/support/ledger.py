@@ -1,0 +1,57 @@
+"""A job in a real ledger and frontier, moved by hand instead of by workers."""
+
+import sqlalchemy as sa
+
+from bee.db import claims, job_views, jobs, outcomes
+from bee.model.options import parse_options
+from bee.model.states import TaskStatus, Verdict
+from bee.model.work import Outcome, Result, Stream
+from bee.scheduling.frontier import Frontier
+from bee.scheduling.store import Store
+from bee.scheduling.submission import Submission
+from bee.settings import Settings
+
+WARMED = Result(TaskStatus.COMPLETED, http_status=200, cache=Verdict.WARMED)
+
+
+class Ledger:
+    def __init__(self, database, redis_url):
+        self.database = database
+        self.store = Store(redis_url)
+        self.frontier = Frontier(self.store)
+
+    def sql(self, query, **values):
+        def execute(connection):
+            result = connection.execute(sa.text(query), values)
+            return result.all() if result.returns_rows else []
+
+        return self.database.run(execute)
+
+    def add_job(self, pages, host="example.test", organisation="default", delay=0, **options):
+        """A running job whose robots.txt has been read."""
+        urls = [f"https://{host}/{number}" for number in range(pages)]
+        submission = Submission(
+            [],
+            parse_options({"page": [], **options}).model_copy(update={"page": urls}),
+            Settings(),
+            is_local=True,
+        )
+        [job_id] = submission.store(self.database, self.frontier, organisation)
+        self.database.run(jobs.start_those_due, [job_id])
+        self.sql("UPDATE sources SET status = 'completed' WHERE job_id = :id", id=job_id)
+        self.sql("UPDATE jobs SET robots = '', open_sources = 0 WHERE id = :id", id=job_id)
+        self.sql(
+            "UPDATE domains SET crawl_delay = :delay WHERE name = :host", delay=delay, host=host
+        )
+        return job_id
+
+    def job(self, job_id):
+        return self.database.run(job_views.by_ids, [job_id])[0]
+
+    def claim(self, job_id, count, lease=30):
+        stream = Stream(job_id)
+        return self.database.run(claims.claim_next, {stream: count}, lease)[stream]
+
+    def record(self, job_id, works, result=WARMED, finds=None):
+        batch = [Outcome(Stream(job_id), w.number, w.claim, result, finds) for w in works]
+        return self.database.run(outcomes.record, batch)
