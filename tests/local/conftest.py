@@ -1,0 +1,36 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from bee.local import stack
+from bee.local.home import remove_data_of_deleted_homes
+from bee.settings import load_settings
+
+
+@pytest.fixture
+def open_folder():
+    """Unlike `tmp_path`, a folder that PostgreSQL's user can enter when the tests run as root."""
+    folder = Path(tempfile.mkdtemp(prefix="bee-test-"))
+    folder.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def new_stack(tmp_path, open_folder):
+    """Makes settings, and afterwards stops whatever was started with them."""
+    made = []
+
+    def make(**arguments):
+        made.append(load_settings(**{"home": tmp_path / "home", **arguments}))
+        return made[-1]
+
+    yield make
+    for settings in made:
+        if stack.log_path(settings).exists():
+            print(stack.log_path(settings).read_text(errors="replace")[-20_000:])
+        stack.stop(settings)
+        shutil.rmtree(stack.home_of(settings), ignore_errors=True)
+    remove_data_of_deleted_homes()

@@ -1,0 +1,27 @@
+"""Looking into an embedded stack from outside."""
+
+from contextlib import closing
+
+import psycopg2
+
+from bee.local import processes, stack
+from bee.local.home import Home
+
+
+def home(settings):
+    return Home.open(stack.home_of(settings))
+
+
+def running(settings, *roles):
+    """The stack's live processes, of these roles or of all."""
+    roster = processes.read_roster(home(settings).roster)
+    found = (one.find() for one in roster if not roles or one.role in roles)
+    return [process for process in found if process]
+
+
+def sql(settings, statement):
+    with closing(psycopg2.connect(stack.addresses(settings).database_url)) as connection:
+        connection.autocommit = True
+        cursor = connection.cursor()
+        cursor.execute(statement)
+        return cursor.fetchall() if cursor.description else []
