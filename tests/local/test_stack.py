@@ -166,7 +166,7 @@ def test_a_stack_that_cannot_start_says_why_and_leaves_nothing_running(new_stack
 def test_it_runs_for_an_ordinary_user(open_folder):
     account = Account.for_postgres()
     account.make_private_folder(open_folder / "user")
-    python, paths = _python_for_anyone(open_folder) if is_root() else (sys.executable, [])
+    python, variables = _python_for_anyone(open_folder) if is_root() else (sys.executable, {})
     script = f"""{ENSURE}
 import time
 deadline = time.monotonic() + 60
@@ -182,7 +182,7 @@ finally:
         env={
             "PATH": os.environ["PATH"],
             "HOME": open_folder / "user",
-            "PYTHONPATH": ":".join(paths),
+            **variables,
         },
         cwd=open_folder,
         capture_output=True,
@@ -197,15 +197,19 @@ finally:
 
 
 def _python_for_anyone(folder):
-    """Root's Python and checkout may be in folders that are closed to others."""
-    name = f"python{sysconfig.get_python_version()}"
-    pythons = (Path(sys.executable).resolve(), Path("/usr/bin", name))
-    python = next(path for path in pythons if path.exists() and anyone_can_enter(path.parent))
-    shutil.copytree(Path(bee.__file__).parent, folder / "source" / "bee")
-    libraries = Path(sysconfig.get_path("purelib"))
-    if not anyone_can_enter(libraries):
-        libraries = shutil.copytree(libraries, folder / "libraries")
-    return python, [str(folder / "source"), str(libraries)]
+    """Root's Python and checkout may be in folders that are closed to others: copy those."""
+
+    def reachable(source, name, *left_out):
+        if anyone_can_enter(source):
+            return source
+        return shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns(*left_out))
+
+    base = Path(sys.base_prefix).resolve()
+    prefix = reachable(base, "python", "site-packages", "test", "*.a", "*.opt-?.pyc")
+    package = reachable(Path(bee.__file__).parent, "source/bee")
+    libraries = reachable(Path(sysconfig.get_path("purelib")), "libraries")
+    variables = {"PYTHONPATH": f"{package.parent}:{libraries}", "LD_LIBRARY_PATH": prefix / "lib"}
+    return prefix / Path(sys.executable).resolve().relative_to(base), variables
 
 
 def test_a_home_that_is_a_file_is_refused_in_a_sentence(tmp_path):
