@@ -19,6 +19,7 @@ from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeou
 from bee.model.options import parse_options
 from bee.model.states import JobStatus, Tier
 from bee.model.summary import JobSummary, Reason, ResultRow
+from bee.reports.fleet import FleetStatus, read_fleet
 from bee.reports.progress import Progress, read_progress
 from bee.scheduling.submission import Submission
 from bee.servers import Servers
@@ -120,6 +121,11 @@ class Bee:
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")
             time.sleep(_POLL_SECONDS)
+
+    def fleet(self) -> FleetStatus:
+        """Workers, tiers, the last scaling decision and waits, across all organisations."""
+        with self._servers.use() as (_, frontier):
+            return read_fleet(frontier.store, self._servers.settings.tier_weights)
 
     def close(self) -> None:
         """Close the connections. Jobs go on."""

@@ -1,12 +1,14 @@
 """Commands that look at jobs, or steer them."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bee.cli.connection import connect
 from bee.cli.exits import ExitStatus
+from bee.cli.fleet_wording import describe_fleet
 from bee.cli.following import Follower, describe_all, json_whatever_happens
 from bee.cli.output import say, show, show_jobs_as_json
 from bee.cli.parameters import AsJson, JobId, JobIds
@@ -43,17 +45,19 @@ def status(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show some jobs in full, or list the recent ones."""
+    """Show some jobs in full, or the recent ones and the fleet."""
     with json_whatever_happens(as_json):
         bee = connect()
         jobs = _find(bee, ids) if ids else bee.jobs()
         summaries = bee.statuses(jobs)
+        fleet = None if ids else bee.fleet()
     if as_json:
-        show_jobs_as_json(summaries)
-    elif ids:
-        show(describe_all(jobs, summaries))
-    else:
+        show_jobs_as_json(summaries, **({"fleet": asdict(fleet)} if fleet else {}))
+    elif fleet:
         show(job_table(summaries) if jobs else ["No jobs yet. Start one with: bee warm SITE"])
+        show(["", *describe_fleet(fleet)])
+    else:
+        show(describe_all(jobs, summaries))
 
 
 @commands.command()

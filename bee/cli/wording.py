@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from bee.cli.tables import table
 from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
 from bee.model.summary import JobSummary, Reason
 from bee.policy.endings import DRY_RUN, ROBOTS
@@ -68,7 +69,7 @@ def grand_total(summaries: Sequence[JobSummary]) -> str:
 
 
 def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:
-    rows = [("JOB", "STATUS", "TIER", "DONE", "WARM", "FAILED", "CREATED", "DOMAIN")]
+    rows = [("JOB", "STATUS", "TIER", "DONE", "WARM", "FAILED", "CONSUMERS", "CREATED", "DOMAIN")]
     rows += [
         (
             summary.id,
@@ -77,14 +78,13 @@ def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:
             f"{tasks_done(summary):,}/{summary.tasks['total']:,}",
             f"{tasks_warm(summary):,}",
             f"{summary.tasks[TaskStatus.FAILED]:,}",
+            str(summary.consumers),
             f"{summary.created_at.astimezone():%Y-%m-%d %H:%M}",
             summary.domain,
         )
         for summary in summaries
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    return table(rows)
 
 
 def _counts(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
@@ -113,6 +113,7 @@ def _count_line(count: int, words: str, indent: int = 0) -> str:
 
 def _conclusion(summary: JobSummary) -> Iterator[str]:
     if not summary.status.ended:
+        yield f"Consumers at work on it: {summary.consumers}."
         yield summary.why
         return
     if summary.reason:

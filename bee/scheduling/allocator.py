@@ -156,7 +156,7 @@ class Allocator:
     def _publish(self, allocation: Allocation) -> None:
         encoded = _ALLOCATION.dump_json(allocation)
         pipeline = self._store.redis.pipeline()
-        pipeline.hset("bee:quota", mapping=allocation.quotas)
+        pipeline.hset("bee:quota", mapping={**allocation.quotas, "total": allocation.consumers})
         pipeline.hset("bee:weights", mapping=self._queue_weights())
         pipeline.set("bee:allocation", encoded)
         last, self._last = self._last, allocation

@@ -102,6 +102,12 @@ def test_a_queue_never_runs_more_consumers_than_its_quota(hand):
     assert [bool(hand.take()) for _ in range(3)] == [True, True, False]
 
 
+def test_all_tiers_together_never_run_more_consumers_than_the_total(hand):
+    hand.open(9), hand.open(9, host="other.test", tier="low")
+    hand.redis.hset("bee:quota", "total", 2)
+    assert [bool(hand.take(tier)) for tier in ("medium", "low", "low")] == [True, True, False]
+
+
 def test_a_message_that_was_never_booked_retires(hand):
     hand.open(9)
     assert hand.lanes.step("http.medium", "duplicate", Intent.ARRIVE) == (None, None)

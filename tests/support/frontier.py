@@ -18,6 +18,7 @@ class Hand:
         ledger.store.recognise_server()
         ledger.frontier.open_gate("epoch")
         self.redis.hset("bee:weights", mapping={"http.high": 70, "http.medium": 20, "http.low": 10})
+        self.redis.hset("bee:quota", "total", 100)
         for tier in ("ultra", "high", "medium", "low"):
             self.redis.hset("bee:quota", f"http.{tier}", 100)
 

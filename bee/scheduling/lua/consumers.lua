@@ -4,6 +4,19 @@ local HORIZON = 1500 -- longer waits stay in the frontier, not in a countdown
 local LOOKAHEAD = 6
 local SLACK = 2
 
+-- When a remainder passes to another tier, that tier waits for the slot to be given up.
+local function fleet_room(queue)
+  if string.sub(queue, 1, 9) == 'discovery' then return math.huge end
+  return quota_of('total') - call('ZCARD', 'bee:busy')
+end
+
+local function stir_all()
+  local quotas = call('HGETALL', 'bee:quota')
+  for i = 1, #quotas, 2 do
+    if quotas[i] ~= 'total' and quotas[i + 1] ~= '0' then stirred[quotas[i]] = true end
+  end
+end
+
 -- The earliest time at which work can start and no consumer is due, or nil.
 local function unawaited_time(queue)
   local coming = call('ZRANGE', 'bee:coming:' .. queue, 0, LOOKAHEAD, 'WITHSCORES')
@@ -30,7 +43,7 @@ end
 -- Returns the countdown in milliseconds, or nil.
 local function book(queue, consumer, was_busy)
   local room = quota_of(queue) - call('ZCARD', 'bee:active:' .. queue)
-  if room <= 0 or is_held_back(queue) then return nil end
+  if room <= 0 or fleet_room(queue) <= 0 or is_held_back(queue) then return nil end
   local at = was_busy and call('EXISTS', 'bee:orgs:' .. queue) == 1 and now or unawaited_time(queue)
   if not at then return nil end
   local coming = 'bee:coming:' .. queue

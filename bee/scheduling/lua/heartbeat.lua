@@ -24,6 +24,7 @@ for _, held in ipairs(beat.tickets) do
 end
 for _, consumer in ipairs(beat.consumers) do
   call('ZADD', 'bee:active:' .. consumer[1], 'XX', lease_end, consumer[2])
+  call('ZADD', 'bee:busy', 'XX', lease_end, consumer[2])
 end
 call('HSET', 'bee:worker', beat.worker, beat.profile)
 return 1 - call('ZADD', 'bee:workers', lease_end, beat.worker)

@@ -24,6 +24,7 @@
 -- bee:outbox               stream  results on their way to PostgreSQL
 -- bee:quota, bee:weights   hash    by queue: consumers allowed, and share of a contested domain
 -- bee:active:<queue>       zset    consumers in a turn, by the end of their lease
+-- bee:busy                 zset    the same for all tiers together; bee:quota's `total` caps it
 -- bee:coming:<queue>       zset    consumers whose message is under way, by time due
 -- bee:holds                zset    Ultra jobs that hold the fleet, by the end of their lease
 -- bee:held_at              string  when a hold was last renewed

@@ -109,22 +109,29 @@ local active = 'bee:active:' .. queue
 local reply = {}
 local epoch = call('GET', 'bee:gate')
 local is_member
+local is_admitted = true
 if intent == 'arrive' or intent == 'decline' then
   -- A duplicate, or a message whose place was taken, finds no booking and retires.
   is_member = call('ZREM', 'bee:coming:' .. queue, consumer) == 1
   if is_member then call('ZADD', active, exact(now + lease), consumer) end
+  local room = fleet_room(queue)
+  if is_member and room < math.huge then call('ZADD', 'bee:busy', exact(now + lease), consumer) end
+  is_admitted = room > 0
 else
   is_member = call('ZSCORE', active, consumer) ~= false
 end
 
-if is_member and epoch and (intent == 'arrive' or intent == 'continue')
+if is_member and is_admitted and epoch and (intent == 'arrive' or intent == 'continue')
     and call('ZCARD', active) <= quota_of(queue) and not is_held_back(queue) then
   reply.grant = take()
   reply.epoch = epoch
 end
 if not reply.grant then
+  local was_full = fleet_room(queue) <= 0
   call('ZREM', active, consumer)
+  call('ZREM', 'bee:busy', consumer)
   if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
+  if was_full and reply.countdown ~= 0 then stir_all() end
 end
 if reply.grant then stirred[queue] = true end
 if epoch then reply.calls = summon(next_ticket) end

@@ -16,6 +16,7 @@ if call('EXISTS', 'bee:calm') == 0 then
   end
 end
 call('ZREMRANGEBYSCORE', 'bee:holds', '-inf', exact(now))
+call('ZREMRANGEBYSCORE', 'bee:busy', '-inf', exact(now))
 for i = 2, #ARGV do
   call('ZREMRANGEBYSCORE', 'bee:active:' .. ARGV[i], '-inf', exact(now))
   call('ZREMRANGEBYSCORE', 'bee:coming:' .. ARGV[i], '-inf', exact(now - LOST_MESSAGE))
