@@ -163,7 +163,10 @@ def remove_data_of_deleted_homes() -> None:
             nearest = next(step for step in (home.root, *home.root.parents) if step.exists())
             # On another device the home is not deleted: its volume is just not mounted.
             if home.is_deleted and str(nearest.stat().st_dev) == device.read_text():
-                shutil.rmtree(annex)
+                # Its PostgreSQL may still be writing, so the marks stay until the data has gone.
+                shutil.rmtree(annex / "postgresql", ignore_errors=True)
+                if not (annex / "postgresql").exists():
+                    shutil.rmtree(annex, ignore_errors=True)
 
 
 def _key_of(root: Path) -> str:
