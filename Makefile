@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
 PYTEST_ARGS ?= -n 3 --dist worksteal
 
-.PHONY: help test lint demo lock bytecode programs
+.PHONY: help test lint demo chaos lock bytecode programs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +21,9 @@ lint: $(INSTALLED) ## Check style, formatting, types and import layers
 demo: bytecode ## Warm a sample site behind nginx, and compare cold with warm
 	@scripts/install-programs nginx
 	@$(BIN)/python -m demo
+
+chaos: programs bytecode ## Run 20,000 tasks through every fault; SEED=n picks the order
+	$(BIN)/python -m benchmarks chaos
 
 lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml in requirements.lock
 	printf '%s\n' $(BUILD_TOOLS) | $(BIN)/uv pip compile - pyproject.toml --group dev --quiet \

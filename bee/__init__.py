@@ -11,12 +11,14 @@ from bee.version import VERSION
 
 if TYPE_CHECKING:
     from bee.client import Bee, Job
+    from bee.model.dead_letter import DeadLetter
     from bee.model.summary import JobSummary, ResultRow
 
 __version__ = VERSION
 __all__ = [
     "Bee",
     "BeeError",
+    "DeadLetter",
     "InvalidInput",
     "Job",
     "JobSummary",
@@ -30,6 +32,7 @@ __all__ = [
 # Loaded on first use, so that `bee --help` does not pay for the database drivers.
 _LAZY = {
     "Bee": "bee.client",
+    "DeadLetter": "bee.model.dead_letter",
     "Job": "bee.client",
     "JobSummary": "bee.model.summary",
     "ResultRow": "bee.model.summary",

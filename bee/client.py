@@ -6,16 +6,18 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Self, get_args
+from functools import partial
+from typing import Any, Self, TypeVar, get_args
 
 import redis
 import sqlalchemy as sa
 
-from bee.db import job_views, jobs, results
+from bee.db import dead_letters, job_views, jobs, results
 from bee.db.job_views import JobRecord
 from bee.db.organisations import OPERATOR
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeout
+from bee.model.dead_letter import DeadLetter
 from bee.model.options import parse_options
 from bee.model.states import JobStatus, Tier
 from bee.model.summary import JobSummary, Reason, ResultRow
@@ -25,6 +27,7 @@ from bee.scheduling.submission import Submission
 from bee.servers import Servers
 from bee.settings import load_settings
 
+_T = TypeVar("_T")
 _POLL_SECONDS = 0.2
 _NO_WORKER_SECONDS = 10
 _OUTAGE_SECONDS = 30
@@ -122,6 +125,35 @@ class Bee:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")
             time.sleep(_POLL_SECONDS)
 
+    def dead_letters(
+        self, job: str | None = None, *, limit: int = 100, before: int | None = None
+    ) -> list[DeadLetter]:
+        """The newest tasks that ran out of retries: all, or those of the job with this id."""
+        if job is not None:
+            self.job(job)
+        with self._servers.use() as (database, _):
+            return database.run(
+                dead_letters.newest, self._organisation, limit=limit, job_id=job, before=before
+            )
+
+    def dead_letter(self, id: int) -> DeadLetter:
+        with self._servers.use() as (database, _):
+            found = database.run(
+                dead_letters.newest,
+                self._organisation,
+                limit=1,
+                letter_id=id if 0 < id < 2**63 else 0,
+            )
+        if not found:
+            raise NotFound(f"There is no dead letter {id}: it may have been retried or purged.")
+        return found[0]
+
+    def retry_dead_letter(self, id: int) -> "Job":
+        """Run its task again. Returns its job, which is reopened if it had ended."""
+        job = Job(self, self.dead_letter(id).job_id)
+        job._change(partial(dead_letters.retry, letter_id=id))
+        return job
+
     def fleet(self) -> FleetStatus:
         """Workers, tiers, the last scaling decision and waits, across all organisations."""
         with self._servers.use() as (_, frontier):
@@ -193,6 +225,10 @@ class Job:
 
         return self._control(cancel, JobStatus.CANCELLED)
 
+    def retry_dead_letters(self) -> int:
+        """Run again each task that ran out of retries, reopening the job. Returns how many."""
+        return self._change(partial(dead_letters.retry, letter_id=None))[0]
+
     def results(self, only: Filter | None = None) -> Iterator[ResultRow]:
         """A row for each task, streamed. `only` is "broken", "slow" or "not_warm"."""
         if only is not None and only not in get_args(Filter):
@@ -214,8 +250,14 @@ class Job:
             return database.run(results.rows_after, self.id, after, limit, only)
 
     def _control(self, change: Callable[[sa.Connection, str], None], done: str) -> JobSummary:
+        _, record = self._change(change)
+        if record.status.ended and record.status != done:
+            raise InvalidInput(f"Job {self.id} cannot be {done}: it is already {record.status}.")
+        return self.status()
+
+    def _change(self, change: Callable[[sa.Connection, str], _T]) -> tuple[_T, JobRecord]:
         with self._bee._servers.use() as (database, frontier):
-            database.run(change, self.id)
+            result = database.run(change, self.id)
             [record] = self._bee._records([self.id])
             # Straight to the frontier, so that no request starts once this returns.
             # If Redis is down, none can, and the leader's sweep tells it afterwards.
@@ -224,6 +266,4 @@ class Job:
                 if record.tier == Tier.ULTRA and record.status != JobStatus.RUNNING:
                     frontier.set_holds({self.id: False})
                 frontier.touch(self.id)
-        if record.status.ended and record.status != done:
-            raise InvalidInput(f"Job {self.id} cannot be {done}: it is already {record.status}.")
-        return self.status()
+        return result, record

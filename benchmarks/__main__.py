@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.rig import CASES
 
-GROUPS = ("politeness", "tiers")
+GROUPS = ("politeness", "tiers", "chaos")
 
 
 def main(names):
@@ -16,11 +16,14 @@ def main(names):
         sys.exit(f"No such case: {', '.join(unknown)}. Choose from {', '.join([*GROUPS, *CASES])}.")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| case | figure | measured | target | met |\n| --- | --- | --- | --- | --- |")
+    missed = False
     for name, case in CASES.items():
         if not names or name in names or group_of[name] in names:
             for what, measured, target, met in case():
                 verdict = {True: "yes", False: "**no**", None: ""}[met]
                 print(f"| `{name}` | {what} | {measured} | {target} | {verdict} |", flush=True)
+                missed |= met is False
+    sys.exit(missed)
 
 
 main(sys.argv[1:])

@@ -36,7 +36,7 @@ _DRIVER_DEFAULTS = {
 class Database:
     """A pool that never opens more than `connections`. When all are in use, callers queue."""
 
-    def __init__(self, url: str, connections: int = 1, patience: float = 3) -> None:
+    def __init__(self, url: str, connections: int = 1, patience: float = 5) -> None:
         try:
             parameters = {**_DRIVER_DEFAULTS, **parse_dsn(url)}
         except psycopg2.ProgrammingError:

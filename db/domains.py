@@ -23,8 +23,20 @@ def pause(connection: sa.Connection, name: str, seconds: float) -> None:
     )
 
 
-def set_crawl_delay(connection: sa.Connection, name: str, seconds: float) -> None:
+def learn_crawl_delay(connection: sa.Connection, job_id: str, seconds: float) -> float:
+    """Return the delay now in force: the longest that any unended job has read.
+
+    A job that lacks the password, say, reads none, and must not lift another's.
+    """
+    values = {"job": job_id, "seconds": seconds}
+    connection.execute(sa.text("UPDATE jobs SET crawl_delay = :seconds WHERE id = :job"), values)
+    its_domain = "(SELECT domain_id FROM jobs WHERE id = :job)"
     connection.execute(
-        sa.text("UPDATE domains SET crawl_delay = :seconds WHERE name = :name"),
-        {"name": name, "seconds": seconds},
+        sa.text(f"SELECT FROM domains WHERE id = {its_domain} FOR NO KEY UPDATE"), values
     )
+    longest = sa.text(f"""
+        UPDATE domains d SET crawl_delay = (SELECT max(crawl_delay) FROM jobs
+                                            WHERE domain_id = d.id AND ended_at IS NULL)
+        WHERE id = {its_domain} RETURNING crawl_delay
+    """)
+    return float(connection.execute(longest, values).scalar_one())

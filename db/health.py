@@ -23,3 +23,55 @@ def connection_use(connection: sa.Connection) -> ConnectionUse:
         FROM pg_stat_database
     """)
     return ConnectionUse(*connection.execute(query).one())
+
+
+class Activity(NamedTuple):
+    """Since the database's statistics were last reset."""
+
+    version: str
+    commits: int
+    rollbacks: int
+    deadlocks: int
+    live_tuples: int
+    dead_tuples: int
+
+
+def activity(connection: sa.Connection) -> Activity:
+    query = sa.text("""
+        SELECT split_part(current_setting('server_version'), ' ', 1),
+               xact_commit, xact_rollback, deadlocks, live::bigint, dead::bigint
+        FROM pg_stat_database,
+             (SELECT coalesce(sum(n_live_tup), 0) AS live, coalesce(sum(n_dead_tup), 0) AS dead
+              FROM pg_stat_user_tables WHERE schemaname = current_schema()) tuples
+        WHERE datname = current_database()
+    """)
+    return Activity(*connection.execute(query).one())
+
+
+def stuck_tasks(connection: sa.Connection) -> int:
+    """Claims that recovery should have renewed or freed by now."""
+    query = sa.text("""
+        SELECT count(*) FROM (SELECT job_id, lease_until FROM tasks
+                              UNION ALL SELECT job_id, lease_until FROM sources) claimed
+        JOIN jobs ON jobs.id = job_id
+        WHERE lease_until < now() - interval '30 seconds' AND ended_at IS NULL
+    """)
+    return int(connection.execute(query).scalar_one())
+
+
+def miscounted_jobs(connection: sa.Connection, newest: int) -> list[str]:
+    """Which of the newest jobs have counters that differ from their rows."""
+    query = sa.text("""
+        SELECT id FROM (SELECT * FROM jobs ORDER BY created_at DESC LIMIT :newest) j,
+        LATERAL (SELECT count(*) AS total,
+                        count(*) FILTER (WHERE status = 'waiting') AS waiting,
+                        count(*) FILTER (WHERE status = 'completed') AS completed,
+                        count(*) FILTER (WHERE status = 'failed') AS failed,
+                        count(*) FILTER (WHERE status = 'skipped') AS skipped
+                 FROM tasks WHERE job_id = j.id) t,
+        LATERAL (SELECT count(*) AS open FROM sources
+                 WHERE job_id = j.id AND status IN ('pending', 'waiting')) s
+        WHERE (j.total, j.waiting, j.completed, j.failed, j.skipped, j.open_sources)
+           <> (t.total, t.waiting, t.completed, t.failed, t.skipped, s.open)
+    """)
+    return list(connection.scalars(query, {"newest": newest}))

@@ -59,7 +59,7 @@ _RECORDS = """
            reason, revision, lanes, rest, NOT (plan->'ignore_robots')::boolean AS obeys_robots,
            robots IS NOT NULL AS robots_read, (plan->'dry_run')::boolean AS dry_run,
            (plan->'retries')::int AS retries, (plan->'retry_backoff')::float AS retry_backoff,
-           min_warm, crawl_delay,
+           min_warm, d.crawl_delay,
            greatest(extract(epoch FROM paused_until - now()), 0)::float AS domain_paused_for,
            open_sources, waiting_sources, total, waiting, completed, failed, skipped,
            verdicts, left_out, notes,
@@ -107,6 +107,7 @@ def _records(connection: sa.Connection, clauses: str, **values: object) -> list[
 
 class Instructions(NamedTuple):
     domain: str
+    tier: Tier
     engine: Engine
     plan: Plan
     secrets: Secrets | None
@@ -118,7 +119,7 @@ class Instructions(NamedTuple):
 def instructions(connection: sa.Connection, job_id: str) -> Instructions | None:
     row = connection.execute(
         sa.text("""
-            SELECT d.name, engine, plan, secrets, robots,
+            SELECT d.name, tier, engine, plan, secrets, robots,
                    extract(epoch FROM deadline_at - clock_timestamp())::float AS seconds
             FROM jobs j JOIN domains d ON d.id = j.domain_id WHERE j.id = :id
         """),
@@ -128,4 +129,6 @@ def instructions(connection: sa.Connection, job_id: str) -> Instructions | None:
         return None
     secrets = None if row.secrets is None else Secrets.model_validate(row.secrets)
     plan = Plan.model_validate(row.plan)
-    return Instructions(row.name, Engine(row.engine), plan, secrets, row.robots, row.seconds)
+    return Instructions(
+        row.name, Tier(row.tier), Engine(row.engine), plan, secrets, row.robots, row.seconds
+    )

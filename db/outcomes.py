@@ -29,22 +29,16 @@ _SHARED_ASSIGNMENTS = """
 """
 
 
-def _claimed_rows(table: str) -> str:
-    return f"""
-        SELECT found.ctid AS row, r.* FROM
-        ROWS FROM (
-            json_to_recordset(:claims) AS (job text, number int, claim bigint),
-            json_to_recordset(:results) AS (
-                status text, reason text, http_status smallint, cache text, cold_ms real,
-                warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, edge text,
-                ttl bigint, vary text, redirects jsonb, progress jsonb, attempted boolean,
-                crashed boolean, failed_at float, retry_in float, trace text)) r,
-        LATERAL (SELECT ctid FROM {table}
-                 WHERE job_id = r.job AND number = r.number AND claim = r.claim LIMIT 1) found
-    """
-
-
-# The lookup by key finds each row; the join on ctid then leaves the planner nothing to guess.
+_UNDER_THEIR_CLAIMS = """
+    FROM ROWS FROM (
+        json_to_recordset(:claims) AS (job text, number int, claim bigint),
+        json_to_recordset(:results) AS (
+            status text, reason text, http_status smallint, cache text, cold_ms real,
+            warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, edge text,
+            ttl bigint, vary text, redirects jsonb, progress jsonb, attempted boolean,
+            crashed boolean, failed_at float, retry_in float, trace text)) r
+    WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
+"""
 _RECORD_TASKS = sa.text(f"""
     WITH written AS (
         UPDATE tasks t SET {_SHARED_ASSIGNMENTS},
@@ -55,8 +49,7 @@ _RECORD_TASKS = sa.text(f"""
             history = CASE WHEN r.failed_at IS NULL THEN t.history
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
-        FROM ({_claimed_rows("tasks")}) r
-        WHERE t.ctid = r.row
+        {_UNDER_THEIR_CLAIMS}
         RETURNING t.job_id, t.number, t.variant, r.claim, r.trace
     ), buried AS (
         INSERT INTO dead_letters (job_id, number, variant, trace)
@@ -65,8 +58,7 @@ _RECORD_TASKS = sa.text(f"""
     SELECT claim FROM written
 """)
 _RECORD_SOURCES = sa.text(f"""
-    UPDATE sources t SET {_SHARED_ASSIGNMENTS}
-    FROM ({_claimed_rows("sources")}) r WHERE t.ctid = r.row RETURNING r.claim
+    UPDATE sources t SET {_SHARED_ASSIGNMENTS} {_UNDER_THEIR_CLAIMS} RETURNING r.claim
 """)
 
 

@@ -101,6 +101,7 @@ jobs = sa.Table(
     sa.Column("min_warm", sa.Double),
     sa.Column("idempotency_key", sa.Text),
     sa.Column("robots", sa.Text, comment="Null until read. No page is claimed before."),
+    sa.Column("crawl_delay", sa.Double, comment="As this job read it."),
     _required("listed", sa.Boolean, "false"),
     _required("created_at", _TIME, "clock_timestamp()"),
     _required("start_at", _TIME),

@@ -23,6 +23,7 @@ _MAX_NOTES = 50
 class Tally:
     id: str
     ended: bool
+    robots_read: bool
     variants: int
     max_pages: int | None
     listed: bool
@@ -56,7 +57,8 @@ class Tally:
 
 _LOCK = sa.text("""
     SELECT id, ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
-           max_pages, listed, last_number, pages, assets, sources, open_sources, waiting_sources,
+           robots IS NOT NULL AS robots_read, max_pages, listed,
+           last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, verdicts, left_out, notes
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
@@ -79,7 +81,13 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
     tallies = {row.id: Tally(**row._asdict()) for row in connection.execute(_LOCK, {"ids": ids})}
     yield tallies
     for tally in tallies.values():
-        if tally.nothing_open and not tally.ended:
+        if not tally.ended and not tally.open_sources and not tally.robots_read:
+            reason = (
+                f"robots.txt could not be read, so nothing was requested. {' '.join(tally.notes)}"
+            )
+            jobs.end_unless_ended(connection, tally.id, JobStatus.FAILED, reason.strip())
+            tally.ended = True
+        if not tally.ended and tally.nothing_open:
             _finish(connection, tally)
     if tallies:
         saved = json.dumps([asdict(tally) for tally in tallies.values()])

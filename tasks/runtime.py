@@ -21,9 +21,9 @@ from bee.engines.exchange import Exchange
 from bee.engines.http import HttpClient
 from bee.engines.pages import HttpEngine
 from bee.errors import Unavailable
+from bee.maintenance.passes import Maintenance
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import Engine
-from bee.scheduling import recovery
 from bee.scheduling.allocator import DISCOVERY_SLOTS
 from bee.scheduling.briefings import Briefings
 from bee.scheduling.consumer import Consumers, Station
@@ -55,9 +55,10 @@ class Runtime:
         self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.database = Database(settings.database_url, _SHARED_CONNECTIONS)
         self._keeper_database = Database(settings.database_url)
-        self._recovery_database = Database(settings.database_url)
         self.store = Store(settings.redis_url, connections=100)
         self.frontier = Frontier(self.store)
+        self.maintenance = Maintenance(self.database, self.frontier, settings)
+        self.recovery = Maintenance(Database(settings.database_url), self.frontier, settings)
         self.meter = Meter()
         self.http = HttpClient()
         self.stopping = threading.Event()
@@ -91,7 +92,7 @@ class Runtime:
         told = None
         while not self.stopping.is_set():
             try:
-                self._recovery_database.run(schema.require_current)
+                self.recovery.database.run(schema.require_current)
                 self._enrol()
                 with self.store.explained():
                     self.store.recognise_server()
@@ -124,10 +125,6 @@ class Runtime:
         except (Unavailable, redis.RedisError) as error:
             _log.warning("left claims to recovery", cause=str(error))
         self.http.close()
-
-    def recover(self) -> recovery.Recovered:
-        lease = recovery.claim_lease(self.settings.lease_seconds)
-        return recovery.recover(self.frontier, self._recovery_database, lease)
 
     def _stations(self) -> dict[str, Station]:
         exchange = Exchange(self.http, self.database, self.meter)
@@ -193,5 +190,5 @@ class Runtime:
 
     def _recover_if_leading(self) -> float:
         if self._keeper.leads_jobs:
-            self.recover()
+            self.recovery.recover()
         return min(_RECOVERY_EVERY, self.settings.lease_seconds / 2)

@@ -14,6 +14,7 @@ from pytest_celery import (
 
 from bee.db.database import Database
 from tests.support.fleet import Fleet, ServerContainer, is_a_setting, migrated
+from tests.support.ledger import Ledger
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Site
 
@@ -151,3 +152,10 @@ def make_site():
 @pytest.fixture
 def site(make_site):
     return make_site()
+
+
+@pytest.fixture
+def ledger(database, redis_url):
+    ledger = Ledger(database, redis_url)
+    yield ledger
+    ledger.store.close()

@@ -9,6 +9,7 @@ import requests
 from bee import InvalidInput, NotFound, WaitTimeout
 from bee.policy.profiles import BUILT_IN
 from tests.support.caches import Nginx, Varnish
+from tests.support.site import Reply
 from tests.support.waiting import eventually
 
 
@@ -48,6 +49,19 @@ def test_no_gap_is_under_the_crawl_delay_even_between_jobs(bee, site):
     for job in [bee.warm(site.url, cooldown=0) for _ in range(2)]:
         job.wait(60)
     assert len(site.requests) == 8
+    assert min(site.gaps()) >= 0.299
+
+
+def test_a_job_that_cannot_read_the_crawl_delay_does_not_lift_it(bee, site):
+    site.add_pages(4)
+    robots = Reply("User-agent: *\nCrawl-delay: 0.3")
+    site.serve_with(
+        "/robots.txt", lambda seen: robots if "authorization" in seen.headers else Reply("", 401)
+    )
+    job = bee.warm(site.url, auth="user:password", cooldown=0)
+    eventually(lambda: site.page_requests)
+    bee.warm(page=f"{site.url}/p/0", cooldown=0)
+    job.wait(60)
     assert min(site.gaps()) >= 0.299
 
 

@@ -6,6 +6,7 @@ from bee.cli.output import relay_news, say
 
 if TYPE_CHECKING:
     from bee.client import Bee
+    from bee.servers import Servers
 
 
 def connect() -> "Bee":
@@ -15,3 +16,14 @@ def connect() -> "Bee":
     bee = Bee()
     say(f"Using {bee.mode}.")
     return bee
+
+
+def open_servers() -> "Servers":
+    """For the operator's commands, which are no part of the client's API."""
+    from bee.servers import Servers
+    from bee.settings import load_settings
+
+    relay_news()
+    servers = Servers(load_settings())
+    say(f"Using {servers.mode}.")
+    return servers

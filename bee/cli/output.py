@@ -27,6 +27,12 @@ def show_jobs_as_json(summaries: Iterable[JobSummary], **more: object) -> None:
     show([json.dumps({"jobs": [job_as_json(summary) for summary in summaries], **more})])
 
 
+def show_json(value: object) -> None:
+    from pydantic_core import to_jsonable_python
+
+    show([json.dumps(to_jsonable_python(value))])
+
+
 def say(*lines: str) -> None:
     """Write to standard error. Losing it is no reason to abandon a job."""
     try:

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
@@ -14,7 +15,7 @@ from bee.db.tallies import Tally
 from bee.discovery.sitemaps import Entry, Problem, read_sitemap
 from bee.discovery.source_ledger import SourceLedger
 from bee.model.limits import MAX_SITEMAP_DEPTH
-from bee.model.states import LeftOut
+from bee.model.states import LeftOut, Tier
 from bee.model.urls import domain_of
 from bee.model.work import Found, Kind, Omission
 from bee.policy.priority import sitemap_priority
@@ -48,7 +49,7 @@ def load_sitemap(ledger: SourceLedger, body: IO[bytes], stopping: threading.Even
         write = partial(_write, ledger, batch)
         if batch.entries < _BATCH:
             return ledger.settle(write)
-        with _bulk_writing:
+        with nullcontext() if ledger.briefing.tier == Tier.ULTRA else _bulk_writing:
             tally = ledger.write_if_claimed(write)
         if tally is None or not tally.open_sources:
             return Report()

@@ -78,8 +78,11 @@ class SourceLedger:
 
         def write(connection: sa.Connection, tally: Tally) -> None:
             jobs.store_robots(connection, tally.id, text or "")
+            tally.robots_read = True
             if text is not None:
-                domains.set_crawl_delay(connection, self.briefing.domain, robots.crawl_delay or 0)
+                delay = domains.learn_crawl_delay(connection, tally.id, robots.crawl_delay or 0)
+                # Under the domain's row lock, so that two jobs tell Redis in the right order.
+                self.frontier.set_crawl_delay(self.briefing.domain, delay)
             sitemaps = list(plan.sitemaps)
             for named in robots.sitemaps if plan.whole_site else ():
                 try:

@@ -68,16 +68,16 @@ class SourceReader:
                 return self._robots(ledger, answer, failure, body)
             if not failure and not hop and sniff(body):
                 return load_sitemap(ledger, body, self.stopping)
-            if work.kind == Kind.PROBE:
+            # Only its name can say what a URL would have been, had it answered.
+            unanswered = failure and failure.retryable and _is_named_like_a_sitemap(work)
+            if work.kind == Kind.PROBE and not unanswered:
                 return ledger.settle_as_page(answer, body.read(MAX_PARSED_BYTES))
             return self._unread_sitemap(ledger, failure)
 
     def _may_probe(self, briefing: Briefing, work: Work) -> bool:
         """Where no page may be requested, only a name that suggests a sitemap earns a look."""
         if briefing.plan.dry_run or briefing.scope.refusal(work.url):
-            return bool(_SITEMAP_NAME.search(target_of(work.url))) and self._may_read(
-                briefing, work
-            )
+            return _is_named_like_a_sitemap(work) and self._may_read(briefing, work)
         return self._may_read(briefing, work)
 
     def _may_read(self, briefing: Briefing, work: Work) -> bool:
@@ -171,3 +171,7 @@ def _settles_robots(answer: Response | FetchError) -> bool:
     return answer.status < 300 or (
         answer.status >= 400 and not retry.status_failure(answer.status).retryable
     )
+
+
+def _is_named_like_a_sitemap(work: Work) -> bool:
+    return bool(_SITEMAP_NAME.search(target_of(work.url)))

@@ -1,20 +1,16 @@
 """One request on a lane, and telling the frontier what its answer says of the site."""
 
 import time
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import IO
 
 from bee.db import domains
 from bee.db.database import Database
-from bee.engines.http import HttpClient
+from bee.engines.http import HttpClient, Sink
 from bee.errors import Unavailable
 from bee.model.http import FetchError, Request, Response
 from bee.model.urls import domain_of
 from bee.policy.retry import Feedback, feedback_of
 from bee.scheduling.meter import Meter
-
-Sink = Callable[[int, Mapping[str, str]], IO[bytes] | None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,10 +55,8 @@ def next_hop(work: Work, response: Response) -> Progress | Failure | None:
     if response.status not in _REDIRECTS:
         return None
     try:
-        # Header bytes arrive as Latin-1, and browsers read a Location as UTF-8.
-        location = response.headers["location"].encode("latin-1").decode(errors="replace")
-        target = canonical(location, work.next_url)
-    except (KeyError, UnicodeError, BadUrl):
+        target = canonical(response.headers["location"], work.next_url)
+    except (KeyError, BadUrl):
         return Failure("a redirect without a usable Location", False, response.status)
     progress = work.progress or Progress()
     if target == work.url or target in progress.redirects:

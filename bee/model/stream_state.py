@@ -25,7 +25,7 @@ class StreamState:
     """What is left of the site's Retry-After."""
     strained: bool
     down_for: float | None
-    """Since the site's twentieth failure running."""
+    """From the site's twentieth failure running to its latest."""
 
     @property
     def items(self) -> int:

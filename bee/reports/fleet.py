@@ -62,7 +62,7 @@ def read_fleet(store: Store, weights: dict[Tier, float]) -> FleetStatus:
         workers=len(workers),
         engines=sorted(map(str, roster.engines_served(workers))),
         tiers={tier.value: _tier(tier, weights, allocation) for tier in Tier},
-        scaling=allocation and _scaling(allocation),
+        scaling=_scaling(allocation) if allocation else None,
         waiting={reason.value: _waits(reason, allocation, hour) for reason in WaitReason},
     )
 

@@ -21,6 +21,7 @@ class Briefing:
     def __init__(self, job_id: str, instructions: Instructions, secrets: Secrets) -> None:
         self.job_id = job_id
         self.domain = instructions.domain
+        self.tier = instructions.tier
         self.engine = instructions.engine
         self.plan = plan = instructions.plan
         self.robots = Robots("" if plan.ignore_robots else instructions.robots or "")

@@ -20,11 +20,9 @@ def feed(frontier: Frontier, database: Database, epoch: str, jobs: int, lease: f
         stream: state.lanes if stream.of_sources else _depth(state, jobs)
         for stream, state in states.items()
     }
-    wanted = {
-        stream: depths[stream] - state.buffered
-        for stream, state in states.items()
-        if depths[stream] > state.buffered
-    }
+    # A source that waits for another host's lane is polling it, so few may do so at once.
+    held = {s: state.buffered + state.continuing * s.of_sources for s, state in states.items()}
+    wanted = {s: depths[s] - held[s] for s in states if depths[s] > held[s]}
     claimed = database.run(claims.claim_next, wanted, lease) if wanted else {}
     for stream, depth in depths.items():
         items = claimed.get(stream, [])

@@ -28,6 +28,7 @@ class Frontier:
         return epoch
 
     def open_gate(self, epoch: str) -> None:
+        self.store.recognise_server()
         self.store.redis.set("bee:gate", epoch)
 
     def close_gate(self) -> None:
@@ -44,9 +45,11 @@ class Frontier:
 
     def forget(self, streams: Sequence[Stream]) -> None:
         """Close streams whatever they know, and leave no trace that would keep them closed."""
-        self._order([{"stream": str(s), "revision": 2**31, "state": "closed"} for s in streams])
-        for chunk in _chunks(streams):
-            self.store.redis.delete(*(f"bee:stream:{stream}" for stream in chunk))
+        order = {"revision": 2**31, "state": "closed", "forget": True}
+        self._order([{"stream": str(stream), **order} for stream in streams])
+
+    def set_crawl_delay(self, domain: str, seconds: float) -> None:
+        self.store.redis.hset(f"bee:domain:{domain}", "delay", seconds * 1000)
 
     def touch(self, *job_ids: str) -> None:
         """Have the leader read these jobs again at once."""

@@ -62,6 +62,7 @@ class Keeper:
         self._meter = meter
         self._closed_since: float | None = None
         self._epoch: str | None = None
+        self._was_idle = False
         self._start_afresh()
 
     @property
@@ -88,7 +89,7 @@ class Keeper:
         )
         changed |= self._frontier.pop_touched()
         self._docket.refresh(changed)
-        self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and self._docket.is_busy)
+        self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and bool(changed))
         self._was_idle = not self._docket.is_busy
         feed(self._frontier, self._database, epoch, len(self._docket.jobs), claim_lease(lease))
         self._allocation.run_if_due(self._allocate, hurry=bool(changed))
@@ -107,9 +108,7 @@ class Keeper:
                 self._frontier.drain(stream)
         elif self._epoch is None:
             return
-        while outbox.is_backed_up(self._store):
-            outbox.write_batch(self._store, self._database)
-        outbox.write_batch(self._store, self._database)
+        outbox.write_all(self._store, self._database)
         raises.flush(self._store, self._database)
         self._store.run("lead", self._worker_id, 1)
 
@@ -117,7 +116,6 @@ class Keeper:
         self._docket = Docket(self._frontier, self._database)
         self._allocator = Allocator(self._store, self._settings, self._meter)
         self._sweep, self._allocation, self._flush = _Chore(), _Chore(), _Chore()
-        self._was_idle: bool = False
         self._alive: list[str] = []
 
     def _rebuild(self) -> str | None:

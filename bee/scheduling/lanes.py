@@ -91,7 +91,14 @@ class Lanes:
         handed_in: tuple[str | bytes | float, ...]
         handed_in = _report_arguments(*last) if last else ("", "", "", 0, 0, "", "", 0)
         ticket_id = self.new_id()
-        arguments = (queue, consumer, intent, ticket_id, self._lease_ms, *handed_in)
+        arguments: tuple[str | bytes | float, ...] = (
+            queue,
+            consumer,
+            intent,
+            ticket_id,
+            self._lease_ms,
+            *handed_in,
+        )
         try:
             try:
                 reply = json.loads(self._store.run("step", *arguments))

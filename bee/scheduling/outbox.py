@@ -23,6 +23,12 @@ def is_backed_up(store: Store) -> bool:
     return bool(store.redis.xlen("bee:outbox") >= _BATCH)
 
 
+def write_all(store: Store, database: Database) -> None:
+    while is_backed_up(store):
+        write_batch(store, database)
+    write_batch(store, database)
+
+
 def write_batch(store: Store, database: Database) -> set[str]:
     """Write the oldest results. Return the jobs that the leader should read again."""
     entries = store.redis.xrange("bee:outbox", count=_BATCH)

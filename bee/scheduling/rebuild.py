@@ -6,7 +6,7 @@ import structlog
 
 from bee.db import claims, job_views, workers
 from bee.db.database import Database
-from bee.scheduling import roster
+from bee.scheduling import outbox, roster
 from bee.scheduling.frontier import Frontier
 
 _log = structlog.get_logger(__name__)
@@ -23,6 +23,7 @@ def rebuild_once_accounted_for(
     reported = {worker.id for worker in roster.live_workers(frontier.store)}
     if closed_for < lease and not database.run(workers.enrolled) <= reported:
         return None
+    outbox.write_all(frontier.store, database)
     frontier.forget(frontier.streams())
     database.run(claims.release_all)
     unended = database.run(job_views.unended)

@@ -46,3 +46,11 @@ def capacity(workers: Iterable[WorkerProfile]) -> int:
 
 def engine_limit(workers: Iterable[WorkerProfile], engine: Engine) -> int:
     return sum({w.group: w.limits[engine] for w in workers if engine in w.limits}.values())
+
+
+def note_beat(store: Store, seconds: int) -> None:
+    store.redis.set("bee:beat", 1, ex=seconds)
+
+
+def is_beat_alive(store: Store) -> bool:
+    return bool(store.redis.exists("bee:beat"))

@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bee.db import admission, claims, outcomes
 from bee.model.states import JobStatus, LeftOut, TaskStatus
-from bee.model.work import Finds, Found, Kind, Omission, Result, Stream
+from bee.model.work import Finds, Found, Kind, Omission, Outcome, Result, Stream
+from tests.support.waiting import eventually
 
 
 def test_claims_made_at_once_never_share_a_task(ledger):
@@ -81,3 +82,22 @@ def test_priorities_only_rise(ledger):
     raises = ledger.record(job, ledger.claim(job, 1), finds=Finds(links)).raises
     ledger.database.run(admission.raise_priorities, [*raises, admission.Raise(job, 3, 0.2)])
     assert [work.url[-1] for work in ledger.claim(job, 3)] == ["3", "1", "2"]
+
+
+def test_a_result_survives_the_renewal_of_its_lease_at_the_same_moment(ledger):
+    job = ledger.add_job(1)
+    works = ledger.claim(job, 1)
+    with ThreadPoolExecutor() as pool, ledger.database.transaction() as recovery:
+        claims.renew(recovery, [claims.Claim(Stream(job), works[0].number, works[0].claim)], 30)
+        pool.submit(ledger.record, job, works)
+        eventually(lambda: ledger.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    assert ledger.job(job).completed == 1
+
+
+def test_a_job_whose_robots_txt_is_given_up_on_fails(ledger):
+    job = ledger.add_job(1)
+    ledger.sql("UPDATE jobs SET robots = NULL, open_sources = 1")
+    ledger.sql("UPDATE sources SET status = 'pending', claim = 7, lease_until = now()")
+    lost = Outcome(Stream(job, of_sources=True), 1, 7, Result(TaskStatus.FAILED, "crashed"))
+    ledger.database.run(outcomes.record, [lost])
+    assert ledger.job(job).status == JobStatus.FAILED

@@ -69,6 +69,7 @@ end
 
 local function add_failure(domain)
   set_domain(domain, 'failures', (domain.failures or 0) + 1)
+  set_domain(domain, 'failed_at', now)
   if domain.failures == DOWN_AFTER then set_domain(domain, 'down_since', now) end
 end
 

@@ -153,6 +153,6 @@ local function ask_for_items(stream)
   local buffered = call('LLEN', 'bee:buffer:' .. stream.id)
   if buffered * 2 <= (stream.depth or 0) then
     call('SADD', 'bee:hungry', stream.id)
-    if buffered == 0 then ring() end
+    if buffered == 0 and call('EXISTS', 'bee:later:' .. stream.id) == 0 then ring() end
   end
 end

@@ -23,7 +23,7 @@ local function hand_in()
   end
   close_ticket(ticket)
   free_lane(ticket, signal, pause, latency)
-  if not stream then return end
+  if not stream or not stream.queue then return end
   if again ~= '' then place(stream) end
   -- The job may be over, or waiting for the links in this result.
   if stream.place == 'out' and stream.flying == 0 then ring() end
@@ -36,8 +36,8 @@ local function pop_item(stream)
     call('ZREM', later, item)
   else
     item = call('LPOP', 'bee:buffer:' .. stream.id)
-    ask_for_items(stream)
   end
+  ask_for_items(stream)
   -- Items that were in flight during a crash never share a worker again, so that the one
   -- which causes crashes cannot take the others along.
   if item and is_suspect(item) and not call('SET', suspect_key(next_ticket), 1, 'NX', 'EX', 3600) then

@@ -37,7 +37,7 @@ for _, id in ipairs(ARGV) do
       quiet_for = (now - (stream.turn or now)) / 1000,
       paused_for = math.max((domain.paused_until or 0) - now, 0) / 1000,
       strained = (domain.strain or 0) > 0,
-      down_for = is_down and (now - domain.down_since) / 1000 or cjson.null,
+      down_for = is_down and (domain.failed_at - domain.down_since) / 1000 or cjson.null,
     }
   end
 end

@@ -48,5 +48,6 @@ for _, order in ipairs(cjson.decode(ARGV[1])) do
       ask_for_items(stream)
       keep_domain(domain_of(stream.domain))
     end
+    if order.forget then call('DEL', stream.key) end
   end
 end

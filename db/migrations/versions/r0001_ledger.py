@@ -76,6 +76,7 @@ def upgrade() -> None:
             nullable=True,
             comment="Null until read. No page is claimed before.",
         ),
+        sa.Column("crawl_delay", sa.Double(), nullable=True, comment="As this job read it."),
         sa.Column("listed", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.Column(
             "created_at",

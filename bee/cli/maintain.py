@@ -1,0 +1,67 @@
+"""`bee maintain` and `bee doctor`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from bee.cli.connection import open_servers
+from bee.cli.exits import ExitStatus
+from bee.cli.output import show, show_json
+from bee.cli.parameters import AsJson
+from bee.cli.tables import table
+from bee.errors import InvalidInput
+
+commands = typer.Typer()
+
+
+class Pass(StrEnum):
+    RECOVER = "recover"
+    REBUILD = "rebuild"
+    FLUSH_PRIORITIES = "flush-priorities"
+    VACUUM = "vacuum"
+    REINDEX = "reindex"
+    PURGE = "purge"
+    RETENTION = "retention"
+
+
+@commands.command()
+def maintain(
+    name: Annotated[Pass, typer.Argument(help="Which job.")],
+    full: Annotated[
+        bool, typer.Option("--full", help="With vacuum: rewrite each table, locking it meanwhile.")
+    ] = False,
+    lock_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="With --full: the wait for each table.")
+    ] = 5,
+) -> None:
+    """Run one of beat's maintenance jobs now."""
+    from bee.maintenance.passes import Maintenance
+
+    if full and name != Pass.VACUUM:
+        raise InvalidInput("--full goes only with `bee maintain vacuum`.")
+    servers = open_servers()
+    with servers.use() as (database, frontier):
+        passes = Maintenance(database, frontier, servers.settings)
+        show([passes.vacuum_full(lock_timeout) if full else getattr(passes, name.name.lower())()])
+
+
+@commands.command()
+def doctor(as_json: AsJson = False) -> int:
+    """Check the servers, the workers and the database's health."""
+    from bee.maintenance.doctor import examine, wait_for_beat
+
+    servers = open_servers()
+    database, frontier = servers.unchecked()
+    if servers.settings.is_embedded:
+        wait_for_beat(frontier.store)
+    checks = examine(database, frontier.store)
+    failed = [check for check in checks if not check.ok]
+    if as_json:
+        show_json({"ok": not failed, "checks": checks})
+    else:
+        show(table([("ok" if c.ok else "PROBLEM", c.name, c.finding) for c in checks]))
+        show(f"{check.name}: {check.advice}" for check in failed)
+    if {check.name for check in failed} & {"postgresql", "redis", "schema", "workers"}:
+        return ExitStatus.UNAVAILABLE
+    return ExitStatus.FAILED if failed else ExitStatus.DONE

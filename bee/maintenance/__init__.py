@@ -1,0 +1,1 @@
+"""Keeping the ledger and the frontier healthy."""

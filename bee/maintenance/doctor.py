@@ -1,0 +1,148 @@
+"""Checking the set-up and the database's health."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bee.db import health, schema
+from bee.db.database import Database
+from bee.errors import Unavailable
+from bee.policy.scaling import PRESSURE
+from bee.scheduling import roster
+from bee.scheduling.store import Store
+
+_JOBS_RECOUNTED = 100
+_ENOUGH_TRANSACTIONS = 1000
+_MOST_ROLLBACKS = 0.005
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    ok: bool
+    finding: str
+    advice: str | None = None
+    """What to do, if it is not ok."""
+
+
+def examine(database: Database, store: Store) -> list[Check]:
+    """A server that is out of reach is one failed check, and hides only its own."""
+    checks: list[Check] = []
+    for server, its_checks in (("postgresql", _postgresql(database)), ("redis", _redis(store))):
+        try:
+            with store.explained():
+                checks.extend(its_checks)
+        except Unavailable as error:
+            finding, _, advice = str(error).rpartition(": ")
+            checks.append(Check(server, False, finding, advice[:1].upper() + advice[1:]))
+    return checks
+
+
+def wait_for_beat(store: Store) -> None:
+    """A stack that has only just started brings its beat up last."""
+    give_up_at = time.monotonic() + 10
+    with store.explained():
+        while not roster.is_beat_alive(store) and time.monotonic() < give_up_at:
+            time.sleep(0.1)
+
+
+def _check(name: str, ok: bool, finding: str, advice: str) -> Check:
+    return Check(name, ok, finding, None if ok else advice)
+
+
+def _at_least(version: str, least: tuple[int, ...]) -> bool:
+    return tuple(int(part) for part in version.split(".") if part.isdigit()) >= least
+
+
+def _postgresql(database: Database) -> Iterator[Check]:
+    activity = database.run(health.activity)
+    yield _check(
+        "postgresql",
+        _at_least(activity.version, (13,)),
+        f"version {activity.version} at {database.place}",
+        "Upgrade to PostgreSQL 13 or later.",
+    )
+    revision = database.run(schema.revision_of)
+    yield _check(
+        "schema",
+        revision == schema.REVISION,
+        f"revision {revision or 'none'}; this Bee needs {schema.REVISION}",
+        "Upgrade Bee." if (revision or "") > schema.REVISION else "Run `bee migrate`.",
+    )
+    use = database.run(health.connection_use)
+    yield _check(
+        "connections",
+        use.fraction < PRESSURE,
+        f"{use.used} of {use.limit} in use",
+        "Bee has stopped growing. Raise max_connections, or put PgBouncer in front.",
+    )
+    transactions = activity.commits + activity.rollbacks
+    rate = activity.rollbacks / max(transactions, 1)
+    yield _check(
+        "rollbacks",
+        rate < _MOST_ROLLBACKS or transactions < _ENOUGH_TRANSACTIONS,
+        f"{rate:.2%} of {transactions:,} transactions",
+        "Look for errors and time-outs in PostgreSQL's log.",
+    )
+    yield _check(
+        "deadlocks",
+        not activity.deadlocks,
+        f"{activity.deadlocks} since the statistics were reset",
+        "PostgreSQL's log names the statements. If they are Bee's own, that is a bug.",
+    )
+    yield _check(
+        "dead_tuples",
+        activity.dead_tuples <= 50_000 + activity.live_tuples,
+        f"{activity.dead_tuples:,} beside {activity.live_tuples:,} live",
+        "Run `bee maintain vacuum`, and check that beat is running.",
+    )
+    if revision != schema.REVISION:
+        return
+    stuck = database.run(health.stuck_tasks)
+    yield _check(
+        "stuck_tasks", not stuck, f"{stuck:,} past their lease", "Run `bee maintain recover`."
+    )
+    miscounted = database.run(health.miscounted_jobs, _JOBS_RECOUNTED)
+    yield _check(
+        "counters",
+        not miscounted,
+        f"differ from the rows in {', '.join(miscounted)}"
+        if miscounted
+        else f"equal the rows in the newest {_JOBS_RECOUNTED} jobs",
+        "Rows were changed outside Bee. Cancel those jobs and warm their sites again.",
+    )
+
+
+def _redis(store: Store) -> Iterator[Check]:
+    info = store.redis.info()
+    version = str(info["redis_version"])
+    yield _check(
+        "redis",
+        _at_least(version, (6, 2)),
+        f"version {version} at {store.place}",
+        "Upgrade to Redis 6.2 or later.",
+    )
+    policy = info.get("maxmemory_policy", "noeviction")
+    yield _check(
+        "eviction",
+        policy == "noeviction" or not info.get("maxmemory"),
+        f"maxmemory-policy is {policy}",
+        "Set it to noeviction: Bee survives losing every key, but not losing some.",
+    )
+    workers = roster.live_workers(store)
+    yield _check("workers", bool(workers), f"{len(workers)} alive", "Start one with `bee worker`.")
+    in_use = sum(worker.connections_in_use for worker in workers)
+    budget = sum(worker.connection_budget for worker in workers)
+    yield _check(
+        "pool",
+        in_use <= PRESSURE * budget,
+        f"{in_use} of the workers' {budget} shared connections in use",
+        "PostgreSQL is slow to answer. If this lasts, look for long statements and locks.",
+    )
+    beating = roster.is_beat_alive(store)
+    yield _check(
+        "beat",
+        beating,
+        "alive" if beating else "not heard from",
+        "Start it with `bee beat`. Jobs run without it; vacuum, purge and schedules do not.",
+    )

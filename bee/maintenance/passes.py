@@ -1,0 +1,93 @@
+"""Maintenance jobs. Each is one bounded pass, safe beside its twin, and returns a sentence."""
+
+import time
+from dataclasses import dataclass
+
+from bee.db import dead_letters, job_views, upkeep
+from bee.db.database import Database
+from bee.db.tables import metadata
+from bee.errors import Unavailable
+from bee.scheduling import raises, recovery
+from bee.scheduling.frontier import Frontier
+from bee.settings import Settings
+
+_BATCH = 5000
+_MOST_BATCHES = 100
+_LONGEST_REINDEX = 6 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    database: Database
+    frontier: Frontier
+    settings: Settings
+
+    def recover(self) -> str:
+        lease = recovery.claim_lease(self.settings.lease_seconds)
+        renewed, freed, ended = recovery.recover(self.frontier, self.database, lease)
+        return f"Expired claims freed: {freed}; renewed: {renewed}. Overdue jobs ended: {ended}."
+
+    def rebuild(self) -> str:
+        """The leader then refills their buffers and allocates. Requests in flight are untouched."""
+        unended = self.database.run(job_views.unended)
+        self.frontier.sync(unended)
+        if unended:
+            self.frontier.touch(*(job.id for job in unended))
+        return f"Jobs put back in the frontier: {len(unended)}."
+
+    def flush_priorities(self) -> str:
+        return f"Priority raises written: {raises.flush(self.frontier.store, self.database)}."
+
+    def vacuum(self) -> str:
+        tables = self.database.run(upkeep.tables_worth_vacuuming)
+        for table in tables:
+            with self.database.outside_transaction() as connection:
+                upkeep.vacuum(connection, table)
+        return f"Vacuumed: {', '.join(tables)}." if tables else "No table needs a vacuum."
+
+    def vacuum_full(self, lock_timeout: float) -> str:
+        """Never run by beat: nothing can use a table while it is rewritten."""
+        with self.database.outside_transaction() as connection:
+            for table in metadata.tables:
+                give_up_at = time.monotonic() + lock_timeout
+                while not upkeep.vacuum_full_unless_locked(connection, table):
+                    if time.monotonic() >= give_up_at:
+                        raise Unavailable(
+                            f"The table {table} stayed in use for {lock_timeout:g} s: "
+                            "pause the running jobs and try again."
+                        )
+                    time.sleep(0.05)
+        return f"Tables rewritten: {len(metadata.tables)}."
+
+    def reindex(self) -> str:
+        if not self.database.run(upkeep.take_lease, "reindex", _LONGEST_REINDEX):
+            return "Another reindex is under way."
+        try:
+            with self.database.outside_transaction() as connection:
+                for index in upkeep.CHURNED_INDEXES:
+                    upkeep.reindex(connection, index)
+        finally:
+            self.database.run(upkeep.end_lease, "reindex")
+        return f"Indexes rebuilt: {len(upkeep.CHURNED_INDEXES)}."
+
+    def purge(self) -> str:
+        purged = 0
+        for _ in range(_MOST_BATCHES):
+            days = self.settings.dead_letter_days
+            purged += (count := self.database.run(dead_letters.purge_older_than, days, _BATCH))
+            if count < _BATCH:
+                break
+        self.database.run(dead_letters.erase_unneeded_secrets)
+        return f"Dead letters purged: {purged}."
+
+    def retention(self) -> str:
+        days = self.settings.retention_days
+        if days is None:
+            return "Jobs are kept for ever. Set BEE_RETENTION_DAYS to delete old ones."
+        deleted = 0
+        for _ in range(10 * _MOST_BATCHES):
+            finished = self.database.run(upkeep.delete_part_of_an_old_job, days, _BATCH)
+            if finished is None:
+                break
+            deleted += finished
+        return f"Old jobs deleted: {deleted}."

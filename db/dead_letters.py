@@ -1,0 +1,97 @@
+"""Dead letters: listing, retrying and purging. The task's own row keeps its result throughout."""
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from bee.db import claims, jobs, tallies
+from bee.errors import InvalidInput
+from bee.model.dead_letter import DeadLetter
+
+_LETTER = TypeAdapter(DeadLetter)
+
+
+def newest(
+    connection: sa.Connection,
+    owner: str | None,
+    *,
+    limit: int,
+    job_id: str | None = None,
+    before: int | None = None,
+    letter_id: int | None = None,
+) -> list[DeadLetter]:
+    rows = connection.execute(
+        sa.text("""
+            SELECT d.id, d.job_id, url, plan->'variants'->d.variant->>0 AS profile,
+                   plan->'variants'->d.variant->>1 AS node, tier, engine, priority, found_on,
+                   t.reason AS error, http_status, trace, history AS attempts, d.created_at
+            FROM dead_letters d
+            JOIN jobs j ON j.id = d.job_id
+            JOIN organisations o ON o.id = j.organisation_id,
+            LATERAL (SELECT * FROM tasks WHERE job_id = d.job_id AND number = d.number
+                                           AND variant = d.variant LIMIT 1) t,
+            LATERAL (SELECT * FROM pages WHERE job_id = d.job_id AND number = d.number LIMIT 1) p
+            WHERE (CAST(:owner AS text) IS NULL OR o.name = :owner)
+              AND (CAST(:job AS text) IS NULL OR d.job_id = :job)
+              AND (CAST(:before AS bigint) IS NULL OR d.id < :before)
+              AND (CAST(:id AS bigint) IS NULL OR d.id = :id)
+            ORDER BY d.id DESC LIMIT :limit
+        """),
+        {"owner": owner, "job": job_id, "before": before, "id": letter_id, "limit": limit},
+    )
+    return [_LETTER.validate_python(row._asdict()) for row in rows]
+
+
+def retry(connection: sa.Connection, job_id: str, letter_id: int | None) -> int:
+    """Give one letter's task, or all of a job's, a full set of retries. Return how many."""
+    values = {"job": job_id, "id": letter_id}
+    with tallies.locked(connection, [job_id]) as locked:
+        revived = connection.execute(
+            sa.text("""
+                WITH letters AS (
+                    DELETE FROM dead_letters
+                    WHERE job_id = :job AND (CAST(:id AS bigint) IS NULL OR id = :id)
+                    RETURNING job_id, number, variant)
+                UPDATE tasks SET status = 'pending', failures = 0, crashes = 0, reason = NULL,
+                                 http_status = NULL, redirects = NULL
+                WHERE ctid = ANY(ARRAY(
+                    SELECT t.ctid FROM letters d,
+                        LATERAL (SELECT ctid FROM tasks WHERE job_id = d.job_id
+                                    AND number = d.number AND variant = d.variant LIMIT 1) t))
+            """),
+            values,
+        ).rowcount
+        if not revived:
+            return 0
+        if connection.scalar(sa.text("SELECT secrets IS NULL FROM jobs WHERE id = :job"), values):
+            raise InvalidInput(
+                f"Job {job_id} cannot be reopened, as it was cancelled or its credentials are "
+                "erased: warm its pages again."
+            )
+        tally = locked[job_id]
+        tally.failed -= revived
+        if tally.ended:
+            jobs.reopen_if_ended(connection, job_id)
+            claims.release_all(connection, job_id)
+    return revived
+
+
+def purge_older_than(connection: sa.Connection, days: float, limit: int) -> int:
+    return connection.execute(
+        sa.text("""
+            DELETE FROM dead_letters WHERE id IN (
+                SELECT id FROM dead_letters WHERE created_at < now() - :days * interval '1 day'
+                LIMIT :limit FOR UPDATE SKIP LOCKED)
+        """),
+        {"days": days, "limit": limit},
+    ).rowcount
+
+
+def erase_unneeded_secrets(connection: sa.Connection) -> None:
+    connection.execute(
+        sa.text("""
+            UPDATE jobs SET secrets = NULL WHERE id IN (
+                SELECT id FROM jobs WHERE secrets IS NOT NULL AND ended_at IS NOT NULL
+                   AND NOT EXISTS (SELECT FROM dead_letters WHERE job_id = jobs.id)
+                FOR NO KEY UPDATE SKIP LOCKED)
+        """)
+    )

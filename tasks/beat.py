@@ -1,0 +1,55 @@
+"""The beat schedule, and a scheduler that keeps no file and floods no queue."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import redis
+from celery.beat import Scheduler
+
+from bee.model.queues import MAINTENANCE
+from bee.scheduling import roster
+from bee.scheduling.store import Store
+from bee.tasks.application import app, settings
+
+_SECONDS_BETWEEN = {
+    "bee.flush_priorities": 5,
+    "bee.recover": 30,
+    "bee.rebuild": 60,
+    "bee.vacuum": 60,
+    "bee.purge": 600,
+    "bee.retention": 600,
+    "bee.reindex": 600,
+}
+_MOST_QUEUED = 20
+_ALIVE_FOR = 20
+
+
+class BeeScheduler(Scheduler):
+    max_interval = 5
+
+    @cached_property
+    def _store(self) -> Store:
+        return Store(settings.redis_url or "")
+
+    def tick(self, *args: Any, **kwargs: Any) -> Any:
+        with suppress(redis.RedisError):
+            roster.note_beat(self._store, _ALIVE_FOR)
+        return super().tick(*args, **kwargs)
+
+    def is_due(self, entry: Any) -> Any:
+        """`expires` does not stop a queue from growing while no worker reads it."""
+        due = super().is_due(entry)
+        if due[0]:
+            with suppress(redis.RedisError):
+                if self._store.redis.llen(MAINTENANCE) < _MOST_QUEUED:
+                    return due
+            return False, 1
+        return due
+
+
+app.conf.beat_scheduler = f"{__name__}:{BeeScheduler.__name__}"
+# The operator's own entries, from BEE_CELERY_CONFIG, stand beside these or replace them.
+app.conf.beat_schedule = {
+    name: {"task": name, "schedule": seconds} for name, seconds in _SECONDS_BETWEEN.items()
+} | dict(app.conf.beat_schedule)
