@@ -53,4 +53,24 @@ class RuntimeStep(bootsteps.StartStopStep):
             self.runtime = None
 
 
+class RestoreOnlyAtShutdown(bootsteps.StartStopStep):
+    """Keeps a worker alive through the loss of Redis.
+
+    Celery 5.7 closes a lost connection after discarding its address. Kombu then tries to put
+    unacknowledged messages back through it, and the error ends the worker. Leases make up for
+    those messages anyway.
+    """
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        self._channel = consumer.task_consumer.channel
+        self._channel.do_restore = False
+        signals.worker_shutting_down.connect(self._restore)
+
+    def _restore(self, **_: object) -> None:
+        self._channel.do_restore = True
+
+
 app.steps["worker"].add(RuntimeStep)
+app.steps["consumer"].add(RestoreOnlyAtShutdown)
