@@ -19,9 +19,11 @@ from bee.db.results import Filter, Position
 from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeout
 from bee.model.dead_letter import DeadLetter
 from bee.model.options import parse_options
+from bee.model.report import Report
 from bee.model.states import JobStatus, Tier
 from bee.model.summary import JobSummary, Reason, ResultRow
 from bee.reports.fleet import FleetStatus, read_fleet
+from bee.reports.overview import build_report
 from bee.reports.progress import Progress, read_progress
 from bee.scheduling.submission import Submission
 from bee.servers import Servers
@@ -237,6 +239,12 @@ class Job:
         while rows := self._rows(after, _ROWS_AT_ONCE, only):
             yield from (row for _, row in rows)
             after = rows[-1][0]
+
+    def report(self) -> Report:
+        """Hit ratios, cold against warm times, and the pages that most deserve a look."""
+        summary = self.status()
+        with self._bee._servers.use() as (database, _):
+            return database.run(build_report, summary)
 
     def reasons(self) -> list[Reason]:
         """Why tasks are not warm, the most frequent cause first."""

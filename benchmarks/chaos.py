@@ -13,7 +13,7 @@ from benchmarks.rig import Rig, at_least, at_most, case
 def faults():
     seed = int(os.environ.get("SEED", "1"))
     with Rig(workers=2) as rig:
-        yield from FaultRun(rig, seed, jobs=50, pages=400, cooldown=1, lease=10).run()
+        yield from FaultRun(rig, seed, jobs=50, pages=400, cooldown=0.6, lease=10).run()
 
 
 @case

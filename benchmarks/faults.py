@@ -13,7 +13,7 @@ from benchmarks.rig import Figure, at_most
 from tests.support.waiting import eventually
 
 LANES = 3
-LATENCY = 0.1
+LATENCY = 0.3
 
 
 @dataclass

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from celery import Celery
@@ -100,3 +101,8 @@ def embedded_stack():
             yield bee
         finally:
             bee("down")
+
+
+def peak_megabytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -39,6 +39,9 @@ class JobRecord:
     failed: int
     skipped: int
     verdicts: dict[str, int]
+    varies: list[str]
+    covered_vary: list[str]
+    shortest_ttl: int | None
     left_out: dict[str, int]
     notes: list[str]
     created_at: datetime
@@ -62,7 +65,7 @@ _RECORDS = """
            min_warm, d.crawl_delay,
            greatest(extract(epoch FROM paused_until - now()), 0)::float AS domain_paused_for,
            open_sources, waiting_sources, total, waiting, completed, failed, skipped,
-           verdicts, left_out, notes,
+           verdicts, varies, plan->'covered_vary' AS covered_vary, shortest_ttl, left_out, notes,
            j.created_at, start_at, deadline_at, started_at, ended_at, clock_timestamp() AS now
     FROM jobs j
     JOIN organisations o ON o.id = j.organisation_id

@@ -10,8 +10,10 @@ from pydantic_core import to_json
 from bee.db import admission, tallies
 from bee.db.admission import Raise
 from bee.db.tallies import Tally
-from bee.model.states import TaskStatus
+from bee.model.states import TaskStatus, Verdict
 from bee.model.work import Finds, Outcome, Result, Sighting, Stream
+
+_MOST_VARIES = 20
 
 
 class Recorded(NamedTuple):
@@ -158,6 +160,11 @@ def _count(tally: Tally, outcome: Outcome) -> None:
     tally.skipped += result.status == TaskStatus.SKIPPED
     if result.cache:
         tally.verdicts[result.cache] = tally.verdicts.get(result.cache, 0) + 1
+    if result.vary and result.cache != Verdict.UNCACHEABLE and len(tally.varies) < _MOST_VARIES:
+        tally.varies = sorted({*tally.varies, *map(str.strip, result.vary.split(","))})
+    # A copy that was already there shows only what is left of its TTL.
+    if result.ttl is not None and result.cache in (Verdict.WARMED, Verdict.UNVERIFIED):
+        tally.shortest_ttl = min(result.ttl, tally.shortest_ttl or result.ttl)
 
 
 def _claim_sighted(

@@ -116,6 +116,8 @@ jobs = sa.Table(
         )
     ),
     _required("verdicts", JSONB, "'{}'::jsonb"),
+    _required("varies", JSONB, "'[]'::jsonb"),
+    sa.Column("shortest_ttl", sa.BigInteger),
     _required("left_out", JSONB, "'{}'::jsonb"),
     _required("notes", JSONB, "'[]'::jsonb"),
     _one_of("status", JobStatus),

@@ -40,6 +40,9 @@ class Tally:
     failed: int
     skipped: int
     verdicts: dict[str, int]
+    varies: list[str]
+    """The request headers that its responses named in Vary."""
+    shortest_ttl: int | None
     left_out: dict[str, int]
     notes: list[str]
 
@@ -59,7 +62,8 @@ _LOCK = sa.text("""
     SELECT id, ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
            robots IS NOT NULL AS robots_read, max_pages, listed,
            last_number, pages, assets, sources, open_sources, waiting_sources,
-           total, waiting, completed, failed, skipped, verdicts, left_out, notes
+           total, waiting, completed, failed, skipped, verdicts, varies, shortest_ttl,
+           left_out, notes
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
 _SAVE = sa.text("""
@@ -68,7 +72,8 @@ _SAVE = sa.text("""
         sources = t.sources, open_sources = t.open_sources,
         waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
         completed = t.completed, failed = t.failed, skipped = t.skipped,
-        verdicts = t.verdicts, left_out = t.left_out, notes = t.notes
+        verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
+        left_out = t.left_out, notes = t.notes
     FROM jsonb_populate_recordset(NULL::jobs, :tallies) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
 """)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from celery.worker.request import Request
+
 from bee.db.organisations import OPERATOR
 from bee.errors import Unavailable
 from bee.model.options import parse_options
@@ -11,11 +13,23 @@ from bee.tasks.application import app
 from bee.tasks.runtime import Runtime
 
 
+class _Discreet(Request):
+    """Keeps the keywords, which may hold credentials, out of events and so out of Flower."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._argsrepr = self._kwargsrepr = "(hidden)"
+
+    def info(self, safe: bool = False) -> Any:
+        return super().info(safe=True)
+
+
 @app.task(
     name="bee.submit_job",
     queue=DISCOVERY,
     shared=False,
     bind=True,
+    Request=_Discreet,
     acks_late=True,
     autoretry_for=(Unavailable,),
     max_retries=None,

@@ -1,15 +1,22 @@
 """`bee report`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bee.cli.connection import connect
 from bee.cli.output import show
 from bee.cli.parameters import JobId
+from bee.cli.wording import describe
 from bee.errors import InvalidInput
 from bee.reports.rows import Format, report_lines
+from bee.reports.text import printable
+
+if TYPE_CHECKING:
+    from bee.client import Job
+    from bee.db.results import Filter
 
 commands = typer.Typer()
 
@@ -29,8 +36,8 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Write there, not to standard output.")
     ] = None,
 ) -> None:
-    """Print a row for each of a job's tasks."""
-    filters: dict[Literal["broken", "slow", "not_warm"], bool] = {
+    """Print a row for each of a job's tasks. The table and HTML formats also sum the job up."""
+    filters: dict[Filter, bool] = {
         "broken": broken,
         "slow": slow,
         "not_warm": not_warm,
@@ -38,13 +45,26 @@ def report(
     chosen = [name for name, given in filters.items() if given]
     if len(chosen) > 1:
         raise InvalidInput("Give only one of --broken, --slow and --not-warm.")
-    rows = connect().job(job_id).results(chosen[0] if chosen else None)
-    lines = report_lines(rows, form)
+    lines = _lines(connect().job(job_id), form, chosen[0] if chosen else None)
     if output is None:
         show(lines)
         return
     try:
         with output.open("w", encoding="utf-8") as file:
-            file.writelines(f"{line}\n" for line in lines)
+            file.writelines(f"{printable(line)}\n" for line in lines)
     except OSError as error:
         raise InvalidInput(f"Cannot write {output}: {error.strerror}.") from None
+
+
+def _lines(job: "Job", form: Format, only: "Filter | None") -> Iterator[str]:
+    from bee.reports.overview import overview_lines
+
+    if form == Format.HTML:
+        from bee.reports.html import html_lines
+
+        yield from html_lines(job.report(), job.results(only))
+        return
+    yield from report_lines(job.results(only), form)
+    if form == Format.TABLE and only is None:
+        report = job.report()
+        yield from ("", *describe(report.summary, report.reasons), "", *overview_lines(report))

@@ -9,7 +9,8 @@ from bee.discovery.targets import Target
 from bee.errors import InvalidInput
 from bee.model.options import Options, Pin, parse_headers
 from bee.model.plan import Plan, Secrets, Variant
-from bee.policy.profiles import BUILT_IN, overlay
+from bee.policy.profiles import BUILT_IN, browser_headers, overlay
+from bee.policy.warnings import covered_vary
 from bee.settings import Settings
 
 _MAX_VARIANTS = 1000
@@ -50,6 +51,12 @@ class Planner:
             probes=target.probes,
             sitemaps=target.sitemaps,
             variants=variants,
+            covered_vary=covered_vary(
+                [
+                    overlay(browser_headers(name, target.origin, is_asset=False), own)
+                    for name, own in self.secrets(target).site_headers.items()
+                ]
+            ),
             pins=pins,
             verify=options.verify,
             follow_links=options.follow_links,

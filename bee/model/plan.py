@@ -28,6 +28,7 @@ class Plan(BaseModel):
     sitemaps: list[str] = []
 
     variants: list[Variant]
+    covered_vary: list[str] = []
     pins: list[Pin] = []
     verify: bool = True
     follow_links: bool | None = None

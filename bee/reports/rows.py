@@ -23,6 +23,7 @@ class Format(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSONL = "jsonl"
+    HTML = "html"
 
 
 def job_as_json(summary: JobSummary) -> dict[str, object]:
@@ -38,7 +39,7 @@ def row_as_json(row: ResultRow) -> dict[str, object]:
 
 
 def report_lines(rows: Iterable[ResultRow], form: Format) -> Iterator[str]:
-    """The lines of a report, without their line endings."""
+    """The lines of any format but HTML, without their line endings."""
     writers = {Format.TABLE: _table_lines, Format.CSV: _csv_lines, Format.JSONL: _json_lines}
     return writers[form](rows)
 

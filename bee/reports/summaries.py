@@ -7,6 +7,7 @@ from bee.model.states import Engine, JobStatus, Verdict, WaitReason
 from bee.model.stream_state import StreamState
 from bee.model.summary import JobSummary
 from bee.model.work import Stream
+from bee.policy.warnings import warnings
 from bee.reports.waits import explain, seconds_left, waits_of
 
 
@@ -23,6 +24,7 @@ def summarise(
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
     counted = job.total - skipped
     warm = cache[Verdict.ALREADY_WARM] + cache[Verdict.WARMED]
+    ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
     gate_passed = None
     if job.min_warm is not None and job.status.ended:
         whole = counted > 0 and not cancelled and not job.open_sources
@@ -47,7 +49,7 @@ def summarise(
         cache=cache,
         waiting={reason.value: waits.by_reason.get(reason, 0) for reason in WaitReason},
         left_out=job.left_out,
-        notes=job.notes,
+        notes=job.notes + warnings(job.varies, job.covered_vary, job.shortest_ttl, ran_for),
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
         why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served),

@@ -55,14 +55,14 @@ def test_the_table_says_where_a_broken_link_was_found():
     assert line.endswith(f"{ROW.url}  (HTTP 404; found on https://example.com/)")
 
 
-@pytest.mark.parametrize("form", Format)
+@pytest.mark.parametrize("form", sorted(set(Format) - {Format.HTML}))
 def test_no_format_lets_a_site_drive_the_terminal(form):
     *_, line = report_lines([replace(ROW, reason="a\x1b[2J\n\u202eb")], form)
     assert line.isprintable()
     assert "[2J" in line
 
 
-@pytest.mark.parametrize("form", Format)
+@pytest.mark.parametrize("form", sorted(set(Format) - {Format.HTML}))
 def test_every_format_streams(form):
     rows = iter([ROW] * 100)
     assert len(list(itertools.islice(report_lines(rows, form), 3))) == 3

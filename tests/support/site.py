@@ -55,7 +55,9 @@ Handler = Callable[[Seen], Reply]
 class Site:
     """An HTTP/1.1 server with a thread for each connection. `tls` is a server-side context."""
 
-    def __init__(self, latency: float = 0.0, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(
+        self, latency: float = 0.0, tls: ssl.SSLContext | None = None, address=("127.0.0.1", 0)
+    ) -> None:
         self.latency = latency
         self.requests: list[Seen] = []
         self.fallback: Handler = lambda _: Reply(b"Not found", 404, {"Cache-Control": "no-store"})
@@ -63,10 +65,10 @@ class Site:
         self._handlers: dict[str, Handler] = {}
         self._connections: set[socket.socket] = set()
         self._closing = threading.Event()
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self._listener = socket.create_server(address, backlog=1024)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self.port: int = self._listener.getsockname()[1]
-        self.domain = f"127.0.0.1:{self.port}"
+        self.domain = f"{address[0]}:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.domain}"
 
     def __enter__(self) -> Self:
@@ -75,7 +77,7 @@ class Site:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        socket.create_connection(("127.0.0.1", self.port)).close()  # Wakes the acceptor.
+        socket.create_connection(self._listener.getsockname()).close()  # Wakes the acceptor.
         self._acceptor.join()
         self._listener.close()
         self.hang_up()

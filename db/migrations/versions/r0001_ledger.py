@@ -100,6 +100,8 @@ def upgrade() -> None:
         sa.Column("failed", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.Column("skipped", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.Column("verdicts", JSONB(), server_default=sa.text("'{}'::jsonb"), nullable=False),
+        sa.Column("varies", JSONB(), server_default=sa.text("'[]'::jsonb"), nullable=False),
+        sa.Column("shortest_ttl", sa.BigInteger(), nullable=True),
         sa.Column("left_out", JSONB(), server_default=sa.text("'{}'::jsonb"), nullable=False),
         sa.Column("notes", JSONB(), server_default=sa.text("'[]'::jsonb"), nullable=False),
         sa.CheckConstraint(
