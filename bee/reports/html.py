@@ -36,6 +36,6 @@ def html_lines(report: Report, rows: Iterable[ResultRow]) -> Iterator[str]:
     for chunk in (
         template_environment().get_template("report.html").generate(report=report, rows=rows)
     ):
-        *lines, unfinished = (unfinished + chunk).split("\n")
+        *lines, unfinished = (unfinished + str(chunk)).split("\n")
         yield from lines
     yield unfinished

@@ -21,7 +21,7 @@ def test_each_format_has_a_row_for_each_task(fleet, site, job, tmp_path):
         f"{site.url}/p/0": "already_warm",
         f"{site.url}/p/1": "",
     }
-    assert len(fleet.run("report", job.id).stdout.splitlines()) == 3
+    assert fleet.run("report", job.id).stdout.splitlines().index("") == 3
 
 
 @pytest.mark.parametrize("only", ["--broken", "--not-warm"])
