@@ -6,12 +6,23 @@ The names in `__all__` are the public API. Every submodule is private.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bee.errors import BeeError, InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeout
+from bee.errors import (
+    BeeError,
+    InvalidInput,
+    NotAllowed,
+    NotFound,
+    NoWorker,
+    RateLimited,
+    Unavailable,
+    WaitTimeout,
+)
 from bee.version import VERSION
 
 if TYPE_CHECKING:
-    from bee.client import Bee, Job
+    from bee.client import Bee
+    from bee.job import Job
     from bee.model.dead_letter import DeadLetter
+    from bee.model.schedule import Schedule
     from bee.model.summary import JobSummary, ResultRow
 
 __version__ = VERSION
@@ -23,8 +34,11 @@ __all__ = [
     "Job",
     "JobSummary",
     "NoWorker",
+    "NotAllowed",
     "NotFound",
+    "RateLimited",
     "ResultRow",
+    "Schedule",
     "Unavailable",
     "WaitTimeout",
 ]
@@ -33,9 +47,10 @@ __all__ = [
 _LAZY = {
     "Bee": "bee.client",
     "DeadLetter": "bee.model.dead_letter",
-    "Job": "bee.client",
+    "Job": "bee.job",
     "JobSummary": "bee.model.summary",
     "ResultRow": "bee.model.summary",
+    "Schedule": "bee.model.schedule",
 }
 
 

@@ -3,38 +3,32 @@
 import os
 import re
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self
 
-import redis
-import sqlalchemy as sa
-
-from bee.db import dead_letters, job_views, jobs, results
+from bee.db import dead_letters, job_views, schedules
 from bee.db.job_views import JobRecord
-from bee.db.organisations import OPERATOR
-from bee.db.results import Filter, Position
 from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeout
+from bee.job import Job
 from bee.model.dead_letter import DeadLetter
-from bee.model.options import parse_options
-from bee.model.report import Report
-from bee.model.states import JobStatus, Tier
-from bee.model.summary import JobSummary, Reason, ResultRow
+from bee.model.draft import Draft
+from bee.model.options import Options, parse_options
+from bee.model.schedule import Schedule
+from bee.model.summary import JobSummary
+from bee.policy.recurrence import Recurrence
 from bee.reports.fleet import FleetStatus, read_fleet
-from bee.reports.overview import build_report
 from bee.reports.progress import Progress, read_progress
-from bee.scheduling.submission import Submission
 from bee.servers import Servers
+from bee.service.drafts import draft_jobs
+from bee.service.schedules import add as add_schedule
+from bee.service.submission import Submitter
 from bee.settings import load_settings
 
-_T = TypeVar("_T")
 _POLL_SECONDS = 0.2
 _NO_WORKER_SECONDS = 10
 _OUTAGE_SECONDS = 30
 """How long a wait that was under way rides out a server's restart."""
-_ROWS_AT_ONCE = 2000
 
 
 class Bee:
@@ -54,8 +48,15 @@ class Bee:
     ) -> None:
         settings = load_settings(database_url=database_url, redis_url=redis_url, home=home)
         self._servers = Servers(settings)
-        self._organisation = organisation
+        self._organisation = organisation or settings.organisation
         self._is_local = True
+
+    @classmethod
+    def _for_request(cls, servers: Servers, organisation: str | None) -> Self:
+        """A client for someone on the network, who gets no local file and no private address."""
+        bee = cls.__new__(cls)
+        bee._servers, bee._organisation, bee._is_local = servers, organisation, False
+        return bee
 
     def __enter__(self) -> Self:
         return self
@@ -68,36 +69,31 @@ class Bee:
         """Which servers it uses, as a phrase."""
         return self._servers.mode
 
-    def warm(self, target: str | os.PathLike[str] | None = None, **options: Any) -> "Job":
+    def warm(self, target: str | os.PathLike[str] | None = None, **options: Any) -> Job:
         """Store one job and return at once. The keywords are the options of `bee warm`."""
-        submission = self._prepare([] if target is None else [target], options)
-        if len(submission.targets) > 1:
-            raise InvalidInput(
-                f"That names {len(submission.targets)} domains, and a job has one: use warm_many.",
-                "target",
-            )
-        return self._store(submission)[0]
+        draft, checked = self._draft_one(target, options)
+        return self._submit([draft], checked)[0]
 
-    def warm_many(self, targets: Iterable[str | os.PathLike[str]], **options: Any) -> list["Job"]:
+    def warm_many(self, targets: Iterable[str | os.PathLike[str]], **options: Any) -> list[Job]:
         """Store a job for each domain that the targets name: all of them, or none."""
         listed = [targets] if isinstance(targets, str) else targets
-        return self._store(self._prepare(listed, options))
+        return self._submit(*self._draft(listed, options))
 
-    def job(self, id: str) -> "Job":
+    def job(self, id: str) -> Job:
         self._records([id])
         return Job(self, id)
 
-    def jobs(self, limit: int = 20, *, before: str | None = None) -> list["Job"]:
+    def jobs(self, limit: int = 20, *, before: str | None = None) -> list[Job]:
         """The newest jobs, or the newest of those older than the job `before`."""
         with self._servers.use() as (database, _):
             records = database.run(job_views.newest, max(limit, 0), before, self._organisation)
         return [Job(self, record.id) for record in records]
 
-    def statuses(self, jobs: Sequence["Job"]) -> list[JobSummary]:
+    def statuses(self, jobs: Sequence[Job]) -> list[JobSummary]:
         return self._progress(jobs).summaries
 
     def watch(
-        self, jobs: Sequence["Job"], timeout: float | None = None
+        self, jobs: Sequence[Job], timeout: float | None = None
     ) -> Iterator[list[JobSummary]]:
         """Yield the jobs' summaries several times a second, until all have ended."""
         started = reached_at = served_at = time.monotonic()
@@ -150,11 +146,41 @@ class Bee:
             raise NotFound(f"There is no dead letter {id}: it may have been retried or purged.")
         return found[0]
 
-    def retry_dead_letter(self, id: int) -> "Job":
+    def retry_dead_letter(self, id: int) -> Job:
         """Run its task again. Returns its job, which is reopened if it had ended."""
         job = Job(self, self.dead_letter(id).job_id)
         job._change(partial(dead_letters.retry, letter_id=id))
         return job
+
+    def add_schedule(
+        self,
+        target: str | os.PathLike[str] | None = None,
+        *,
+        every: float | None = None,
+        cron: str | None = None,
+        timezone: str = "UTC",
+        **options: Any,
+    ) -> Schedule:
+        """Make a job every so many seconds, or by cron. A file is read now, and only now."""
+        draft, checked = self._draft_one(target, options)
+        for option in ("at", "idempotency_key"):
+            if getattr(checked, option) is not None:
+                raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
+        with self._servers.use() as connections:
+            submitter = Submitter(*connections, self._servers.settings)
+            return add_schedule(
+                submitter, draft, self._organisation, Recurrence(every, cron, timezone)
+            )
+
+    def schedules(self, limit: int = 100, *, before: int | None = None) -> list[Schedule]:
+        with self._servers.use() as (database, _):
+            return database.run(schedules.newest, self._organisation, limit, before)
+
+    def remove_schedule(self, id: int) -> None:
+        """A job that it has already made goes on."""
+        with self._servers.use() as (database, _):
+            if not database.run(schedules.delete, self._organisation, id):
+                raise NotFound(f"There is no schedule {id}: `bee schedule list` lists them.")
 
     def fleet(self) -> FleetStatus:
         """Workers, tiers, the last scaling decision and waits, across all organisations."""
@@ -165,9 +191,9 @@ class Bee:
         """Close the connections. Jobs go on."""
         self._servers.close()
 
-    def _prepare(
+    def _draft(
         self, targets: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]
-    ) -> Submission:
+    ) -> tuple[list[Draft], Options]:
         # A path object is a file, whatever its name looks like.
         named = [os.path.abspath(t) if isinstance(t, os.PathLike) else t for t in targets]  # noqa: PTH100
         if not all(isinstance(target, str) for target in named):
@@ -175,11 +201,25 @@ class Bee:
                 "A target is a string or a path. For several, use warm_many.", "target"
             )
         options = parse_options(keywords)
-        return Submission(named, options, self._servers.settings, is_local=self._is_local)
+        return draft_jobs(named, options, self._servers.settings, is_local=self._is_local), options
 
-    def _store(self, submission: Submission) -> list["Job"]:
-        with self._servers.use() as (database, frontier):
-            ids = submission.store(database, frontier, self._organisation or OPERATOR)
+    def _draft_one(
+        self, target: str | os.PathLike[str] | None, keywords: dict[str, Any]
+    ) -> tuple[Draft, Options]:
+        drafts, options = self._draft([] if target is None else [target], keywords)
+        if len(drafts) > 1:
+            raise InvalidInput(
+                f"That names {len(drafts)} domains, and a job has one: submit each by itself, "
+                "or use warm_many.",
+                "target",
+            )
+        return drafts[0], options
+
+    def _submit(self, drafts: list[Draft], options: Options) -> list[Job]:
+        with self._servers.use() as connections:
+            ids = Submitter(*connections, self._servers.settings).submit(
+                drafts, self._organisation, at=options.at, key=options.idempotency_key
+            )
         return [Job(self, job_id) for job_id in ids]
 
     def _records(self, ids: Sequence[str]) -> list[JobRecord]:
@@ -192,86 +232,6 @@ class Bee:
                 raise NotFound(f"There is no job {job_id[:40]!r}: `bee status` lists recent ones.")
         return [by_id[job_id] for job_id in ids]
 
-    def _progress(self, jobs: Sequence["Job"]) -> Progress:
+    def _progress(self, jobs: Sequence[Job]) -> Progress:
         records = self._records([job.id for job in jobs])
         return read_progress(self._servers.unchecked().frontier, records)
-
-
-class Job:
-    """One run over one domain. Get one from a `Bee`."""
-
-    def __init__(self, bee: Bee, id: str) -> None:
-        self._bee = bee
-        self.id = id
-
-    def __repr__(self) -> str:
-        return f"<Job {self.id}>"
-
-    def status(self) -> JobSummary:
-        return self._bee.statuses([self])[0]
-
-    def wait(self, timeout: float | None = None) -> JobSummary:
-        """Return when the job has ended, however it did. Raises WaitTimeout or NoWorker."""
-        return deque(self._bee.watch([self], timeout), maxlen=1)[0][0]
-
-    def pause(self) -> JobSummary:
-        """Start no more requests. Those in flight finish."""
-        return self._control(jobs.pause_unless_ended, "paused")
-
-    def resume(self) -> JobSummary:
-        return self._control(jobs.resume_if_paused, "resumed")
-
-    def cancel(self) -> JobSummary:
-        def cancel(connection: sa.Connection, job_id: str) -> None:
-            jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
-
-        return self._control(cancel, JobStatus.CANCELLED)
-
-    def retry_dead_letters(self) -> int:
-        """Run again each task that ran out of retries, reopening the job. Returns how many."""
-        return self._change(partial(dead_letters.retry, letter_id=None))[0]
-
-    def results(self, only: Filter | None = None) -> Iterator[ResultRow]:
-        """A row for each task, streamed. `only` is "broken", "slow" or "not_warm"."""
-        if only is not None and only not in get_args(Filter):
-            raise InvalidInput("only must be 'broken', 'slow' or 'not_warm'.", "only")
-        after = Position()
-        while rows := self._rows(after, _ROWS_AT_ONCE, only):
-            yield from (row for _, row in rows)
-            after = rows[-1][0]
-
-    def report(self) -> Report:
-        """Hit ratios, cold against warm times, and the pages that most deserve a look."""
-        summary = self.status()
-        with self._bee._servers.use() as (database, _):
-            return database.run(build_report, summary)
-
-    def reasons(self) -> list[Reason]:
-        """Why tasks are not warm, the most frequent cause first."""
-        with self._bee._servers.use() as (database, _):
-            return database.run(results.reasons, self.id)
-
-    def _rows(
-        self, after: Position, limit: int, only: Filter | None
-    ) -> list[tuple[Position, ResultRow]]:
-        with self._bee._servers.use() as (database, _):
-            return database.run(results.rows_after, self.id, after, limit, only)
-
-    def _control(self, change: Callable[[sa.Connection, str], None], done: str) -> JobSummary:
-        _, record = self._change(change)
-        if record.status.ended and record.status != done:
-            raise InvalidInput(f"Job {self.id} cannot be {done}: it is already {record.status}.")
-        return self.status()
-
-    def _change(self, change: Callable[[sa.Connection, str], _T]) -> tuple[_T, JobRecord]:
-        with self._bee._servers.use() as (database, frontier):
-            result = database.run(change, self.id)
-            [record] = self._bee._records([self.id])
-            # Straight to the frontier, so that no request starts once this returns.
-            # If Redis is down, none can, and the leader's sweep tells it afterwards.
-            with suppress(redis.RedisError):
-                frontier.sync([record])
-                if record.tier == Tier.ULTRA and record.status != JobStatus.RUNNING:
-                    frontier.set_holds({self.id: False})
-                frontier.touch(self.id)
-        return result, record

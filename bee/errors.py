@@ -13,6 +13,18 @@ class InvalidInput(BeeError, ValueError):
         self.field = field
 
 
+class NotAllowed(InvalidInput):
+    """The organisation's bounds or credits do not allow it. Nothing was stored."""
+
+
+class RateLimited(BeeError):
+    """The organisation's bucket is empty. Nothing was stored."""
+
+    def __init__(self, message: str, retry_after: int = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class NotFound(BeeError, LookupError):
     """Nothing has that id or name, or it belongs to another organisation."""
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -50,6 +51,16 @@ class Settings(BaseSettings):
     retention_days: float | None = Field(None, gt=0)
     reindex_hour: int | None = Field(3, ge=0, le=23)
 
+    organisation: str | None = None
+    rate_limit: int = Field(100, ge=1)
+    rate_window: float = Field(60, gt=0)
+    host: str = "127.0.0.1"
+    api_port: int = Field(8400, ge=1, le=65535)
+    flower_port: int = Field(5555, ge=1, le=65535)
+    flower_url: str | None = Field(None, pattern="^https?://")
+    login: str | None = Field(None, repr=False)
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+
     auth: str | None = Field(None, repr=False)
     profiles: dict[str, Headers] = Field({}, repr=False)
     allow_networks: Annotated[tuple[str, ...], NoDecode] = ()
@@ -95,14 +106,25 @@ class Settings(BaseSettings):
             raise ValueError("the weights cannot all be zero")
         return weights
 
-    @field_validator("allow_networks", mode="before")
+    @field_validator("allow_networks", "allowed_hosts", mode="before")
     @classmethod
-    def _networks(cls, networks: object) -> object:
-        if isinstance(networks, str):
-            networks = networks.strip("[]").replace('"', "").replace(",", " ").split()
-        if isinstance(networks, list | tuple):
-            return tuple(str(ipaddress.ip_network(str(cidr), strict=False)) for cidr in networks)
-        return networks
+    def _listed(cls, items: object) -> object:
+        if isinstance(items, str):
+            return items.strip("[]").replace('"', "").replace(",", " ").split()
+        return items
+
+    @field_validator("allow_networks")
+    @classmethod
+    def _networks(cls, networks: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(str(ipaddress.ip_network(cidr, strict=False)) for cidr in networks)
+
+    @field_validator("login")
+    @classmethod
+    def _user_and_password(cls, login: str | None) -> str | None:
+        # Flower reads a comma as the start of a second login.
+        if login is not None and not re.fullmatch("[^:,]+:[^,]+", login):
+            raise ValueError("must be USER:PASSWORD, with no comma")
+        return login
 
     @model_validator(mode="after")
     def _both_servers_or_neither(self) -> Self:

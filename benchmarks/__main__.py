@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.rig import CASES
 
-GROUPS = ("politeness", "tiers", "chaos", "discovery")
+GROUPS = ("politeness", "tiers", "chaos", "discovery", "service")
 
 
 def main(names):

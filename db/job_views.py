@@ -15,6 +15,7 @@ class JobRecord:
     id: str
     organisation: str
     organisation_id: int
+    credits: int | None
     domain: str
     tier: Tier
     engine: Engine
@@ -58,8 +59,9 @@ class JobRecord:
 
 
 _RECORDS = """
-    SELECT j.id, o.name AS organisation, organisation_id, d.name AS domain, tier, engine, status,
-           reason, revision, lanes, rest, NOT (plan->'ignore_robots')::boolean AS obeys_robots,
+    SELECT j.id, o.name AS organisation, organisation_id, credits, d.name AS domain, tier, engine,
+           status, reason,
+           revision, lanes, rest, NOT (plan->'ignore_robots')::boolean AS obeys_robots,
            robots IS NOT NULL AS robots_read, (plan->'dry_run')::boolean AS dry_run,
            (plan->'retries')::int AS retries, (plan->'retry_backoff')::float AS retry_backoff,
            min_warm, d.crawl_delay,
@@ -80,6 +82,11 @@ def by_ids(connection: sa.Connection, ids: list[str], owner: str | None = None) 
 
 def unended(connection: sa.Connection) -> list[JobRecord]:
     return _records(connection, "WHERE ended_at IS NULL")
+
+
+def newest_unended(connection: sa.Connection, limit: int) -> list[str]:
+    query = sa.text("SELECT id FROM jobs WHERE ended_at IS NULL ORDER BY created_at DESC LIMIT :n")
+    return list(connection.scalars(query, {"n": limit}))
 
 
 def newest(

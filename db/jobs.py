@@ -3,38 +3,35 @@
 Each one raises the job's `revision`, by which the frontier tells fresh news from stale.
 """
 
-from dataclasses import dataclass, fields
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from bee.db.database import Database
-from bee.model.plan import Plan, Secrets
-from bee.model.states import Engine, JobStatus, Tier
+from bee.model.draft import Draft
+from bee.model.states import JobStatus
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NewJob:
-    id: str
-    organisation_id: int
-    domain_id: int
-    tier: Tier
-    engine: Engine
-    plan: Plan
-    secrets: Secrets
-    lanes: int
-    rest: float
-    max_pages: int | None
-    min_warm: float | None
-    idempotency_key: str | None
-    at: datetime | None
-    deadline: float | None
-
-
-def insert_unless_repeated(connection: sa.Connection, job: NewJob) -> str:
+def insert_unless_repeated(
+    connection: sa.Connection,
+    job_id: str,
+    organisation_id: int,
+    domain_id: int,
+    draft: Draft,
+    at: datetime | None,
+    idempotency_key: str | None,
+) -> str:
     """Return the new job's id, or that of the job which already has its idempotency key."""
-    values = {field.name: getattr(job, field.name) for field in fields(job)}
-    values |= {"plan": job.plan.model_dump_json(), "secrets": job.secrets.model_dump_json()}
+    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline")
+    values = {name: getattr(draft, name) for name in figures} | {
+        "id": job_id,
+        "organisation_id": organisation_id,
+        "domain_id": domain_id,
+        "at": at,
+        "idempotency_key": idempotency_key,
+        "plan": draft.plan.model_dump_json(),
+        "secrets": draft.secrets.model_dump_json(),
+    }
     inserted = connection.scalar(
         sa.text("""
             INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
@@ -97,12 +94,14 @@ def end_unless_ended(
     """
     connection.execute(
         sa.text("""
-            UPDATE jobs SET status = :status, reason = :reason, ended_at = clock_timestamp(),
-                revision = revision + 1,
-                secrets = CASE WHEN :status <> 'cancelled'
-                                AND EXISTS (SELECT FROM dead_letters WHERE job_id = :id)
-                               THEN secrets END
-            WHERE id = :id AND ended_at IS NULL
+            WITH ended AS (
+                UPDATE jobs SET status = :status, reason = :reason, ended_at = clock_timestamp(),
+                    revision = revision + 1,
+                    secrets = CASE WHEN :status <> 'cancelled'
+                                    AND EXISTS (SELECT FROM dead_letters WHERE job_id = :id)
+                                   THEN secrets END
+                WHERE id = :id AND ended_at IS NULL RETURNING id)
+            UPDATE webhooks SET due_at = now(), attempts = 0 WHERE job_id IN (SELECT id FROM ended)
         """),
         {"id": job_id, "status": status, "reason": reason},
     )
@@ -111,9 +110,12 @@ def end_unless_ended(
 def reopen_if_ended(connection: sa.Connection, job_id: str) -> None:
     connection.execute(
         sa.text("""
-            UPDATE jobs SET status = 'running', reason = NULL, ended_at = NULL, deadline_at = NULL,
-                            revision = revision + 1
-            WHERE id = :id AND status IN ('completed', 'failed')
+            WITH reopened AS (
+                UPDATE jobs SET status = 'running', reason = NULL, ended_at = NULL,
+                                deadline_at = NULL, revision = revision + 1
+                WHERE id = :id AND status IN ('completed', 'failed') RETURNING id)
+            UPDATE webhooks SET due_at = NULL, attempts = 0
+            WHERE job_id IN (SELECT id FROM reopened)
         """),
         {"id": job_id},
     )
@@ -135,7 +137,10 @@ def overdue_for_ending(connection: sa.Connection, limit: int) -> list[str]:
 
 
 def anything_to_do(database: Database) -> bool:
-    query = sa.text(
-        "SELECT EXISTS (SELECT FROM jobs WHERE ended_at IS NULL AND status <> 'paused')"
-    )
+    """A webhook counts only while its retries are close together."""
+    query = sa.text("""
+        SELECT EXISTS (SELECT FROM jobs WHERE ended_at IS NULL AND status <> 'paused')
+            OR EXISTS (SELECT FROM schedules)
+            OR EXISTS (SELECT FROM webhooks WHERE due_at < now() + interval '5 minutes')
+    """)
     return bool(database.run(lambda connection: connection.scalar(query)))

@@ -20,6 +20,7 @@ class Recorded(NamedTuple):
     changed_jobs: set[str]
     """Jobs that have ended, have retries waiting, or have rows newly free to claim."""
     raises: list[Raise]
+    tallies: list[Tally]
 
 
 _SHARED_ASSIGNMENTS = """
@@ -77,7 +78,7 @@ def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
 def record_if_claimed(
     connection: sa.Connection, jobs: Mapping[str, Tally], outcomes: Sequence[Outcome]
 ) -> Recorded:
-    recorded = Recorded(set(), [])
+    recorded = Recorded(set(), [], list(jobs.values()))
     finds: dict[str, Finds] = defaultdict(Finds)
     for outcome in _write(connection, outcomes):
         tally = jobs[outcome.stream.job_id]
@@ -158,6 +159,9 @@ def _count(tally: Tally, outcome: Outcome) -> None:
     tally.completed += result.status == TaskStatus.COMPLETED
     tally.failed += result.status == TaskStatus.FAILED
     tally.skipped += result.status == TaskStatus.SKIPPED
+    if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING):
+        label = result.cache or result.status
+        tally.finished[label] = tally.finished.get(label, 0) + 1
     if result.cache:
         tally.verdicts[result.cache] = tally.verdicts.get(result.cache, 0) + 1
     if result.vary and result.cache != Verdict.UNCACHEABLE and len(tally.varies) < _MOST_VARIES:

@@ -19,6 +19,10 @@ metadata = sa.MetaData(
 )
 _JOB_ID = sa.Text(collation="C")
 _TIME = sa.DateTime(timezone=True)
+_RANDOM_SECRET = (
+    "('whsec_'::text || encode(sha256((uuid_send(gen_random_uuid()) ||"
+    " uuid_send(gen_random_uuid()))), 'base64'::text))"
+)
 _Column = sa.Column[Any]
 
 claim_tokens = sa.Sequence("claim_tokens", metadata=metadata)
@@ -33,9 +37,13 @@ def _serial() -> _Column:
     return sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True)
 
 
-def _job_id(*, primary_key: bool = True) -> _Column:
+def _job_id() -> _Column:
     job = sa.ForeignKey("jobs.id", ondelete="CASCADE")
-    return sa.Column("job_id", _JOB_ID, job, primary_key=primary_key, nullable=False)
+    return sa.Column("job_id", _JOB_ID, job, primary_key=True)
+
+
+def _organisation_id() -> _Column:
+    return sa.Column("organisation_id", sa.ForeignKey("organisations.id"), nullable=False)
 
 
 def _one_of(column: str, values: Iterable[str]) -> sa.CheckConstraint:
@@ -70,7 +78,22 @@ organisations = sa.Table(
     metadata,
     _serial(),
     sa.Column("name", sa.Text, nullable=False, unique=True),
+    _required("bounds", JSONB, "'{}'::jsonb"),
+    sa.Column("credits", sa.BigInteger),
+    _required("webhook_secret", sa.Text, _RANDOM_SECRET),
     _required("created_at", _TIME, "now()"),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    _serial(),
+    _organisation_id(),
+    _required("prefix", sa.Text),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    _required("created_at", _TIME, "now()"),
+    sa.Column("revoked_at", _TIME),
+    sa.UniqueConstraint("organisation_id", "prefix"),
 )
 
 domains = sa.Table(
@@ -86,7 +109,7 @@ jobs = sa.Table(
     "jobs",
     metadata,
     sa.Column("id", _JOB_ID, primary_key=True),
-    sa.Column("organisation_id", sa.ForeignKey("organisations.id"), nullable=False),
+    _organisation_id(),
     sa.Column("domain_id", sa.ForeignKey("domains.id"), nullable=False, index=True),
     _required("tier", sa.Text),
     _required("engine", sa.Text),
@@ -216,6 +239,33 @@ dead_letters = sa.Table(
     ),
     sa.UniqueConstraint("job_id", "number", "variant"),
     sa.Index(None, "created_at"),
+)
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    _serial(),
+    _organisation_id(),
+    _required("bounded", sa.Boolean),
+    _required("draft", JSONB),
+    sa.Column("every", sa.Double),
+    sa.Column("cron", sa.Text),
+    _required("timezone", sa.Text),
+    _required("next_at", _TIME),
+    sa.Column("last_job_id", _JOB_ID, sa.ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
+    sa.Column("skipped_because", sa.Text),
+    sa.CheckConstraint("(every IS NULL) <> (cron IS NULL)", name="one_rhythm"),
+    sa.Index(None, "organisation_id"),
+    sa.Index(None, "next_at"),
+)
+
+webhooks = sa.Table(
+    "webhooks",
+    metadata,
+    _job_id(),
+    _required("url", sa.Text),
+    _required("attempts", sa.SmallInteger, "0"),
+    sa.Column("due_at", _TIME, index=True),
 )
 
 workers = sa.Table(

@@ -5,14 +5,15 @@ takes its job's lock first; claims, which change none, skip rows that are locked
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import sqlalchemy as sa
 
-from bee.db import jobs, results
-from bee.model.states import JobStatus, LeftOut
+from bee.db import jobs, organisations, results
+from bee.model.states import JobStatus, LeftOut, TaskStatus
 from bee.policy.endings import ending, limit_notes
 from bee.policy.retry import storable
 
@@ -22,6 +23,9 @@ _MAX_NOTES = 50
 @dataclass(slots=True, kw_only=True)
 class Tally:
     id: str
+    queue: str
+    payer: int | None
+    """Its organisation, if that has credits to spend."""
     ended: bool
     robots_read: bool
     variants: int
@@ -45,6 +49,8 @@ class Tally:
     shortest_ttl: int | None
     left_out: dict[str, int]
     notes: list[str]
+    finished: dict[str, int] = field(default_factory=dict)
+    """Tasks that this transaction has finished, by verdict or else by status."""
 
     @property
     def nothing_open(self) -> bool:
@@ -59,7 +65,10 @@ class Tally:
 
 
 _LOCK = sa.text("""
-    SELECT id, ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
+    SELECT id, engine || '.' || tier AS queue,
+           (SELECT id FROM organisations
+            WHERE id = organisation_id AND credits IS NOT NULL) AS payer,
+           ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
            robots IS NOT NULL AS robots_read, max_pages, listed,
            last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, verdicts, varies, shortest_ttl,
@@ -97,6 +106,12 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
     if tallies:
         saved = json.dumps([asdict(tally) for tally in tallies.values()])
         connection.execute(_SAVE, {"tallies": saved, "ids": ids})
+    spent: Counter[int] = Counter()
+    for tally in tallies.values():
+        if tally.payer and tally.finished:
+            skipped = tally.finished.get(TaskStatus.SKIPPED, 0)
+            spent[tally.payer] += sum(tally.finished.values()) - skipped
+    organisations.spend_credits(connection, spent)
 
 
 def _finish(connection: sa.Connection, tally: Tally) -> None:

@@ -1,6 +1,8 @@
 """The Celery app and its configuration."""
 
+import os
 import runpy
+import sys
 from typing import Any
 
 from celery import Celery, signals
@@ -76,6 +78,13 @@ def _overrides(settings: Settings) -> dict[str, Any]:
 
 
 app.conf.update(_configuration(settings) | _overrides(settings))
+
+
+if "flower" in sys.modules:
+    # Left alone, it listens on every interface and keeps 100,000 tasks, about 300 MB.
+    for name, value in (("ADDRESS", "127.0.0.1"), ("MAX_TASKS", "5000")):
+        os.environ.setdefault(f"FLOWER_{name}", value)
+    os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,result,received,runtime,worker")
 
 
 @signals.setup_logging.connect

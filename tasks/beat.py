@@ -8,11 +8,12 @@ import redis
 from celery.beat import Scheduler
 
 from bee.model.queues import MAINTENANCE
-from bee.scheduling import roster
+from bee.scheduling import alarm, roster
 from bee.scheduling.store import Store
 from bee.tasks.application import app, settings
 
 _SECONDS_BETWEEN = {
+    "bee.fire_due": 1,
     "bee.flush_priorities": 5,
     "bee.recover": 30,
     "bee.rebuild": 60,
@@ -37,15 +38,12 @@ class BeeScheduler(Scheduler):
             roster.note_beat(self._store, _ALIVE_FOR)
         return super().tick(*args, **kwargs)
 
-    def is_due(self, entry: Any) -> Any:
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
         """`expires` does not stop a queue from growing while no worker reads it."""
-        due = super().is_due(entry)
-        if due[0]:
-            with suppress(redis.RedisError):
-                if self._store.redis.llen(MAINTENANCE) < _MOST_QUEUED:
-                    return due
-            return False, 1
-        return due
+        with suppress(redis.RedisError):
+            wanted = entry.task != "bee.fire_due" or alarm.is_ringing(self._store)
+            if wanted and self._store.redis.llen(MAINTENANCE) < _MOST_QUEUED:
+                super().apply_entry(entry, producer)
 
 
 app.conf.beat_scheduler = f"{__name__}:{BeeScheduler.__name__}"

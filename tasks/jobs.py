@@ -4,11 +4,10 @@ from typing import Any
 
 from celery.worker.request import Request
 
-from bee.db.organisations import OPERATOR
 from bee.errors import Unavailable
 from bee.model.options import parse_options
 from bee.model.queues import DISCOVERY
-from bee.scheduling.submission import Submission
+from bee.service.drafts import draft_jobs
 from bee.tasks.application import app
 from bee.tasks.runtime import Runtime
 
@@ -36,10 +35,12 @@ class _Discreet(Request):
     default_retry_delay=5,
 )
 def submit_job(
-    self: Any, /, target: str, organisation: str = OPERATOR, **keywords: Any
+    self: Any, /, target: str, organisation: str | None = None, **keywords: Any
 ) -> list[str]:
     """Takes the keywords of `Bee.warm`. A message that is delivered twice makes one job."""
     runtime = Runtime.current()
     options = parse_options({"idempotency_key": f"celery:{self.request.id}", **keywords})
-    submission = Submission([target], options, runtime.settings, is_local=True)
-    return submission.store(runtime.database, runtime.frontier, organisation)
+    drafts = draft_jobs([target], options, runtime.settings, is_local=True)
+    return runtime.submitter.submit(
+        drafts, organisation, at=options.at, key=options.idempotency_key
+    )

@@ -10,7 +10,7 @@ from bee.tasks.application import app
 
 
 def run_worker(engines: list[Engine] | None = None) -> None:
-    _drop_foreign_celery_variables()
+    drop_foreign_celery_variables()
     queues = [queue_of(engine, tier) for engine in engines or [Engine.HTTP] for tier in Tier]
     worker = app.Worker(
         hostname=f"bee-{os.getpid()}@{socket.gethostname()}",
@@ -24,11 +24,11 @@ def run_worker(engines: list[Engine] | None = None) -> None:
 
 
 def run_beat() -> None:
-    _drop_foreign_celery_variables()
+    drop_foreign_celery_variables()
     app.Beat(quiet=True, loglevel="INFO").run()
 
 
-def _drop_foreign_celery_variables() -> None:
+def drop_foreign_celery_variables() -> None:
     """They are meant for the host program's app, and would override Bee's configuration."""
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]

@@ -18,17 +18,17 @@ _slow_slot = threading.Lock()
 
 @app.task(name="bee.recover", shared=False)
 def recover() -> str:
-    return _quietly(Runtime.current().recovery.recover)
+    return quietly(Runtime.current().recovery.recover)
 
 
 @app.task(name="bee.rebuild", shared=False)
 def rebuild() -> str:
-    return _quietly(Runtime.current().maintenance.rebuild)
+    return quietly(Runtime.current().maintenance.rebuild)
 
 
 @app.task(name="bee.flush_priorities", shared=False)
 def flush_priorities() -> str:
-    return _quietly(Runtime.current().maintenance.flush_priorities)
+    return quietly(Runtime.current().maintenance.flush_priorities)
 
 
 @app.task(name="bee.vacuum", shared=False)
@@ -66,12 +66,12 @@ def _at_most_every(seconds: float, slow_pass: Callable[[Maintenance], str]) -> s
     if not _slow_slot.acquire(timeout=20):
         return "Skipped: another slow pass is under way."
     try:
-        return _quietly(run)
+        return quietly(run)
     finally:
         _slow_slot.release()
 
 
-def _quietly(one_pass: Callable[[], str]) -> str:
+def quietly(one_pass: Callable[[], str]) -> str:
     """The worker already logs an outage once, and the next pass makes up for this one."""
     try:
         return one_pass()

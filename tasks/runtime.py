@@ -34,6 +34,7 @@ from bee.scheduling.memory import memory_use
 from bee.scheduling.meter import Meter
 from bee.scheduling.roster import WorkerProfile
 from bee.scheduling.store import Store
+from bee.service.submission import Submitter
 from bee.settings import Settings
 
 _SHARED_CONNECTIONS = 3
@@ -59,6 +60,7 @@ class Runtime:
         self.frontier = Frontier(self.store)
         self.maintenance = Maintenance(self.database, self.frontier, settings)
         self.recovery = Maintenance(Database(settings.database_url), self.frontier, settings)
+        self.submitter = Submitter(self.database, self.frontier, settings)
         self.meter = Meter()
         self.http = HttpClient()
         self.stopping = threading.Event()

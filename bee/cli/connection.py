@@ -9,11 +9,11 @@ if TYPE_CHECKING:
     from bee.servers import Servers
 
 
-def connect() -> "Bee":
+def connect(organisation: str | None = None) -> "Bee":
     from bee.client import Bee
 
     relay_news()
-    bee = Bee()
+    bee = Bee(organisation=organisation)
     say(f"Using {bee.mode}.")
     return bee
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,14 +20,21 @@ commands = typer.Typer()
 
 # What `bee up` starts, by the name of each part's command. The embedded stack has its own core.
 _CORE_PARTS = ("worker", "beat")
-_EXTRA_PARTS: tuple[str, ...] = ()
+_EXTRA_PARTS = ("api", "flower")
 _POLL_SECONDS = 0.2
+
+Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Default: 127.0.0.1.")]
+Port = Annotated[int | None, typer.Option(metavar="N", help="Default: 8400, or 5555 for Flower.")]
 
 
 @commands.command()
 def up() -> None:
-    """Run the whole stack in the foreground, until Ctrl-C."""
+    """Run the whole stack in the foreground, with the dashboard and Flower, until Ctrl-C."""
     settings = _settings()
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    say(
+        f"Dashboard: http://{host}:{settings.api_port}/  Flower: http://{host}:{settings.flower_port}/"
+    )
     if settings.database_url is None:
         _attend_embedded(settings)
     else:
@@ -71,6 +78,22 @@ def beat() -> None:
 
 
 @commands.command()
+def api(host: Host = None, port: Port = None) -> None:
+    """Serve the HTTP API, the dashboard, /health and /metrics."""
+    from bee.web.app import serve
+
+    _serve(serve, _settings(host=host, api_port=port))
+
+
+@commands.command()
+def flower(host: Host = None, port: Port = None) -> None:
+    """Serve Flower, which shows Celery's workers and messages."""
+    from bee.web.flower import serve
+
+    _serve(serve, _settings(host=host, flower_port=port))
+
+
+@commands.command()
 def migrate() -> None:
     """Create Bee's tables, or bring them up to date."""
     settings = _settings()
@@ -83,10 +106,19 @@ def migrate() -> None:
         _migrate(settings.database_url)
 
 
-def _settings() -> "Settings":
+def _settings(**arguments: object) -> "Settings":
     from bee.settings import load_settings
 
-    return load_settings()
+    return load_settings(**arguments)
+
+
+def _serve(serve: Callable[["Settings"], None], settings: "Settings") -> None:
+    from bee.local import stack
+    from bee.web.guards import require_login_off_loopback
+
+    require_login_off_loopback(settings)
+    with stack.keep_up(settings, say) if settings.is_embedded else nullcontext():
+        serve(settings)
 
 
 def _migrate(database_url: str) -> None:

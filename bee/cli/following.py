@@ -17,7 +17,8 @@ from bee.model.summary import JobSummary
 from bee.policy.endings import DRY_RUN
 
 if TYPE_CHECKING:
-    from bee.client import Bee, Job
+    from bee.client import Bee
+    from bee.job import Job
 
 
 class Follower:

@@ -18,7 +18,8 @@ from bee.errors import InvalidInput
 from bee.model.summary import JobSummary
 
 if TYPE_CHECKING:
-    from bee.client import Bee, Job
+    from bee.client import Bee
+    from bee.job import Job
 
 commands = typer.Typer()
 

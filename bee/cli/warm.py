@@ -104,6 +104,10 @@ def warm(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the URLs, and request no page.")
     ] = False,
+    webhook: Annotated[str | None, _option("URL", "POST the job there when it ends.")] = None,
+    org: Annotated[
+        str | None, _option("NAME", "Act as this organisation, within its limits.")
+    ] = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Print each job's id once it is stored, and return.")
     ] = False,
@@ -116,14 +120,14 @@ def warm(
     options = {
         name: value
         for name, value in context.params.items()
-        if name not in ("targets", "detach", "as_json") and value not in ((), [])
+        if name not in ("targets", "org", "detach", "as_json") and value not in ((), [])
     }
     with json_whatever_happens(as_json) as summaries:
         if not (targets or page):
             raise InvalidInput("Name something to warm, as in `bee warm example.com`.")
         if "-" in (targets or ()):
             _await_standard_input()
-        bee = connect()
+        bee = connect(org)
         # Deferred from before the submission, so that no stored job goes unaccounted for.
         with signals_deferred() as request:
             follower = Follower(bee, bee.warm_many(targets or [], **options), summaries)

@@ -18,6 +18,7 @@ from bee.model.work import Finds, Found, Kind, Omission, Outcome, Result, Sighti
 from bee.policy.priority import HOME_PRIORITY, sitemap_priority
 from bee.policy.retry import storable
 from bee.policy.verdicts import CheckAgain
+from bee.scheduling import meter
 from bee.scheduling.briefings import Briefing
 from bee.scheduling.frontier import Frontier
 from bee.scheduling.lanes import Grant, Report
@@ -53,6 +54,8 @@ class SourceLedger:
 
         tally = self.database.run(guarded)
         self.frontier.touch(job_id)
+        if tally and tally.finished:
+            meter.count_pages(self.frontier.store.redis, [tally])
         return tally
 
     def settle(

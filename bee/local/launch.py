@@ -41,7 +41,7 @@ def launch(home: Home, settings: Settings, lock: BinaryIO, say: Callable[[str], 
 
 def environment_for(settings: Settings) -> dict[str, str]:
     """BEE_AUTH stays behind: it belongs to one command's jobs, and the stack serves them all."""
-    values = settings.model_dump(mode="json", exclude={"auth", "home"}, exclude_none=True)
+    values = settings.model_dump(mode="json", exclude={"auth", "home", "login"}, exclude_none=True)
     values["worker_group"] = "embedded"
     if settings.celery_config:
         values["celery_config"] = str(settings.celery_config.absolute())

@@ -18,6 +18,7 @@ from pydantic import (
 
 from bee.errors import InvalidInput
 from bee.model.states import Engine, Tier
+from bee.model.urls import canonical
 from bee.model.validation import check_headers, first_problem
 
 DEFAULT_LANES = 3
@@ -98,6 +99,7 @@ class Options(BaseModel):
     at: datetime | None = None
     idempotency_key: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
     dry_run: bool = False
+    webhook: Text | None = Field(None, repr=False)
 
     @field_validator("ca_bundle", mode="before")
     @classmethod
@@ -142,6 +144,11 @@ class Options(BaseModel):
             if not usable:
                 raise ValueError("must be a URL such as http://proxy.example.com:3128")
         return url
+
+    @field_validator("webhook")
+    @classmethod
+    def _webhook_url(cls, url: str | None) -> str | None:
+        return None if url is None else canonical(url)
 
     @field_validator("at")
     @classmethod

@@ -95,7 +95,7 @@ def _scaling(allocation: Allocation) -> ScalingStatus:
 
 
 def _waits(reason: WaitReason, allocation: Allocation | None, hour: meter.Totals) -> WaitStatus:
-    buckets = meter.bucket_counts(hour, "waiting", reason)
+    buckets = meter.bucket_counts(hour, "waiting_duration", reason)
     p50, p95, p99 = (
         round(meter.quantile(buckets, fraction), 3) if any(buckets) else None
         for fraction in (0.5, 0.95, 0.99)

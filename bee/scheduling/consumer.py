@@ -13,7 +13,7 @@ import structlog
 from bee.engines import visits
 from bee.engines.visits import Visitor
 from bee.errors import Unavailable
-from bee.model.states import TaskStatus, WaitReason
+from bee.model.states import WaitReason
 from bee.policy.retry import Failure, Feedback, Signal
 from bee.scheduling.briefings import Briefings
 from bee.scheduling.lanes import Grant, Intent, Lanes, Report
@@ -89,10 +89,6 @@ class Consumers:
 
     def _measure(self, queue: str, grant: Grant, report: Report, seconds: float) -> None:
         self.meter.observe(seconds, "processing", queue)
-        self.meter.observe(grant.waited, "waiting", grant.waited_for)
-        if report.outcome and not grant.ticket.stream.of_sources:
-            result = report.outcome.result
-            if result.status == TaskStatus.WAITING:
-                self.meter.observe(result.retry_in or 0, "waiting", WaitReason.RETRY_BACKOFF)
-            else:
-                self.meter.count("pages", queue, result.cache or result.status)
+        self.meter.observe(grant.waited, "waiting_duration", grant.waited_for)
+        if report.outcome and (backoff := report.outcome.result.retry_in) is not None:
+            self.meter.observe(backoff, "waiting_duration", WaitReason.RETRY_BACKOFF)

@@ -13,6 +13,7 @@ from bee.model.stream_state import StreamState
 from bee.model.work import Stream
 from bee.policy.retry import site_down_limit
 from bee.reports.waits import duration
+from bee.scheduling import alarm
 from bee.scheduling.frontier import Frontier, streams_of
 
 _IDLE_SWEEP = 10.0
@@ -98,6 +99,8 @@ class Docket:
         self._frontier.sync(records, is_news=is_news)
         ended = [job for job in records if job.status.ended]
         self._frontier.set_holds({job.id: False for job in ended if job.tier == Tier.ULTRA})
+        if ended:
+            alarm.ring(self._frontier.store)
         for job in records:
             if job.status.ended:
                 self._drop(job.id)
@@ -120,15 +123,11 @@ def _read(connection: sa.Connection, job_ids: list[str]) -> list[JobRecord]:
 
 
 def _advanced(connection: sa.Connection, records: list[JobRecord]) -> list[JobRecord]:
-    """End the jobs that are past their deadline, and start those whose time has come."""
-    late = sorted(
-        job.id
-        for job in records
-        if job.deadline_at and job.deadline_at <= job.now and not job.status.ended
-    )
+    """End the jobs that may not go on, and start those whose time has come."""
+    stops = {job.id: reason for job in records if (reason := _reason_to_stop(job))}
+    late = sorted(stops)
     for job_id in late:
-        reason = "The deadline passed before every page was warmed."
-        jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, reason)
+        jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, stops[job_id])
     due = [job.id for job in records if job.status == JobStatus.PENDING and job.start_at <= job.now]
     if due:
         jobs.start_those_due(connection, due)
@@ -136,6 +135,16 @@ def _advanced(connection: sa.Connection, records: list[JobRecord]) -> list[JobRe
         return records
     fresh = {job.id: job for job in job_views.by_ids(connection, late + due)}
     return [fresh.get(job.id, job) for job in records]
+
+
+def _reason_to_stop(job: JobRecord) -> str | None:
+    if job.status.ended:
+        return None
+    if job.deadline_at and job.deadline_at <= job.now:
+        return "The deadline passed before every page was warmed."
+    if job.credits == 0 and job.status == JobStatus.RUNNING:
+        return f"The page credits of {job.organisation} are spent."
+    return None
 
 
 def _fail_for_site(connection: sa.Connection, job: JobRecord, down_for: float) -> None:

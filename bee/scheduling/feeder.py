@@ -1,10 +1,15 @@
 """Keeping each stream's short buffer filled from PostgreSQL."""
 
 import math
+from collections.abc import Mapping
 
-from bee.db import claims
+import sqlalchemy as sa
+
+from bee.db import claims, organisations
 from bee.db.database import Database
+from bee.db.job_views import JobRecord
 from bee.model.stream_state import StreamState
+from bee.model.work import Stream, Work
 from bee.scheduling.frontier import Frontier
 
 _SECONDS_AHEAD = 2
@@ -14,19 +19,42 @@ _MOST_FOR_ONE = 3000
 _MOST_FOR_ALL = 10_000
 
 
-def feed(frontier: Frontier, database: Database, epoch: str, jobs: int, lease: float) -> None:
+def feed(
+    frontier: Frontier, database: Database, epoch: str, jobs: Mapping[str, JobRecord], lease: float
+) -> None:
     states = frontier.survey(frontier.pop_hungry())
     depths = {
-        stream: state.lanes if stream.of_sources else _depth(state, jobs)
+        stream: state.lanes if stream.of_sources else _depth(state, len(jobs))
         for stream, state in states.items()
     }
     # A source that waits for another host's lane is polling it, so few may do so at once.
     held = {s: state.buffered + state.continuing * s.of_sources for s, state in states.items()}
     wanted = {s: depths[s] - held[s] for s in states if depths[s] > held[s]}
-    claimed = database.run(claims.claim_next, wanted, lease) if wanted else {}
+    claimed = database.run(_claim_within_credits, wanted, jobs, lease) if wanted else {}
     for stream, depth in depths.items():
         items = claimed.get(stream, [])
         frontier.fill(stream, epoch, items, depth, drained=len(items) < wanted.get(stream, 0))
+
+
+def _claim_within_credits(
+    connection: sa.Connection,
+    wanted: dict[Stream, int],
+    jobs: Mapping[str, JobRecord],
+    lease: float,
+) -> dict[Stream, list[Work]]:
+    """A credit is spent on a result, so no more is claimed than could be paid for."""
+    allowed = dict(wanted)
+    unpledged: dict[int, int | None] = {}
+    for stream in wanted:
+        job = jobs.get(stream.job_id)
+        if job and job.credits is not None and not stream.of_sources:
+            payer = job.organisation_id
+            if payer not in unpledged:
+                unpledged[payer] = organisations.unpledged_credits(connection, payer)
+            if (left := unpledged[payer]) is not None:
+                allowed[stream] = max(min(wanted[stream], left), 0)
+                unpledged[payer] = left - allowed[stream]
+    return claims.claim_next(connection, allowed, lease)
 
 
 def _depth(state: StreamState, jobs: int) -> int:

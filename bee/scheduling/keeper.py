@@ -15,6 +15,7 @@ from bee.scheduling.allocator import Allocator
 from bee.scheduling.docket import Docket
 from bee.scheduling.feeder import feed
 from bee.scheduling.frontier import Frontier
+from bee.scheduling.history import History
 from bee.scheduling.lanes import Lanes
 from bee.scheduling.meter import Meter
 from bee.scheduling.rebuild import rebuild_once_accounted_for
@@ -91,7 +92,7 @@ class Keeper:
         self._docket.refresh(changed)
         self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and bool(changed))
         self._was_idle = not self._docket.is_busy
-        feed(self._frontier, self._database, epoch, len(self._docket.jobs), claim_lease(lease))
+        feed(self._frontier, self._database, epoch, self._docket.jobs, claim_lease(lease))
         self._allocation.run_if_due(self._allocate, hurry=bool(changed))
         calls = self._store.run("tick", self._lanes.new_id(), *FRONTIER_QUEUES)
         self._lanes.send_all(json.loads(calls))
@@ -115,6 +116,7 @@ class Keeper:
     def _start_afresh(self) -> None:
         self._docket = Docket(self._frontier, self._database)
         self._allocator = Allocator(self._store, self._settings, self._meter)
+        self._history = History(self._store)
         self._sweep, self._allocation, self._flush = _Chore(), _Chore(), _Chore()
         self._alive: list[str] = []
 
@@ -141,6 +143,7 @@ class Keeper:
         self._docket.renew_holds(states, served, self._settings.ultra_max_seconds)
         jobs = list(self._docket.jobs.values())
         self._allocator.allocate(jobs, states, live, self._docket.connections)
+        self._history.observe(states.values())
         self._docket.fail_dead_sites(states)
         alive = sorted(worker.id for worker in live)
         # After a flush the list is short for another reason, and the gate tells.

@@ -8,8 +8,10 @@ import bisect
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from bee.db.tallies import Tally
 from bee.scheduling.store import Store
 
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
@@ -40,12 +42,26 @@ class Meter:
             unsent, self._unsent = self._unsent, defaultdict(float)
         if not unsent:
             return
-        this_minute = f"bee:metrics:{int(time.time() // 60)}"
         pipeline = store.redis.pipeline(transaction=False)
-        for key, amount in unsent.items():
-            pipeline.hincrbyfloat("bee:metrics", "|".join(key), amount)
-            pipeline.hincrbyfloat(this_minute, "|".join(key), amount)
-        pipeline.expire(this_minute, 60 * (_HOUR_IN_MINUTES + 1)).execute()
+        _add(pipeline, unsent)
+        pipeline.execute()
+
+
+def count_pages(pipeline: Any, tallies: Iterable[Tally]) -> None:
+    """Pages are counted as they are recorded, and so exactly once."""
+    pages: Totals = defaultdict(float)
+    for tally in tallies:
+        for outcome, count in tally.finished.items():
+            pages["pages", tally.queue, outcome] += count
+    _add(pipeline, pages)
+
+
+def _add(pipeline: Any, amounts: Totals) -> None:
+    this_minute = f"bee:metrics:{int(time.time() // 60)}"
+    for key, amount in amounts.items():
+        pipeline.hincrbyfloat("bee:metrics", "|".join(key), amount)
+        pipeline.hincrbyfloat(this_minute, "|".join(key), amount)
+    pipeline.expire(this_minute, 60 * (_HOUR_IN_MINUTES + 1))
 
 
 def totals(store: Store) -> Totals:

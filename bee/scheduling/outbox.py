@@ -12,7 +12,7 @@ from bee.errors import Unavailable
 from bee.model.states import TaskStatus
 from bee.model.work import Outcome, Result, Stream
 from bee.policy.retry import after_crash
-from bee.scheduling import raises, wire
+from bee.scheduling import meter, raises, wire
 from bee.scheduling.store import Store
 
 _BATCH = 1000
@@ -41,6 +41,7 @@ def write_batch(store: Store, database: Database) -> set[str]:
         claims.setdefault(outcome.stream, []).append(outcome.claim)
     pipeline = store.redis.pipeline(transaction=False)
     raises.buffer(pipeline, recorded.raises)
+    meter.count_pages(pipeline, recorded.tallies)
     for stream, tokens in claims.items():
         pipeline.srem(f"bee:held:{stream}", *tokens)
     pipeline.xdel("bee:outbox", *(entry_id for entry_id, _ in entries))
@@ -66,7 +67,11 @@ def _record(database: Database, outcomes: list[Outcome]) -> ledger.Recorded:
             return database.run(ledger.record, [replace(outcomes[0], result=failure, finds=None)])
     middle = len(outcomes) // 2
     first, second = _record(database, outcomes[:middle]), _record(database, outcomes[middle:])
-    return ledger.Recorded(first.changed_jobs | second.changed_jobs, first.raises + second.raises)
+    return ledger.Recorded(
+        first.changed_jobs | second.changed_jobs,
+        first.raises + second.raises,
+        first.tallies + second.tallies,
+    )
 
 
 def _outcome_of(fields: dict[str, str]) -> Outcome:

@@ -15,7 +15,7 @@ from redis.retry import Retry
 from bee.errors import InvalidInput, Unavailable
 
 _LIBRARIES = ("keys", "lanes", "line", "tickets", "consumers")
-_STANDALONE = {"forget_raises", "hold", "lead", "recognise", "roster"}
+_STANDALONE = {"forget_raises", "hold", "lead", "recognise", "roster", "take_tokens"}
 
 
 class Store:

@@ -25,7 +25,7 @@ class Hand:
     def open(self, pages, **options):
         job = self.ledger.add_job(pages, **options)
         self.ledger.frontier.sync([self.ledger.job(job)])
-        feed(self.ledger.frontier, self.ledger.database, "epoch", 1, 30)
+        feed(self.ledger.frontier, self.ledger.database, "epoch", {}, 30)
         return job
 
     def arrive(self, tier="medium"):

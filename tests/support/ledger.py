@@ -2,13 +2,14 @@
 
 import sqlalchemy as sa
 
-from bee.db import claims, job_views, jobs, outcomes
+from bee.db import claims, job_views, jobs, organisations, outcomes
 from bee.model.options import parse_options
 from bee.model.states import TaskStatus, Verdict
 from bee.model.work import Outcome, Result, Stream
 from bee.scheduling.frontier import Frontier
 from bee.scheduling.store import Store
-from bee.scheduling.submission import Submission
+from bee.service.drafts import draft_jobs
+from bee.service.submission import store
 from bee.settings import Settings
 
 WARMED = Result(TaskStatus.COMPLETED, http_status=200, cache=Verdict.WARMED)
@@ -30,13 +31,10 @@ class Ledger:
     def add_job(self, pages, host="example.test", organisation="default", delay=0, **options):
         """A running job whose robots.txt has been read."""
         urls = [f"https://{host}/{number}" for number in range(pages)]
-        submission = Submission(
-            [],
-            parse_options({"page": [], **options}).model_copy(update={"page": urls}),
-            Settings(),
-            is_local=True,
-        )
-        [job_id] = submission.store(self.database, self.frontier, organisation)
+        options = parse_options(options).model_copy(update={"page": urls})
+        [draft] = draft_jobs([], options, Settings(), is_local=True)
+        owner = self.database.run(organisations.named, organisation)
+        job_id, _ = self.database.run(store, draft, owner)
         self.database.run(jobs.start_those_due, [job_id])
         self.sql("UPDATE sources SET status = 'completed' WHERE job_id = :id", id=job_id)
         self.sql("UPDATE jobs SET robots = '', open_sources = 0 WHERE id = :id", id=job_id)

@@ -35,6 +35,17 @@ def upgrade() -> None:
         "organisations",
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("bounds", JSONB(), server_default=sa.text("'{}'::jsonb"), nullable=False),
+        sa.Column("credits", sa.BigInteger(), nullable=True),
+        sa.Column(
+            "webhook_secret",
+            sa.Text(),
+            server_default=sa.text(
+                "('whsec_'::text || encode(sha256((uuid_send(gen_random_uuid()) ||"
+                " uuid_send(gen_random_uuid()))), 'base64'::text))"
+            ),
+            nullable=False,
+        ),
         sa.Column(
             "created_at",
             sa.DateTime(timezone=True),
@@ -52,6 +63,28 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("workers_pk")),
         comment="Whom to wait for when Redis has lost its record of requests in flight.",
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("organisation_id", sa.BigInteger(), nullable=False),
+        sa.Column("prefix", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column(
+            "created_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("now()"),
+            nullable=False,
+        ),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisations.id"], name=op.f("api_keys_organisations_fk")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("api_keys_pk")),
+        sa.UniqueConstraint("digest", name=op.f("api_keys_digest_key")),
+        sa.UniqueConstraint(
+            "organisation_id", "prefix", name=op.f("api_keys_organisation_id_prefix_key")
+        ),
     )
     op.create_table(
         "jobs",
@@ -161,6 +194,30 @@ def upgrade() -> None:
         sa.UniqueConstraint("job_id", "key", name=op.f("pages_job_id_key_key")),
     )
     op.create_table(
+        "schedules",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("organisation_id", sa.BigInteger(), nullable=False),
+        sa.Column("bounded", sa.Boolean(), nullable=False),
+        sa.Column("draft", JSONB(), nullable=False),
+        sa.Column("every", sa.Double(), nullable=True),
+        sa.Column("cron", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("next_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_job_id", sa.Text(collation="C"), nullable=True),
+        sa.Column("skipped_because", sa.Text(), nullable=True),
+        sa.CheckConstraint("(every IS NULL) <> (cron IS NULL)", name=op.f("schedules_one_rhythm")),
+        sa.ForeignKeyConstraint(
+            ["last_job_id"], ["jobs.id"], name=op.f("schedules_jobs_fk"), ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisations.id"], name=op.f("schedules_organisations_fk")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("schedules_pk")),
+    )
+    op.create_index(op.f("schedules_last_job_id_idx"), "schedules", ["last_job_id"])
+    op.create_index(op.f("schedules_next_at_idx"), "schedules", ["next_at"])
+    op.create_index(op.f("schedules_organisation_id_idx"), "schedules", ["organisation_id"])
+    op.create_table(
         "sources",
         sa.Column("job_id", sa.Text(collation="C"), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -199,6 +256,18 @@ def upgrade() -> None:
     op.create_index(
         "sources_retrying", "sources", ["not_before"], postgresql_where="not_before IS NOT NULL"
     )
+    op.create_table(
+        "webhooks",
+        sa.Column("job_id", sa.Text(collation="C"), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.SmallInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("webhooks_jobs_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("webhooks_pk")),
+    )
+    op.create_index(op.f("webhooks_due_at_idx"), "webhooks", ["due_at"])
     op.create_table(
         "tasks",
         sa.Column("job_id", sa.Text(collation="C"), nullable=False),

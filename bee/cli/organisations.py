@@ -1,0 +1,125 @@
+"""`bee org`."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bee.cli.connection import open_servers
+from bee.cli.output import show, show_json
+from bee.cli.parameters import AsJson
+from bee.cli.tables import table
+from bee.errors import InvalidInput
+from bee.model.states import Tier
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+commands = typer.Typer(name="org", help="Manage organisations and their API keys.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Allowed = Annotated[bool | None, typer.Option(help="Default: no.")]
+
+
+@commands.command("create", help="Make an organisation, and print its first API key.")
+@commands.command("set", help="Change an organisation's bounds, rate limit or credits.")
+def create_or_set(
+    context: typer.Context,
+    name: Name,
+    max_tier: Annotated[Tier | None, typer.Option(help="Default: high.")] = None,
+    max_concurrency: Annotated[int | None, typer.Option(metavar="N", help="Default: 3.")] = None,
+    min_cooldown: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Default: 0.2.")
+    ] = None,
+    allow_ignore_robots: Allowed = None,
+    allow_proxy: Allowed = None,
+    allow_resolve: Allowed = None,
+    rate_limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Tokens in its bucket. Default: BEE_RATE_LIMIT.")
+    ] = None,
+    rate_window: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="To refill. Default: BEE_RATE_WINDOW.")
+    ] = None,
+    credits: Annotated[
+        str | None, typer.Option(metavar="N|unlimited", help="Tasks that it may still run.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    from bee.db import organisations
+    from bee.model.organisation import Bounds
+    from bee.service import accounts
+
+    if credits not in (None, "unlimited") and not re.fullmatch("[0-9]{1,15}", credits or ""):
+        raise InvalidInput("Option credits: give a whole number, or unlimited.", "credits")
+    given = {key: context.params[key] for key in Bounds.model_fields}
+
+    def change(connection: "sa.Connection") -> str | None:
+        is_new = context.info_name == "create"
+        if is_new:
+            accounts.create(connection, name)
+        accounts.change_bounds(connection, name, {k: v for k, v in given.items() if v is not None})
+        if credits:
+            amount = None if credits == "unlimited" else int(credits)
+            organisations.set_credits(connection, organisations.named(connection, name).id, amount)
+        return accounts.add_key(connection, name) if is_new else None
+
+    _change_and_show(name, change, as_json)
+
+
+@commands.command("show")
+def show_one(name: Name, as_json: AsJson = False) -> None:
+    """Show an organisation's bounds, credits, keys and webhook secret."""
+    _change_and_show(name, lambda _: None, as_json)
+
+
+@commands.command("list")
+def list_all(as_json: AsJson = False) -> None:
+    """List the organisations."""
+    from bee.db import organisations
+
+    with open_servers().use() as (database, _):
+        found = database.run(organisations.everyone)
+    if as_json:
+        show_json({"organisations": [o.model_dump(exclude={"webhook_secret"}) for o in found]})
+    else:
+        rows = [(o.name, o.bounds.max_tier, o.credits, len(o.keys)) for o in found]
+        show(table([("NAME", "MAX TIER", "CREDITS", "KEYS"), *rows]))
+
+
+@commands.command()
+def add_key(name: Name, as_json: AsJson = False) -> None:
+    """Print another API key. The others stay valid."""
+    from bee.service import accounts
+
+    _change_and_show(name, lambda connection: accounts.add_key(connection, name), as_json)
+
+
+@commands.command()
+def revoke_key(
+    name: Name,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="Its start, as `show` lists it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Refuse a key from now on."""
+    from bee.service import accounts
+
+    _change_and_show(name, lambda connection: accounts.revoke_key(connection, name, key), as_json)
+
+
+def _change_and_show(
+    name: str, change: Callable[["sa.Connection"], str | None], as_json: bool
+) -> None:
+    """`change` returns a new key, if it made one."""
+    from bee.db import organisations
+
+    with open_servers().use() as (database, _), database.transaction() as connection:
+        key = change(connection)
+        facts: dict[str, Any] = organisations.named(connection, name).model_dump()
+    if as_json:
+        show_json(facts | ({"api_key": key} if key else {}))
+        return
+    bounds = facts.pop("bounds")
+    show(table(list((facts | {"keys": " ".join(facts["keys"])} | bounds).items())))
+    if key:
+        show(["", f"API key, shown only now: {key}"])

@@ -1,0 +1,76 @@
+"""`bee schedule`."""
+
+import inspect
+from typing import Annotated, Any
+
+import typer
+
+from bee.cli.connection import connect
+from bee.cli.output import show, show_json
+from bee.cli.parameters import AsJson
+from bee.cli.tables import table
+from bee.cli.warm import warm
+from bee.model.schedule import Schedule
+
+commands = typer.Typer(name="schedule", help="Manage recurring jobs.")
+
+_NOT_FOR_SCHEDULES = {"context", "targets", "at", "idempotency_key", "dry_run", "detach", "as_json"}
+
+
+def add(
+    target: Annotated[str | None, typer.Argument(metavar="TARGET", help="As for `warm`.")] = None,
+    every: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Now, and then at this interval.")
+    ] = None,
+    cron: Annotated[
+        str | None, typer.Option(metavar="'M H D M W'", help="At these times, as in '30 4 * * *'.")
+    ] = None,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="That of --cron.")] = "UTC",
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Warm a target again and again. A run is skipped while the last one has not ended."""
+    bee = connect(options.pop("org"))
+    given = {name: value for name, value in options.items() if value not in ((), [])}
+    schedule = bee.add_schedule(target, every=every, cron=cron, timezone=timezone, **given)
+    show_json(schedule) if as_json else _show_table([schedule])
+
+
+# Typer reads the signature, so this gives `add` the options of `warm` without a second copy.
+add.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [p for p in inspect.signature(add).parameters.values() if p.kind != p.VAR_KEYWORD]
+    + [p for p in inspect.signature(warm).parameters.values() if p.name not in _NOT_FOR_SCHEDULES]
+)
+add.__annotations__ = warm.__annotations__ | add.__annotations__
+commands.command()(add)
+
+
+@commands.command("list")
+def list_all(as_json: AsJson = False) -> None:
+    """List the schedules."""
+    schedules = connect().schedules(limit=10**6)
+    show_json({"schedules": schedules}) if as_json else _show_table(schedules)
+
+
+@commands.command()
+def remove(schedule_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
+    """Remove a schedule. A job that it has already made goes on."""
+    connect().remove_schedule(schedule_id)
+    show([f"Schedule {schedule_id} is removed."])
+
+
+def _show_table(schedules: list[Schedule]) -> None:
+    rows = [
+        (
+            schedule.id,
+            schedule.domain,
+            f"{schedule.cron} {schedule.timezone}"
+            if schedule.cron
+            else f"every {schedule.every:g} s",
+            f"{schedule.next_at.astimezone():%Y-%m-%d %H:%M:%S}",
+            schedule.last_job_id,
+            schedule.skipped_because,
+        )
+        for schedule in schedules
+    ]
+    show(table([("ID", "DOMAIN", "WHEN", "NEXT", "LAST JOB", "SKIPPED BECAUSE"), *rows]))

@@ -1,0 +1,1 @@
+"""What a shared Bee needs: organisations, rate limits, schedules and webhooks."""

@@ -1,0 +1,69 @@
+"""Adding schedules, and firing those that are due."""
+
+from contextlib import suppress
+
+import redis
+import sqlalchemy as sa
+
+from bee.db import organisations, schedules
+from bee.errors import NotAllowed, RateLimited
+from bee.model.draft import Draft
+from bee.model.schedule import Schedule
+from bee.policy.recurrence import Recurrence
+from bee.scheduling import alarm
+from bee.service import allowance
+from bee.service.submission import Submitter, store
+
+_MOST_FOR_ONE = 1000
+_MOST_A_PASS = 200
+
+
+def add(submitter: Submitter, draft: Draft, organisation: str | None, when: Recurrence) -> Schedule:
+    def insert(connection: sa.Connection) -> Schedule:
+        owner = organisations.named(connection, organisation or organisations.OPERATOR)
+        if organisation:
+            if (
+                len(schedules.newest(connection, organisation, _MOST_FOR_ONE, None))
+                == _MOST_FOR_ONE
+            ):
+                raise NotAllowed(f"{organisation} has {_MOST_FOR_ONE} schedules: remove one first.")
+            allowance.charge(submitter.frontier.store, submitter.settings, owner, [draft])
+        schedule_id = schedules.insert(connection, owner.id, bool(organisation), draft, when)
+        return schedules.newest(connection, None, 1, schedule_id + 1)[0]
+
+    with submitter.database.transaction() as connection:
+        schedule = insert(connection)
+    with suppress(redis.RedisError):
+        alarm.ring(submitter.frontier.store)
+    return schedule
+
+
+def fire_due(submitter: Submitter) -> int:
+    """Each in a transaction of its own. Return how many jobs were made."""
+    made = 0
+    for _ in range(_MOST_A_PASS):
+        fired = submitter.database.run(_fire_one, submitter)
+        if fired is None:
+            break
+        draft, job_id = fired
+        if job_id:
+            submitter.announce([job_id], draft, starts_now=True)
+            made += 1
+    return made
+
+
+def _fire_one(connection: sa.Connection, submitter: Submitter) -> tuple[Draft, str | None] | None:
+    due = schedules.lock_one_due(connection)
+    if due is None:
+        return None
+    job_id, skipped_because = None, "Its last job had not ended." if due.overlaps else None
+    if not due.overlaps:
+        owner = organisations.named(connection, due.owner or organisations.OPERATOR)
+        try:
+            if due.owner:
+                allowance.charge(submitter.frontier.store, submitter.settings, owner, [due.draft])
+            job_id, _ = store(connection, due.draft, owner)
+        except (NotAllowed, RateLimited) as refusal:
+            skipped_because = str(refusal)
+    schedules.advance(connection, due, job_id, skipped_because)
+    return due.draft, job_id

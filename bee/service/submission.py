@@ -1,0 +1,108 @@
+"""Storing jobs. A submission is stored whole or not at all, and needs only PostgreSQL."""
+
+import logging
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import redis
+import sqlalchemy as sa
+
+from bee.db import admission, domains, jobs, organisations, tallies, webhooks
+from bee.db.database import Database
+from bee.discovery.scope import Scope
+from bee.model.draft import Draft
+from bee.model.organisation import Organisation
+from bee.model.states import Tier
+from bee.model.work import Found, Kind, Omission
+from bee.scheduling import roster
+from bee.scheduling.frontier import Frontier
+from bee.service import allowance
+from bee.settings import Settings
+
+_BATCH = 10_000
+_log = logging.getLogger("bee")
+
+
+@dataclass(frozen=True, slots=True)
+class Submitter:
+    database: Database
+    frontier: Frontier
+    settings: Settings
+
+    def submit(
+        self,
+        drafts: Sequence[Draft],
+        organisation: str | None,
+        *,
+        at: datetime | None = None,
+        key: str | None = None,
+    ) -> list[str]:
+        """Return a job's id for each draft. With no organisation named, there is no limit."""
+        owner = self.database.run(organisations.named, organisation or organisations.OPERATOR)
+        if organisation:
+            allowance.charge(self.frontier.store, self.settings, owner, drafts)
+        # In a fixed order, as submissions wait for each other's domains and keys.
+        in_order = sorted(drafts, key=lambda draft: draft.domain)
+        self.database.run(
+            lambda connection: [domains.id_of(connection, d.domain) for d in in_order]
+        )
+        with self.database.transaction() as connection:
+            stored = {draft.domain: store(connection, draft, owner, at, key) for draft in in_order}
+        if new := [job_id for job_id, is_new in stored.values() if is_new]:
+            self.announce(new, drafts[0], starts_now=at is None)
+        return [stored[draft.domain][0] for draft in drafts]
+
+    def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
+        """Ultra takes hold of the fleet at once, without waiting for the leader."""
+        frontier = self.frontier
+        try:
+            if draft.tier == Tier.ULTRA and starts_now:
+                served = roster.engines_served(roster.live_workers(frontier.store))
+                frontier.set_holds(dict.fromkeys(job_ids, draft.engine in served))
+            frontier.touch(*job_ids)
+        except redis.RedisError:
+            _log.warning(
+                "Redis at %s is out of reach. The job is stored, and runs when Redis is back.",
+                frontier.store.place,
+            )
+
+
+def store(
+    connection: sa.Connection,
+    draft: Draft,
+    owner: Organisation,
+    at: datetime | None = None,
+    key: str | None = None,
+) -> tuple[str, bool]:
+    """Return the job's id, and whether it is new: a repeated key gives the earlier job."""
+    new_id = secrets.token_hex(6)
+    domain_id = domains.id_of(connection, draft.domain)
+    job_id = jobs.insert_unless_repeated(connection, new_id, owner.id, domain_id, draft, at, key)
+    if job_id == new_id:
+        _seed(connection, job_id, draft)
+    return job_id, job_id == new_id
+
+
+def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
+    plan = draft.plan
+    scope = Scope(draft.domain, plan.include, plan.exclude)
+    kind = Kind.CRAWL if plan.follow_links else Kind.PAGE
+    if draft.webhook:
+        webhooks.insert(connection, job_id, draft.webhook)
+    with tallies.locked(connection, [job_id]) as locked:
+        tally = locked[job_id]
+        admission.add_sources(connection, tally, [f"{plan.origin}/robots.txt"], Kind.ROBOTS)
+        admission.omit(connection, tally, draft.omissions)
+        for note in draft.notes:
+            tally.note(note)
+        for start in range(0, len(draft.pages), _BATCH):
+            found, omitted = [], []
+            for url, priority in draft.pages[start : start + _BATCH]:
+                if refusal := scope.refusal(url):
+                    omitted.append(Omission(url, refusal))
+                else:
+                    found.append(Found(url, priority, kind))
+            admission.admit_listed(connection, tally, found)
+            admission.omit(connection, tally, omitted)

@@ -1,0 +1,81 @@
+"""Telling a URL that a job has ended, signed as the Standard Webhooks specification says."""
+
+import base64
+import hmac
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import sqlalchemy as sa
+
+from bee.db import job_views, tallies, webhooks
+from bee.db.database import Database
+from bee.db.webhooks import Delivery
+from bee.engines.http import HttpClient
+from bee.model.http import Fault, FetchError, Request, Route
+from bee.model.urls import canonical
+from bee.policy.retry import backoff
+from bee.reports.rows import job_as_json
+from bee.reports.summaries import summarise
+from bee.version import VERSION
+
+_AT_ONCE = 10
+_TIMEOUT = 10
+_ATTEMPTS = 8
+_FIRST_RETRY = 2
+"""Then four times longer each time: about three hours in all."""
+_MOST_ANSWER_BYTES = 2**20
+
+
+def deliver_due(database: Database, http: HttpClient) -> int:
+    """Return how many were tried. One may arrive twice, with the same `webhook-id`."""
+    due = database.run(webhooks.claim_due, _AT_ONCE, 6 * _TIMEOUT)
+    if not due:
+        return 0
+    records = database.run(job_views.by_ids, [delivery.job_id for delivery in due])
+    bodies = {
+        job.id: json.dumps({"type": "job.ended", "job": job_as_json(summarise(job, {}, None))})
+        for job in records
+    }
+
+    def deliver(delivery: Delivery) -> None:
+        problem, lasting = _post(http, delivery, bodies[delivery.job_id].encode())
+        database.run(_settle, delivery, problem, lasting or delivery.attempts >= _ATTEMPTS)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return len(list(pool.map(deliver, due)))
+
+
+def _post(http: HttpClient, delivery: Delivery, body: bytes) -> tuple[str | None, bool]:
+    """What went wrong, if anything, and whether trying again is pointless."""
+    event, now = f"{delivery.job_id}-{delivery.ended_at.timestamp():.0f}", f"{time.time():.0f}"
+    key = base64.b64decode(delivery.secret.removeprefix("whsec_"))
+    signature = hmac.digest(key, f"{event}.{now}.".encode() + body, "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": f"Bee/{VERSION}",
+        "webhook-id": event,
+        "webhook-timestamp": now,
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    networks = delivery.allowed_networks
+    route = Route(allowed_networks=None if networks is None else tuple(networks))
+    request = Request(
+        canonical(delivery.url), headers, route, _TIMEOUT, _MOST_ANSWER_BYTES, "POST", body
+    )
+    try:
+        status = http.fetch(request).status
+    except FetchError as error:
+        return str(error), error.fault == Fault.FORBIDDEN_ADDRESS
+    return None if 200 <= status < 300 else f"HTTP {status}", False
+
+
+def _settle(connection: sa.Connection, delivery: Delivery, problem: str | None, last: bool) -> None:
+    if problem and last:
+        with tallies.locked(connection, [delivery.job_id]) as locked:
+            for tally in locked.values():
+                tally.note(f"The webhook was not delivered: {problem}.")
+    again = problem and not last
+    webhooks.settle(
+        connection, delivery, backoff(_FIRST_RETRY, delivery.attempts - 1, 0) if again else None
+    )

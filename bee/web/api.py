@@ -1,0 +1,139 @@
+"""The routes under /v1. Each acts through a client that sees only the key's organisation."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from bee.client import Bee
+from bee.db.organisations import owner_of_key
+from bee.db.results import Filter, Position
+from bee.model.dead_letter import DeadLetter
+from bee.model.schedule import Schedule
+from bee.model.summary import JobSummary
+from bee.servers import Servers
+from bee.service.accounts import digest_of
+from bee.web import schemas
+
+_T = TypeVar("_T")
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": schemas.Problem} for status in (400, 401, 403, 404, 409, 413, 422, 429, 503)
+}
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def _client(request: Request, bearer: _Bearer) -> Bee:
+    servers: Servers = request.app.state.servers
+    with servers.use() as (database, _):
+        owner = bearer and database.run(owner_of_key, digest_of(bearer.credentials))
+    if not isinstance(owner, str):
+        message = "Send a valid key, as `Authorization: Bearer KEY`."
+        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+    return Bee._for_request(servers, owner)
+
+
+Client = Annotated[Bee, Depends(_client)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Number = Annotated[int, Path(ge=1, lt=2**63)]
+NumberCursor = Annotated[int | None, Query(ge=1, lt=2**63)]
+router = APIRouter(prefix="/v1", responses=_PROBLEMS)
+
+
+def _page(
+    items: Sequence[_T], limit: int, cursor: Callable[[_T], object]
+) -> tuple[list[_T], str | None]:
+    """`items` holds one more than the limit if there is another page."""
+    return list(items[:limit]), str(cursor(items[limit - 1])) if len(items) > limit else None
+
+
+@router.post("/jobs", status_code=201)
+def create_job(bee: Client, body: schemas.NewJob) -> JobSummary:
+    return bee.warm(**body.model_dump(exclude_unset=True)).status()
+
+
+@router.get("/jobs")
+def list_jobs(
+    bee: Client,
+    limit: Limit = 50,
+    cursor: Annotated[str | None, Query(pattern="^[0-9a-f]{12}$")] = None,
+) -> schemas.Jobs:
+    jobs, following = _page(bee.jobs(limit + 1, before=cursor), limit, lambda job: job.id)
+    return schemas.Jobs(jobs=bee.statuses(jobs), next=following)
+
+
+@router.get("/jobs/{job_id}")
+def get_job(bee: Client, job_id: str) -> JobSummary:
+    return bee.job(job_id).status()
+
+
+@router.get("/jobs/{job_id}/results")
+def list_results(
+    bee: Client,
+    job_id: str,
+    only: Filter | None = None,
+    limit: Limit = 100,
+    cursor: Annotated[str, Query(pattern="^[0-9]{1,10}-[0-9]{1,4}$")] = "0-0",
+) -> schemas.Results:
+    found = bee.job(job_id)._rows(Position(*map(int, cursor.split("-"))), limit + 1, only)
+    rows, following = _page(found, limit, lambda row: "{}-{}".format(*row[0]))
+    return schemas.Results(results=[row for _, row in rows], next=following)
+
+
+@router.post("/jobs/{job_id}/pause")
+def pause_job(bee: Client, job_id: str) -> JobSummary:
+    return bee.job(job_id).pause()
+
+
+@router.post("/jobs/{job_id}/resume")
+def resume_job(bee: Client, job_id: str) -> JobSummary:
+    return bee.job(job_id).resume()
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel_job(bee: Client, job_id: str) -> JobSummary:
+    return bee.job(job_id).cancel()
+
+
+@router.post("/jobs/{job_id}/retry")
+def retry_all_dead_letters_of_job(bee: Client, job_id: str) -> JobSummary:
+    job = bee.job(job_id)
+    job.retry_dead_letters()
+    return job.status()
+
+
+@router.get("/dead-letters")
+def list_dead_letters(
+    bee: Client, job: str | None = None, limit: Limit = 50, cursor: NumberCursor = None
+) -> schemas.DeadLetters:
+    found = bee.dead_letters(job, limit=limit + 1, before=cursor)
+    letters, following = _page(found, limit, lambda letter: letter.id)
+    return schemas.DeadLetters(dead_letters=letters, next=following)
+
+
+@router.get("/dead-letters/{letter_id}")
+def get_dead_letter(bee: Client, letter_id: Number) -> DeadLetter:
+    return bee.dead_letter(letter_id)
+
+
+@router.post("/dead-letters/{letter_id}/retry")
+def retry_dead_letter(bee: Client, letter_id: Number) -> JobSummary:
+    return bee.retry_dead_letter(letter_id).status()
+
+
+@router.post("/schedules", status_code=201)
+def create_schedule(bee: Client, body: schemas.NewSchedule) -> Schedule:
+    return bee.add_schedule(**body.model_dump(exclude_unset=True))
+
+
+@router.get("/schedules")
+def list_schedules(
+    bee: Client, limit: Limit = 50, cursor: NumberCursor = None
+) -> schemas.Schedules:
+    found, following = _page(bee.schedules(limit + 1, before=cursor), limit, lambda one: one.id)
+    return schemas.Schedules(schedules=found, next=following)
+
+
+@router.delete("/schedules/{schedule_id}", status_code=204)
+def remove_schedule(bee: Client, schedule_id: Number) -> None:
+    bee.remove_schedule(schedule_id)

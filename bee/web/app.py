@@ -1,0 +1,49 @@
+"""The web application, and running it."""
+
+import os
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from bee.errors import InvalidInput
+from bee.logs import configure_logs
+from bee.servers import Servers
+from bee.settings import Settings
+from bee.version import VERSION
+from bee.web import api, dashboard, health
+from bee.web.guards import BodyLimit
+from bee.web.problems import answer_errors
+
+_CONNECTIONS = 3
+
+
+def create_app(settings: Settings) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPI(title="Bee", version=VERSION, docs_url=None, redoc_url=None)
+    app.state.servers = Servers(settings, _CONNECTIONS)
+    app.add_middleware(BodyLimit)
+    answer_errors(app)
+    for router in (api.router, health.router, dashboard.router):
+        app.include_router(router)
+    return app
+
+
+def serve(settings: Settings) -> None:
+    configure_logs(as_json=settings.log_format == "json")
+    config = uvicorn.Config(create_app(settings), log_config=None, access_log=False)
+    with listen(settings.host, settings.api_port) as listener:
+        uvicorn.Server(config).run([listener])
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot listen on {host}:{port} ({os.strerror(error.errno or 0)}): "
+            "choose another with --port, BEE_API_PORT or BEE_FLOWER_PORT."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,48 @@
+"""Errors as HTTP answers. None repeats the request's values, which may hold credentials."""
+
+import json
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from bee.errors import BeeError, InvalidInput, NotAllowed, NotFound, RateLimited
+
+
+def status_of(error: BeeError) -> int:
+    if isinstance(error, NotAllowed):
+        return 403
+    if isinstance(error, InvalidInput):
+        # With no field at fault, it is the state of the thing that forbids it.
+        return 422 if error.field else 409
+    return 404 if isinstance(error, NotFound) else 429 if isinstance(error, RateLimited) else 503
+
+
+def problem(status: int, message: str, field: str | None = None) -> Response:
+    return Response(
+        json.dumps({"error": message, "field": field}), status, media_type="application/json"
+    )
+
+
+def answer_errors(app: FastAPI) -> None:
+    @app.exception_handler(BeeError)
+    def bee_error(_: Request, error: BeeError) -> Response:
+        status = status_of(error)
+        # The cause names the operator's servers; /health and `bee doctor` tell the operator.
+        message = "Bee cannot work just now: try again later." if status == 503 else str(error)
+        response = problem(status, message, getattr(error, "field", None))
+        if isinstance(error, RateLimited):
+            response.headers["Retry-After"] = str(error.retry_after)
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    def invalid_request(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        field = [part for part in first["loc"][:2] if isinstance(part, str)][-1]
+        return problem(422, f"{field}: {first['msg'].removeprefix('Value error, ')}.", field)
+
+    @app.exception_handler(HTTPException)
+    def refusal(_: Request, error: HTTPException) -> Response:
+        response = problem(error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response

@@ -1,0 +1,115 @@
+"""Schedules."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from bee.model.draft import Draft
+from bee.model.schedule import Schedule
+from bee.policy.recurrence import Recurrence
+
+_DRAFT = TypeAdapter(Draft)
+_SCHEDULE = TypeAdapter(Schedule)
+_OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    id: int
+    owner: str | None
+    """The organisation whose bounds apply, or None for the operator's own."""
+    draft: Draft
+    recurrence: Recurrence
+    at: datetime
+    now: datetime
+    overlaps: bool
+
+
+def insert(
+    connection: sa.Connection, organisation_id: int, bounded: bool, draft: Draft, when: Recurrence
+) -> int:
+    statement = sa.text("""
+        INSERT INTO schedules (organisation_id, bounded, draft, every, cron, timezone, next_at)
+        VALUES (:organisation, :bounded, :draft, :every, :cron, :timezone, :next_at) RETURNING id
+    """)
+    values = {
+        "organisation": organisation_id,
+        "bounded": bounded,
+        "draft": _DRAFT.dump_json(draft).decode(),
+        "every": when.every,
+        "cron": when.cron,
+        "timezone": when.timezone,
+        "next_at": when.first(connection.execute(sa.text("SELECT now()")).scalar_one()),
+    }
+    return int(connection.execute(statement, values).scalar_one())
+
+
+def newest(
+    connection: sa.Connection, owner: str | None, limit: int, before: int | None
+) -> list[Schedule]:
+    rows = connection.execute(
+        sa.text(f"""
+            SELECT s.id, o.name AS organisation, draft->>'domain' AS domain,
+                   draft->>'tier' AS tier, every, cron, timezone, next_at, last_job_id,
+                   skipped_because
+            FROM schedules s JOIN organisations o ON o.id = organisation_id
+            WHERE {_OWNED} AND (CAST(:before AS bigint) IS NULL OR s.id < :before)
+            ORDER BY s.id DESC LIMIT :limit
+        """),
+        {"owner": owner, "limit": limit, "before": before},
+    )
+    return [_SCHEDULE.validate_python(row._asdict()) for row in rows]
+
+
+def delete(connection: sa.Connection, owner: str | None, schedule_id: int) -> bool:
+    statement = sa.text(f"""
+        DELETE FROM schedules s USING organisations o
+        WHERE s.id = :id AND o.id = organisation_id AND {_OWNED}
+    """)
+    return bool(connection.execute(statement, {"id": schedule_id, "owner": owner}).rowcount)
+
+
+def lock_one_due(connection: sa.Connection) -> Due | None:
+    """The lock, and moving `next_at` under it, make a schedule fire once however many try."""
+    row = connection.execute(
+        sa.text("""
+            SELECT s.*, now(), (SELECT name FROM organisations WHERE id = organisation_id),
+                   EXISTS (SELECT FROM jobs WHERE id = last_job_id AND ended_at IS NULL) AS busy
+            FROM schedules s WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED
+        """)
+    ).first()
+    if row is None:
+        return None
+    owner, draft = row.name if row.bounded else None, _DRAFT.validate_python(row.draft)
+    recurrence = Recurrence(row.every, row.cron, row.timezone)
+    return Due(row.id, owner, draft, recurrence, row.next_at, row.now, row.busy)
+
+
+def advance(
+    connection: sa.Connection, due: Due, job_id: str | None, skipped_because: str | None
+) -> None:
+    connection.execute(
+        sa.text("""
+            UPDATE schedules SET next_at = :next_at, skipped_because = :because,
+                                 last_job_id = coalesce(:job, last_job_id)
+            WHERE id = :id
+        """),
+        {
+            "id": due.id,
+            "next_at": due.recurrence.after(due.at, due.now),
+            "because": skipped_because,
+            "job": job_id,
+        },
+    )
+
+
+def seconds_until_anything_is_due(connection: sa.Connection) -> float | None:
+    """The next schedule or webhook, if there is any."""
+    query = sa.text("""
+        SELECT extract(epoch FROM least((SELECT min(next_at) FROM schedules),
+                                        (SELECT min(due_at) FROM webhooks)) - now())::float
+    """)
+    seconds: float | None = connection.scalar(query)
+    return seconds

@@ -1,0 +1,50 @@
+"""Webhooks. A job's ending makes its webhook due, in the same transaction."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+
+class Delivery(NamedTuple):
+    job_id: str
+    url: str
+    attempts: int
+    secret: str
+    allowed_networks: list[str] | None
+    ended_at: datetime
+
+
+def insert(connection: sa.Connection, job_id: str, url: str) -> None:
+    connection.execute(
+        sa.text("INSERT INTO webhooks (job_id, url) VALUES (:job, :url)"),
+        {"job": job_id, "url": url},
+    )
+
+
+def claim_due(connection: sa.Connection, limit: int, lease: float) -> list[Delivery]:
+    """If the sender dies, they are simply due again when the lease is over."""
+    rows = connection.execute(
+        sa.text("""
+            UPDATE webhooks w
+            SET attempts = attempts + 1, due_at = now() + make_interval(secs => :lease)
+            FROM jobs j JOIN organisations o ON o.id = j.organisation_id
+            WHERE j.id = w.job_id AND w.job_id IN (
+                SELECT job_id FROM webhooks WHERE due_at <= now()
+                ORDER BY due_at LIMIT :limit FOR UPDATE SKIP LOCKED)
+            RETURNING job_id, url, attempts, webhook_secret, plan->'allowed_networks', ended_at
+        """),
+        {"limit": limit, "lease": lease},
+    )
+    return [Delivery(*row) for row in rows]
+
+
+def settle(connection: sa.Connection, delivery: Delivery, retry_in: float | None) -> None:
+    """Unless the job has meanwhile been reopened, which starts the count again."""
+    connection.execute(
+        sa.text("""
+            UPDATE webhooks SET due_at = now() + make_interval(secs => :retry_in)
+            WHERE job_id = :job AND attempts = :attempts
+        """),
+        {"job": delivery.job_id, "attempts": delivery.attempts, "retry_in": retry_in},
+    )

@@ -1,0 +1,32 @@
+import pytest
+
+from bee import Bee, NotAllowed, RateLimited
+from tests.support.web import create_organisation
+
+LATER = {"at": "2100-01-01T00:00Z"}
+
+
+def test_engines_cost_one_two_and_five_and_the_operator_pays_nothing(own_fleet):
+    fleet = own_fleet()
+    create_organisation(fleet, "acme", "--rate-limit", 8, "--rate-window", 86400)
+    with Bee(fleet.database_url, fleet.redis_url, organisation="acme") as acme:
+        for engine in ("stealth", "browser", "http"):
+            acme.warm("http://127.0.0.1:1", engine=engine, **LATER)
+        with pytest.raises(RateLimited) as refusal:
+            acme.warm("http://127.0.0.1:1", **LATER)
+        fleet.client().warm("http://127.0.0.1:1", tier="ultra", concurrency=50, **LATER)
+        assert (len(acme.jobs()), len(fleet.client().jobs())) == (3, 4)
+    assert 10_000 < refusal.value.retry_after <= 10_800
+
+
+def test_the_end_of_its_credits_stops_an_organisations_jobs(fleet, make_site):
+    sites = make_site(), make_site()
+    for site in sites:
+        site.add_pages(20)
+    create_organisation(fleet, "metered", "--credits", 7, "--min-cooldown", 0)
+    with Bee(fleet.database_url, fleet.redis_url, organisation="metered") as bee:
+        summaries = [job.wait(60) for job in bee.warm_many([s.url for s in sites], cooldown=0)]
+        with pytest.raises(NotAllowed, match="credits"):
+            bee.warm(sites[0].url)
+    assert {summary.reason for summary in summaries} == {"The page credits of metered are spent."}
+    assert sum(len(site.page_requests) for site in sites) == 7

@@ -1,0 +1,27 @@
+rule_files: [../../deploy/alerts.yml]
+tests:
+  - name: a fleet in trouble raises every alert
+    interval: 1m
+    input_series:
+      - { series: bee_pages_total, values: 5x60 }
+      - { series: bee_queue_depth, values: 9x60 }
+      - { series: bee_workers, values: 0x60 }
+      - { series: bee_db_pool_use_ratio, values: 1x60 }
+      - { series: 'bee_tasks_waiting_by_reason{reason="worker_capacity"}', values: 9x60 }
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples: [{ value: 4 }]
+  - name: a busy fleet raises none
+    interval: 1m
+    input_series:
+      - { series: bee_pages_total, values: 0+5x60 }
+      - { series: bee_queue_depth, values: 9x60 }
+      - { series: bee_workers, values: 1x60 }
+      - { series: bee_db_pool_use_ratio, values: 0.3x60 }
+      - { series: 'bee_tasks_waiting_by_reason{reason="worker_capacity"}', values: 1x60 }
+      - { series: 'bee_tasks_waiting_by_reason{reason="domain_delay"}', values: 8x60 }
+    promql_expr_test:
+      - expr: count(ALERTS)
+        eval_time: 45m
+        exp_samples: []
