@@ -9,16 +9,19 @@ from typing import Any, Self
 
 from bee.db import dead_letters, job_views, schedules
 from bee.db.job_views import JobRecord
+from bee.engines.browser.availability import require_chromium
 from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeout
 from bee.job import Job
 from bee.model.dead_letter import DeadLetter
 from bee.model.draft import Draft
 from bee.model.options import Options, parse_options
 from bee.model.schedule import Schedule
+from bee.model.states import Engine
 from bee.model.summary import JobSummary
 from bee.policy.recurrence import Recurrence
 from bee.reports.fleet import FleetStatus, read_fleet
 from bee.reports.progress import Progress, read_progress
+from bee.reports.waits import worker_command
 from bee.servers import Servers
 from bee.service.drafts import draft_jobs
 from bee.service.schedules import add as add_schedule
@@ -100,7 +103,7 @@ class Bee:
         patience = 0
         while True:
             try:
-                summaries, unserved, fault = self._progress(jobs)
+                summaries, unserved, has_workers, fault = self._progress(jobs)
                 if fault:
                     with self._servers.use():
                         raise fault
@@ -114,11 +117,10 @@ class Bee:
                 yield summaries
                 if all(summary.status.ended for summary in summaries):
                     return
-                if reached_at - served_at >= _NO_WORKER_SECONDS:
-                    raise NoWorker(
-                        f"No worker has served the {min(unserved)} engine for "
-                        f"{_NO_WORKER_SECONDS} s. The job is stored: start one with `bee worker`."
-                    )
+                # Workers may be restarting, but those that run will not grow a browser.
+                hopeless = has_workers and unserved - {Engine.HTTP}
+                if hopeless or reached_at - served_at >= _NO_WORKER_SECONDS:
+                    raise NoWorker(self._how_to_serve(min(unserved)))
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")
             time.sleep(_POLL_SECONDS)
@@ -131,7 +133,11 @@ class Bee:
             self.job(job)
         with self._servers.use() as (database, _):
             return database.run(
-                dead_letters.newest, self._organisation, limit=limit, job_id=job, before=before
+                dead_letters.newest,
+                self._organisation,
+                limit=max(limit, 0),
+                job_id=job,
+                before=before,
             )
 
     def dead_letter(self, id: int) -> DeadLetter:
@@ -174,7 +180,7 @@ class Bee:
 
     def schedules(self, limit: int = 100, *, before: int | None = None) -> list[Schedule]:
         with self._servers.use() as (database, _):
-            return database.run(schedules.newest, self._organisation, limit, before)
+            return database.run(schedules.newest, self._organisation, max(limit, 0), before)
 
     def remove_schedule(self, id: int) -> None:
         """A job that it has already made goes on."""
@@ -201,6 +207,8 @@ class Bee:
                 "A target is a string or a path. For several, use warm_many.", "target"
             )
         options = parse_options(keywords)
+        if options.engine != Engine.HTTP and self._is_local and self._servers.settings.is_embedded:
+            require_chromium(self._servers.settings)
         return draft_jobs(named, options, self._servers.settings, is_local=self._is_local), options
 
     def _draft_one(
@@ -221,6 +229,12 @@ class Bee:
                 drafts, self._organisation, at=options.at, key=options.idempotency_key
             )
         return [Job(self, job_id) for job_id in ids]
+
+    def _how_to_serve(self, engine: Engine) -> str:
+        remedy = f"start one with `{worker_command(engine)}`"
+        if self._servers.settings.is_embedded:
+            remedy = "run `bee down`, and then `bee wait` to go on with a fresh stack"
+        return f"No worker serves the {engine} engine. The job is stored: {remedy}."
 
     def _records(self, ids: Sequence[str]) -> list[JobRecord]:
         well_formed = [job_id for job_id in ids if re.fullmatch("[0-9a-f]+", job_id)]

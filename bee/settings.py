@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, FilePath, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from bee.errors import InvalidInput
@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     embedded: Literal["auto", "never"] = "auto"
     home: Path | None = None
     idle_seconds: float = Field(60, gt=0)
-    celery_config: Path | None = None
+    celery_config: FilePath | None = None
     log_format: Literal["text", "json"] = "text"
 
     max_consumers: int = Field(25, ge=1, le=1000)
@@ -39,6 +39,9 @@ class Settings(BaseSettings):
     http_limit: int = Field(50, ge=1, le=1000)
     browser_limit: int = Field(10, ge=1, le=100)
     stealth_limit: int = Field(5, ge=1, le=100)
+    engines: Annotated[tuple[Engine, ...], NoDecode] = ()
+    chromium: str | None = None
+    browser_sandbox: bool = True
     worker_group: str | None = None
     tier_weights: Annotated[dict[Tier, _Weight], NoDecode] = dict(
         zip(_WEIGHTED_TIERS, (70.0, 20.0, 10.0), strict=True)
@@ -106,7 +109,7 @@ class Settings(BaseSettings):
             raise ValueError("the weights cannot all be zero")
         return weights
 
-    @field_validator("allow_networks", "allowed_hosts", mode="before")
+    @field_validator("allow_networks", "allowed_hosts", "engines", mode="before")
     @classmethod
     def _listed(cls, items: object) -> object:
         if isinstance(items, str):

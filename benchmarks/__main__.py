@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.rig import CASES
 
-GROUPS = ("politeness", "tiers", "chaos", "discovery", "service")
+GROUPS = ("politeness", "tiers", "chaos", "discovery", "service", "browsers")
 
 
 def main(names):

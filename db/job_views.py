@@ -119,6 +119,7 @@ class Instructions(NamedTuple):
     domain: str
     tier: Tier
     engine: Engine
+    rest: float
     plan: Plan
     secrets: Secrets | None
     """None once the job has ended for good."""
@@ -129,7 +130,7 @@ class Instructions(NamedTuple):
 def instructions(connection: sa.Connection, job_id: str) -> Instructions | None:
     row = connection.execute(
         sa.text("""
-            SELECT d.name, tier, engine, plan, secrets, robots,
+            SELECT d.name, tier, engine, rest, plan, secrets, robots,
                    extract(epoch FROM deadline_at - clock_timestamp())::float AS seconds
             FROM jobs j JOIN domains d ON d.id = j.domain_id WHERE j.id = :id
         """),
@@ -140,5 +141,12 @@ def instructions(connection: sa.Connection, job_id: str) -> Instructions | None:
     secrets = None if row.secrets is None else Secrets.model_validate(row.secrets)
     plan = Plan.model_validate(row.plan)
     return Instructions(
-        row.name, Tier(row.tier), Engine(row.engine), plan, secrets, row.robots, row.seconds
+        row.name,
+        Tier(row.tier),
+        Engine(row.engine),
+        row.rest,
+        plan,
+        secrets,
+        row.robots,
+        row.seconds,
     )

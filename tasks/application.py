@@ -70,10 +70,8 @@ def _overrides(settings: Settings) -> dict[str, Any]:
         return {}
     try:
         names = runpy.run_path(str(settings.celery_config))
-    except OSError as error:
-        raise InvalidInput(
-            f"BEE_CELERY_CONFIG: cannot read {settings.celery_config}: {error.strerror}."
-        ) from None
+    except Exception as error:
+        raise InvalidInput(f"BEE_CELERY_CONFIG: {settings.celery_config} fails: {error}.") from None
     return {name: value for name, value in names.items() if not name.startswith("_")}
 
 

@@ -7,6 +7,7 @@ import structlog
 from celery import bootsteps, signals
 from celery.concurrency.thread import TaskPool
 
+from bee.engines.browser.availability import engines_to_serve
 from bee.errors import Unavailable
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import Engine
@@ -31,12 +32,10 @@ class RuntimeStep(bootsteps.StartStopStep):
     def start(self, worker: Any) -> None:
         if not issubclass(worker.pool_cls, TaskPool):
             sys.exit("Bee's workers need the threads pool: leave out --pool.")
-        consumed = worker.app.amqp.queues.consume_from
-        engines = {TIER_QUEUES[queue][0] for queue in consumed if queue in TIER_QUEUES}
-        engines &= {Engine.HTTP}
-        self.runtime = runtime = Runtime(settings, engines, turn.come_back)
-        signals.worker_shutting_down.connect(lambda **_: runtime.stopping.set(), weak=False)
         try:
+            engines = _select_queues(worker.app.amqp.queues)
+            self.runtime = runtime = Runtime(settings, engines, turn.come_back)
+            signals.worker_shutting_down.connect(lambda **_: runtime.stopping.set(), weak=False)
             runtime.wait_for_servers()
         except Unavailable as error:
             print(error, file=sys.stderr)
@@ -51,6 +50,14 @@ class RuntimeStep(bootsteps.StartStopStep):
             self.runtime.stopping.set()
             self.runtime.stop()
             self.runtime = None
+
+
+def _select_queues(queues: Any) -> set[Engine]:
+    """Leave out the queues of engines that this worker does not serve, and return the rest."""
+    served = engines_to_serve(settings)
+    kept = [q for q in queues.consume_from if q not in TIER_QUEUES or TIER_QUEUES[q][0] in served]
+    queues.select(kept)
+    return {TIER_QUEUES[queue][0] for queue in kept if queue in TIER_QUEUES}
 
 
 class RestoreOnlyAtShutdown(bootsteps.StartStopStep):

@@ -4,17 +4,13 @@ import os
 import socket
 import sys
 
-from bee.model.queues import DISCOVERY, MAINTENANCE, queue_of
-from bee.model.states import Engine, Tier
 from bee.tasks.application import app
 
 
-def run_worker(engines: list[Engine] | None = None) -> None:
+def run_worker() -> None:
     drop_foreign_celery_variables()
-    queues = [queue_of(engine, tier) for engine in engines or [Engine.HTTP] for tier in Tier]
     worker = app.Worker(
         hostname=f"bee-{os.getpid()}@{socket.gethostname()}",
-        queues=[*queues, DISCOVERY, MAINTENANCE],
         quiet=True,
         without_gossip=True,
         without_mingle=True,

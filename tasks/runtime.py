@@ -17,6 +17,7 @@ from kombu.exceptions import OperationalError
 from bee.db import schema, workers
 from bee.db.database import Database
 from bee.discovery.sources import SourceReader
+from bee.engines.browser.lazy import LazyBrowser
 from bee.engines.exchange import Exchange
 from bee.engines.http import HttpClient
 from bee.engines.pages import HttpEngine
@@ -113,6 +114,7 @@ class Runtime:
 
     def stop(self) -> None:
         """Call once the pool has finished its turns."""
+        self._browser.close()
         self._stopped.set()
         with suppress(redis.RedisError):
             self.frontier.ring()
@@ -130,14 +132,16 @@ class Runtime:
 
     def _stations(self) -> dict[str, Station]:
         exchange = Exchange(self.http, self.database, self.meter)
+        http = HttpEngine(exchange, self._lanes)
+        self._browser = browser = LazyBrowser(exchange, self._lanes, self.settings, self.stopping)
         reader = SourceReader(exchange, self._lanes, self.frontier, self.stopping)
         stations = {
             queue: Station(reader, threading.Semaphore(slots))
             for queue, slots in DISCOVERY_SLOTS.items()
         }
         for engine in self._engines:
-            slots = threading.Semaphore(self.settings.engine_limit(engine))
-            station = Station(HttpEngine(exchange, self._lanes), slots)
+            visitor = http if engine == Engine.HTTP else browser
+            station = Station(visitor, threading.Semaphore(self.settings.engine_limit(engine)))
             stations |= {queue: station for queue, (e, _) in TIER_QUEUES.items() if e == engine}
         return stations
 

@@ -1,5 +1,6 @@
 """Commands that run Bee's own processes."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
@@ -11,7 +12,6 @@ from bee.cli import children
 from bee.cli.output import say
 from bee.cli.signals import signals_deferred
 from bee.errors import InvalidInput, Unavailable
-from bee.model.states import Engine
 
 if TYPE_CHECKING:
     from bee.settings import Settings
@@ -59,14 +59,20 @@ def down() -> None:
 
 @commands.command()
 def worker(
-    engine: Annotated[
-        list[Engine] | None, typer.Option(help="Whose queues to serve. Repeatable. Default: http.")
+    engines: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="As in http,browser,stealth. Default: all installed."),
     ] = None,
 ) -> None:
     """Run one worker."""
+    from bee.engines.browser.availability import engines_to_serve
+
+    served = engines_to_serve(_settings(engines=engines))
+    # The Celery app reads its settings as it is imported.
+    os.environ["BEE_ENGINES"] = ",".join(served)
     from bee.tasks.launch import run_worker
 
-    run_worker(engine or None)
+    run_worker()
 
 
 @commands.command()

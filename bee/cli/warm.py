@@ -104,6 +104,9 @@ def warm(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the URLs, and request no page.")
     ] = False,
+    allow_host: Annotated[
+        list[str] | None, _option("HOST", "Another site that a browser may load from. Repeatable.")
+    ] = None,
     webhook: Annotated[str | None, _option("URL", "POST the job there when it ends.")] = None,
     org: Annotated[
         str | None, _option("NAME", "Act as this organisation, within its limits.")

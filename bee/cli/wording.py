@@ -126,7 +126,7 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
         # Rounded down, so that one cold page in a million never reads as 100%.
         share = f"{warm:,} of {counted:,} proven warm ({warm * 1000 // counted / 10:g}%)"
         yield f"{share}, not counting {skipped:,} skipped." if skipped else f"{share}."
-    elif counted or summary.status != JobStatus.FAILED:
+    elif summary.status != JobStatus.FAILED:
         yield "Nothing is proven warm."
     if warm < counted:
         yield f"List what is not warm with: bee report {summary.id} --not-warm"

@@ -53,7 +53,7 @@ class Planner:
             variants=variants,
             covered_vary=covered_vary(
                 [
-                    overlay(browser_headers(name, target.origin, is_asset=False), own)
+                    overlay(browser_headers(name, target.origin, False, options.engine), own)
                     for name, own in self.secrets(target).site_headers.items()
                 ]
             ),
@@ -64,6 +64,7 @@ class Planner:
             include=options.include,
             exclude=options.exclude,
             assets=options.assets,
+            allowed_hosts=options.allow_host,
             ignore_robots=options.ignore_robots,
             insecure=options.insecure,
             ca_pem=self.ca_pem,

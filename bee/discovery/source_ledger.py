@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from bee.db import admission, claims, domains, jobs, outcomes, tallies
 from bee.db.database import Database
 from bee.db.tallies import Tally
-from bee.discovery.links import has_links
 from bee.discovery.robots import Robots
 from bee.engines import pages, visits
 from bee.model.http import FetchError, Response
@@ -143,11 +142,10 @@ class SourceLedger:
             decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
         elif briefing.engine != Engine.HTTP:
             return  # A browser has yet to render it.
-        elif isinstance(answer, Response) and pages.wants_links(briefing, work):
-            linking = has_links(answer.headers.get("content-type", ""), assets=briefing.plan.assets)
-            if linking and (linked := pages.finds_in(briefing, work, decision, answer, body)):
-                finds.pages.extend(linked.pages)
-                finds.omissions.extend(linked.omissions)
+        elif isinstance(answer, Response) and pages.links_wanted_in(briefing, work, answer.headers):
+            linked = pages.finds_in(briefing, work, decision, answer, body) or Finds()
+            finds.pages.extend(linked.pages)
+            finds.omissions.extend(linked.omissions)
         finds.sightings.append(Sighting(page.url, 0, decision))
 
     def _look_elsewhere(self, connection: sa.Connection, tally: Tally) -> None:

@@ -100,7 +100,7 @@ class SourceReader:
     ) -> Response | FetchError:
         """The body is spooled and the lane freed before any of it is parsed."""
         work = grant.work
-        request = briefing.request(work.next_url, 0, MAX_SITEMAP_BYTES)
+        request = briefing.request_for(work, MAX_SITEMAP_BYTES)
         if work.kind == Kind.ROBOTS:
             request = replace(request, timeout=min(request.timeout, retry.FIRST_CONTACT_SECONDS))
         feedback, crawl_delay = UNUSED, None
@@ -131,8 +131,11 @@ class SourceReader:
         briefing, work = ledger.briefing, ledger.grant.work
         if failure is None:
             return ledger.settle_robots(robots_text(body.read()))
-        if isinstance(answer, Response) and (not failure.retryable or briefing.plan.ignore_robots):
-            return ledger.settle_robots(None if failure.retryable else "")
+        if isinstance(answer, Response):
+            if not retry.status_failure(answer.status).retryable:
+                return ledger.settle_robots("")
+            if briefing.plan.ignore_robots:
+                return ledger.settle_robots(None)
         progress, now = work.progress or Progress(), time.time()
         first_try_at = progress.first_try_at or now
         if isinstance(answer, FetchError) and answer.fault == Fault.TIMEOUT and not progress.tries:

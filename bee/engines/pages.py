@@ -2,14 +2,13 @@
 
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from bee.discovery.links import find_links, has_links
 from bee.engines import visits
 from bee.engines.exchange import Exchange
-from bee.model.http import Response
+from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
-from bee.model.states import Engine, TaskStatus
+from bee.model.states import TaskStatus
 from bee.model.work import Finds, Kind, Result, Work
 from bee.scheduling.briefings import Briefing
 from bee.scheduling.lanes import UNUSED, Grant, Lanes, Report
@@ -27,41 +26,52 @@ class Head(io.BytesIO):
         return len(data)
 
 
-@dataclass(frozen=True, slots=True)
 class HttpEngine:
-    exchange: Exchange
-    lanes: Lanes
+    def __init__(self, exchange: Exchange, lanes: Lanes) -> None:
+        self._exchange = exchange
+        self._lanes = lanes
 
     def visit(self, briefing: Briefing, grant: Grant) -> Report:
         work = grant.work
         if skip := visits.reason_to_skip(briefing, work):
             return visits.report_of(grant, skip)
         body = Head(MAX_PARSED_BYTES)
-
-        def keep_if_linking(status: int, headers: Mapping[str, str]) -> Head | None:
-            linking = has_links(headers.get("content-type", ""), assets=briefing.plan.assets)
-            return body if linking and status < 300 else None
-
-        request = briefing.request(
-            work.next_url, work.variant, MAX_BODY_BYTES, is_asset=work.kind == Kind.ASSET
-        )
-        sink = keep_if_linking if wants_links(briefing, work) else None
-        answer, feedback = self.exchange.make(
-            request, sink, engine=Engine.HTTP, is_repeat=work.failures > 0
+        request = briefing.request_for(work, MAX_BODY_BYTES)
+        answer, feedback = self._exchange.make(
+            request,
+            lambda status, headers: (
+                body if self.wants_body(briefing, work, status, headers) else None
+            ),
+            engine=briefing.engine,
+            is_repeat=work.failures > 0,
         )
         if feedback.pause or body.tell():
-            self.lanes.free_lane(grant.ticket, feedback)
-            self.exchange.remember_pause(request.url, feedback)
+            # The lane does not wait for parsing, or for the database.
+            self._lanes.free_lane(grant.ticket, feedback)
+            self._exchange.remember_pause(request.url, feedback)
             feedback = UNUSED
-        decision = visits.decide(briefing, work, answer)
+        return self.conclude(briefing, grant, answer, body.getvalue())._replace(feedback=feedback)
+
+    def wants_body(
+        self, briefing: Briefing, work: Work, status: int, headers: Mapping[str, str]
+    ) -> bool:
+        return status < 300 and links_wanted_in(briefing, work, headers)
+
+    def conclude(
+        self, briefing: Briefing, grant: Grant, answer: Response | FetchError, body: bytes
+    ) -> Report:
+        decision = visits.decide(briefing, grant.work, answer)
         finds = None
-        if body.tell() and isinstance(answer, Response) and isinstance(decision, Result):
-            finds = finds_in(briefing, work, decision, answer, body.getvalue())
-        return visits.report_of(grant, decision, finds)._replace(feedback=feedback)
+        if body and isinstance(answer, Response) and isinstance(decision, Result):
+            finds = finds_in(briefing, grant.work, decision, answer, body)
+        return visits.report_of(grant, decision, finds)
 
 
-def wants_links(briefing: Briefing, work: Work) -> bool:
-    return briefing.plan.assets or work.kind == Kind.CRAWL
+def links_wanted_in(briefing: Briefing, work: Work, headers: Mapping[str, str]) -> bool:
+    assets = briefing.plan.assets
+    return (assets or work.kind == Kind.CRAWL) and has_links(
+        headers.get("content-type", ""), assets=assets
+    )
 
 
 def finds_in(

@@ -10,10 +10,11 @@ from bee.discovery.links import Link
 from bee.discovery.scope import is_trap
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_REDIRECTS
-from bee.model.states import LeftOut, TaskStatus
+from bee.model.states import LeftOut, TaskStatus, Verdict
 from bee.model.urls import BadUrl, canonical, is_home
 from bee.model.work import Finds, Found, Kind, Omission, Outcome, Progress, Result, Work
 from bee.policy import retry
+from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
 from bee.policy.priority import link_priority
 from bee.policy.retry import Failure
@@ -47,6 +48,8 @@ def reason_to_skip(briefing: Briefing, work: Work) -> Result | None:
 def failure_of(answer: Response | FetchError) -> Failure | None:
     if isinstance(answer, FetchError):
         return retry.fetch_failure(answer, "".join(traceback.format_exception(answer)))
+    if is_challenge(answer):
+        return Failure(BLOCKED, retryable=False, http_status=answer.status)
     return retry.status_failure(answer.status) if answer.status >= 400 else None
 
 
@@ -81,7 +84,13 @@ def decide(briefing: Briefing, work: Work, answer: Response | FetchError) -> Res
     assert isinstance(answer, Response)
     hop = next_hop(work, answer)
     if hop is None:
-        return judge(answer, work.progress, briefing.plan.verify)
+        decision = judge(answer, work.progress, briefing.plan.verify)
+        if isinstance(decision, Result) and decision.cache == Verdict.NOT_WARMING:
+            sent = {name.lower() for name in briefing.site_headers(work.next_url, work.variant)}
+            if sent & {"authorization", "cookie"}:
+                hint = "many caches pass on a request with a password or a cookie"
+                return replace(decision, reason=f"{decision.reason}; {hint}")
+        return decision
     if isinstance(hop, Failure):
         return failed(briefing, work, hop)
     refusal = briefing.scope.refusal(hop.redirects[-1])

@@ -57,7 +57,6 @@ class Fault(StrEnum):
     PROTOCOL = "protocol"
     TOO_LARGE = "too_large"
     FORBIDDEN_ADDRESS = "forbidden_address"
-    BROWSER = "browser"
 
 
 class FetchError(Exception):

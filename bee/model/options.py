@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
@@ -13,12 +14,14 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
 )
 
 from bee.errors import InvalidInput
 from bee.model.states import Engine, Tier
-from bee.model.urls import canonical
+from bee.model.urls import canonical, domain_of, with_scheme
 from bee.model.validation import check_headers, first_problem
 
 DEFAULT_LANES = 3
@@ -72,7 +75,7 @@ class Options(BaseModel):
 
     tier: Tier = Tier.MEDIUM
     engine: Engine = Engine.HTTP
-    page: Repeatable = []
+    page: Annotated[list[Text], BeforeValidator(_as_list)] = []
     concurrency: int = Field(DEFAULT_LANES, ge=1, le=MAX_LANES)
     cooldown: float = Field(DEFAULT_REST, ge=0, le=3600)
     verify: bool = True
@@ -82,6 +85,7 @@ class Options(BaseModel):
     include: Repeatable = []
     exclude: Repeatable = []
     assets: bool = False
+    allow_host: Repeatable = []
     profile: Repeatable = ["desktop"]
     header: Repeatable = Field([], repr=False)
     auth: Text | None = Field(None, repr=False)
@@ -145,17 +149,33 @@ class Options(BaseModel):
                 raise ValueError("must be a URL such as http://proxy.example.com:3128")
         return url
 
+    @field_validator("allow_host")
+    @classmethod
+    def _domains(cls, hosts: list[str]) -> list[str]:
+        return [domain_of(canonical(with_scheme(host))) for host in hosts]
+
     @field_validator("webhook")
     @classmethod
     def _webhook_url(cls, url: str | None) -> str | None:
         return None if url is None else canonical(url)
 
-    @field_validator("at")
+    @field_validator("at", mode="wrap")
     @classmethod
-    def _local_time_unless_zoned(cls, at: datetime | None) -> datetime | None:
-        if at is not None and not 2000 <= at.year <= 2200:
-            raise ValueError("must be a time such as 2030-01-31T04:00+01:00")
-        return at and at.astimezone()
+    def _local_time_unless_zoned(
+        cls, given: object, parse: ValidatorFunctionWrapHandler
+    ) -> datetime | None:
+        with suppress(ValidationError):
+            at: datetime | None = parse(given)
+            if at is None or 2000 <= at.year <= 2200:
+                return at and at.astimezone()
+        raise ValueError("must be a date and time such as 2030-01-31T04:00+01:00")
+
+    @field_validator("dry_run")
+    @classmethod
+    def _has_no_gate(cls, dry_run: bool, info: ValidationInfo) -> bool:
+        if dry_run and info.data.get("min_warm") is not None:
+            raise ValueError("a dry run warms nothing, so it cannot have a gate")
+        return dry_run
 
 
 def parse_options(keywords: dict[str, Any]) -> Options:

@@ -36,6 +36,7 @@ class Plan(BaseModel):
     include: list[str] = []
     exclude: list[str] = []
     assets: bool = False
+    allowed_hosts: list[str] = []
     ignore_robots: bool = False
     insecure: bool = False
     ca_pem: str | None = None

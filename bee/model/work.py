@@ -45,6 +45,8 @@ class Progress:
     misses: int = 0
     cold_ms: float | None = None
     cold_ttfb_ms: float | None = None
+    headers: tuple[tuple[str, str], ...] = ()
+    """Those that a browser page chose, so that a check asks for the same copy."""
     tries: int = 0
     """Quick tries made at first contact."""
     first_try_at: float | None = None

@@ -3,9 +3,12 @@
 import ipaddress
 from functools import lru_cache
 
+from bee.model.states import Engine
 from bee.version import VERSION
 
-_CHROME = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/156.0.0.0"
+CHROME_VERSION = "156"
+BRANDS = (("Chromium", CHROME_VERSION), ("Google Chrome", CHROME_VERSION), ("Not.A/Brand", "99"))
+_CHROME = f"AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{CHROME_VERSION}.0.0.0"
 VISITOR_AGENTS = {
     "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_CHROME} Safari/537.36",
     "mobile": f"Mozilla/5.0 (Linux; Android 10; K) {_CHROME} Mobile Safari/537.36",
@@ -46,10 +49,13 @@ def overlay(*layers: dict[str, str]) -> dict[str, str]:
     return dict(by_name.values())
 
 
-def browser_headers(profile: str, url: str, is_asset: bool) -> dict[str, str]:
+def browser_headers(profile: str, url: str, is_asset: bool, engine: Engine) -> dict[str, str]:
     """What Chrome would send. A profile from the settings starts from `desktop`."""
     headers = dict(BUILT_IN.get(profile, BUILT_IN["desktop"]))
-    if url.startswith("http://") and not _is_local(url.split("/", 3)[2]):
+    is_secure = not url.startswith("http://") or _is_local(url.split("/", 3)[2])
+    if engine == Engine.STEALTH:
+        headers = _as_a_visitor(headers, profile == "mobile", is_asset, is_secure)
+    if not is_secure:
         # Chrome offers Brotli and Zstandard only to secure origins.
         headers["Accept-Encoding"] = "gzip, deflate"
     if is_asset:
@@ -57,6 +63,25 @@ def browser_headers(profile: str, url: str, is_asset: bool) -> dict[str, str]:
         suffix = url.partition("?")[0].rpartition(".")[2].lower()
         headers["Accept"] = _ACCEPT_BY_SUFFIX.get(suffix, _IMAGE)
     return headers
+
+
+def _as_a_visitor(
+    headers: dict[str, str], is_mobile: bool, is_asset: bool, is_secure: bool
+) -> dict[str, str]:
+    visitor = headers | {"User-Agent": VISITOR_AGENTS["mobile" if is_mobile else "desktop"]}
+    del visitor["Pragma"]
+    if not is_asset:
+        visitor["Upgrade-Insecure-Requests"] = "1"
+    if is_secure:
+        visitor |= {
+            "sec-ch-ua": ", ".join(f'"{brand}";v="{version}"' for brand, version in BRANDS),
+            "sec-ch-ua-mobile": "?1" if is_mobile else "?0",
+            "sec-ch-ua-platform": '"Android"' if is_mobile else '"Linux"',
+            "Sec-Fetch-Site": "same-origin" if is_asset else "none",
+            "Sec-Fetch-Mode": "no-cors" if is_asset else "navigate",
+            "Sec-Fetch-Dest": "empty" if is_asset else "document",
+        }
+    return visitor
 
 
 @lru_cache(maxsize=1024)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bee.model.states import WaitReason
+from bee.model.states import Engine, WaitReason
 from bee.model.stream_state import StreamState
 
 ASSUMED_LATENCY = 0.2
@@ -75,7 +75,9 @@ def demand(streams: Iterable[StreamState]) -> int:
         domain = stream.domain
         latency = (ASSUMED_LATENCY if stream.latency is None else stream.latency) + _OVERHEAD
         load = stream.lanes * latency / (latency + stream.rest)
-        if stream.quiet_for > 2 * latency + 0.1:
+        if not stream.queue.startswith(Engine.HTTP):
+            load = stream.lanes  # An open page keeps its consumer through rests.
+        elif stream.quiet_for > 2 * latency + 0.1:
             # Its requests hang, and their consumers are lost to other sites meanwhile.
             load += stream.flying
         supply = stream.items if stream.drained else stream.lanes

@@ -19,6 +19,7 @@ class Progress(NamedTuple):
     summaries: list[JobSummary]
     unserved: set[Engine]
     """Engines that a job needs now and that no live worker serves."""
+    has_workers: bool
     fault: redis.RedisError | None
     """Without Redis the counts are still true, but not the reasons for waiting."""
 
@@ -36,4 +37,4 @@ def read_progress(frontier: Frontier, jobs: Sequence[JobRecord]) -> Progress:
             fault = error
     needed = {job.engine for job in unended if job.status != JobStatus.PAUSED}
     unserved = set() if served is None else needed - served
-    return Progress([summarise(job, states, served) for job in jobs], unserved, fault)
+    return Progress([summarise(job, states, served) for job in jobs], unserved, bool(served), fault)

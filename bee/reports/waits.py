@@ -62,7 +62,8 @@ def explain(
     if served is None:
         return "Redis is out of reach; the job goes on when it is back."
     if job.engine not in served:
-        return f"No worker serves the {job.engine} engine; start one with `bee worker`."
+        command = worker_command(job.engine)
+        return f"No worker serves the {job.engine} engine; start one with `{command}`."
     startable = job.open_tasks - job.waiting
     if startable and job.robots_read and state:
         left = seconds_left(job, state)
@@ -79,6 +80,10 @@ def explain(
     if job.waiting_sources:
         return "Only retries are left: a sitemap failed and will be tried again."
     return "The job is starting."
+
+
+def worker_command(engine: Engine) -> str:
+    return "bee worker" if engine == Engine.HTTP else f"bee worker --engines {engine}"
 
 
 def _cause(job: JobRecord, state: StreamState) -> str:
@@ -111,4 +116,4 @@ def duration(seconds: float) -> str:
         return f"{seconds:.0f} s"
     if seconds < 7200:
         return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86400:,.0f} days"

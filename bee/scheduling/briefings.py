@@ -11,6 +11,7 @@ from bee.discovery.scope import Scope
 from bee.model.http import Request, Route
 from bee.model.plan import Secrets
 from bee.model.urls import domain_of, host_and_port
+from bee.model.work import Kind, Work
 from bee.policy.profiles import browser_headers, overlay
 
 _KEEP_SECONDS = 120
@@ -26,6 +27,7 @@ class Briefing:
         self.plan = plan = instructions.plan
         self.robots = Robots("" if plan.ignore_robots else instructions.robots or "")
         self.scope = Scope(self.domain, plan.include, plan.exclude)
+        self.rest = max(instructions.rest, self.robots.crawl_delay or 0)
         self.read_at = time.monotonic()
         self._secrets = secrets
         self._seconds_to_deadline = instructions.seconds_to_deadline
@@ -54,10 +56,19 @@ class Briefing:
             address, self._secrets.proxy, plan.ca_pem, plan.insecure, plan.allowed_networks
         )
 
-    def request(self, url: str, variant: int, max_bytes: int, *, is_asset: bool = False) -> Request:
-        headers = browser_headers(self.plan.variants[variant].profile, url, is_asset)
-        if own := self.site_headers(url, variant):
-            headers = overlay(headers, own)
+    def may_load(self, url: str) -> bool:
+        """Whether an open browser page may have this URL."""
+        if domain_of(url) == self.domain:
+            return not self.scope.excludes(url)
+        return domain_of(url) in self.plan.allowed_hosts
+
+    def request_for(self, work: Work, max_bytes: int) -> Request:
+        url, variant = work.next_url, work.variant
+        profile = self.plan.variants[variant].profile
+        headers = browser_headers(profile, url, work.kind == Kind.ASSET, self.engine)
+        from_page = work.progress.headers if work.progress else ()
+        if (own := self.site_headers(url, variant)) or from_page:
+            headers = overlay(headers, dict(from_page), own)
         return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)
 
 

@@ -1,0 +1,1 @@
+"""The browser and stealth engines. Chromium renders; every request is made by Bee."""

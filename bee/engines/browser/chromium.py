@@ -1,0 +1,123 @@
+"""The worker's one Chromium, driven from a thread of its own."""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+import psutil
+from playwright.async_api import Browser, BrowserContext, Error, Playwright, async_playwright
+
+from bee.engines.browser.availability import require_chromium
+from bee.settings import Settings
+
+_T = TypeVar("_T")
+_IDLE_SECONDS = 60
+_CLOSE_SECONDS = 10
+_NICENESS = 10
+# Chromium has no network of its own. Whatever Bee does not intercept and answer, such as a
+# WebSocket or a shared worker's request, goes to a proxy whose name can never resolve.
+_ARGUMENTS = [
+    "--proxy-server=http://blocked.invalid:1",
+    "--proxy-bypass-list=<-loopback>",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-quic",
+    "--disable-gpu",
+    "--disable-blink-features=AutomationControlled",
+]
+
+
+class Chromium:
+    """Starts with the first page and stops when idle.
+
+    It hangs on a pipe from the worker, so it also ends when the worker is killed.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._loop = asyncio.new_event_loop()
+        self._changing = asyncio.Lock()
+        self._playwright: Playwright | None = None
+        self._browser: Browser | None = None
+        self._open = 0
+        self._idle_stop: asyncio.Task[None] | None = None
+        threading.Thread(target=self._loop.run_forever, name="bee-chromium", daemon=True).start()
+
+    def run(self, work: Coroutine[Any, Any, _T]) -> _T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def close(self) -> None:
+        self.run(self._stop_after(0))
+
+    @asynccontextmanager
+    async def fresh_context(self, **options: Any) -> AsyncIterator[BrowserContext]:
+        self._open += 1
+        browser = context = None
+        try:
+            browser = await self._running()
+            context = await asyncio.wait_for(browser.new_context(**options), 3 * _CLOSE_SECONDS)
+            yield context
+        finally:
+            if browser and not await _closed(context):
+                await self._discard(browser)
+            self._open -= 1
+            if self._idle_stop and not self._changing.locked():
+                self._idle_stop.cancel()
+            self._idle_stop = asyncio.create_task(self._stop_after(_IDLE_SECONDS))
+
+    async def _running(self) -> Browser:
+        async with self._changing:
+            if self._browser is None or not self._browser.is_connected():
+                await self._end()
+                self._playwright = await async_playwright().start()
+                # Chromium inherits it, and so leaves the processor to HTTP consumers first.
+                for driver in psutil.Process().children():
+                    with suppress(psutil.Error):
+                        driver.nice(max(driver.nice(), _NICENESS))
+                self._browser = await self._playwright.chromium.launch(
+                    executable_path=require_chromium(self._settings),
+                    args=_ARGUMENTS,
+                    ignore_default_args=["--enable-automation"],
+                    # Chromium refuses its sandbox to root.
+                    chromium_sandbox=self._settings.browser_sandbox and os.geteuid() != 0,
+                    handle_sigint=False,
+                    timeout=60_000,
+                )
+            return self._browser
+
+    async def _discard(self, browser: Browser) -> None:
+        async with self._changing:
+            if self._browser is browser:
+                await self._end()
+
+    async def _stop_after(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        async with self._changing:
+            if not self._open:
+                await self._end()
+
+    async def _end(self) -> None:
+        """A worker has no other children, and one that is frozen would ignore a request."""
+        processes = psutil.Process().children(recursive=True)
+        playwright, self._playwright, self._browser = self._playwright, None, None
+        if playwright:
+            with suppress(Exception):
+                await asyncio.wait_for(playwright.stop(), _CLOSE_SECONDS)
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.kill()
+
+
+async def _closed(context: BrowserContext | None) -> bool:
+    """A browser that cannot open or close a context is past use."""
+    if context is None:
+        return False
+    try:
+        await asyncio.wait_for(context.close(), _CLOSE_SECONDS)
+    except (Error, TimeoutError):
+        return False
+    return True

@@ -1,0 +1,28 @@
+"""Telling a bot challenge from a page. Bee reports one, and never tries to solve it."""
+
+import re
+
+from bee.model.http import Response
+
+BLOCKED = (
+    "blocked by a challenge page; let Bee through with a firewall rule for its address, "
+    "or for a secret header that you pass with --header"
+)
+_HEADERS = {
+    "cf-mitigated": {"challenge"},
+    "x-vercel-mitigated": {"challenge"},
+    "x-amzn-waf-action": {"challenge", "captcha"},
+}
+_ONLY_IN_CHALLENGES = re.compile(rb"window\._cf_chl_opt|<title>Just a moment\.\.\.</title>")
+# Ordinary pages have these too, in their forms, so they count only in a refusal.
+_IN_A_REFUSAL = re.compile(rb"captcha|turnstile|challenge|verify you are (a )?human", re.IGNORECASE)
+_SEARCHED_BYTES = 65536
+
+
+def is_challenge(response: Response, body: bytes = b"") -> bool:
+    headers, start = response.headers, body[:_SEARCHED_BYTES]
+    return bool(
+        any(headers.get(name, "").lower() in words for name, words in _HEADERS.items())
+        or _ONLY_IN_CHALLENGES.search(start)
+        or (response.status in (403, 429, 503) and _IN_A_REFUSAL.search(start))
+    )
