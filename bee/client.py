@@ -4,7 +4,6 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any, Self
 
 from bee.db import dead_letters, job_views, schedules
@@ -155,7 +154,7 @@ class Bee:
     def retry_dead_letter(self, id: int) -> Job:
         """Run its task again. Returns its job, which is reopened if it had ended."""
         job = Job(self, self.dead_letter(id).job_id)
-        job._change(partial(dead_letters.retry, letter_id=id))
+        job._retry(id)
         return job
 
     def add_schedule(

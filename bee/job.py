@@ -17,6 +17,7 @@ from bee.model.report import Report
 from bee.model.states import JobStatus, Tier
 from bee.model.summary import JobSummary, Reason, ResultRow
 from bee.reports.overview import build_report
+from bee.service.submission import Submitter
 
 if TYPE_CHECKING:
     from bee.client import Bee
@@ -57,7 +58,7 @@ class Job:
 
     def retry_dead_letters(self) -> int:
         """Run again each task that ran out of retries, reopening the job. Returns how many."""
-        return self._change(partial(dead_letters.retry, letter_id=None))[0]
+        return self._retry(None)
 
     def results(self, only: Filter | None = None) -> Iterator[ResultRow]:
         """A row for each task, streamed. `only` is "broken", "slow" or "not_warm"."""
@@ -84,6 +85,14 @@ class Job:
     ) -> list[tuple[Position, ResultRow]]:
         with self._bee._servers.use() as (database, _):
             return database.run(results.rows_after, self.id, after, limit, only)
+
+    def _retry(self, letter_id: int | None) -> int:
+        """For an organisation, a retry is a submission like any other."""
+        servers, organisation = self._bee._servers, self._bee._organisation
+        if organisation:
+            with servers.use() as connections:
+                Submitter(*connections, servers.settings).charge_again(self.id, organisation)
+        return self._change(partial(dead_letters.retry, letter_id=letter_id))[0]
 
     def _control(self, change: Callable[[sa.Connection, str], None], done: str) -> JobSummary:
         _, record = self._change(change)

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.rig import CASES
 
-GROUPS = ("politeness", "tiers", "chaos", "discovery", "service", "browsers")
+GROUPS = ("politeness", "tiers", "chaos", "discovery", "service", "browsers", "speed", "scale")
 
 
 def main(names):

@@ -4,12 +4,15 @@ import os
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from celery import Celery
 
+from bee.local.home import Home
+from bee.local.processes import Role, read_roster
 from tests.support.fleet import BEE, Fleet, environment, migrated
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Reply, Site
@@ -85,10 +88,10 @@ def window(seconds):
 
 
 @contextmanager
-def embedded_stack():
+def embedded_stack(**settings):
     """Yields a function that runs `bee` with a home of its own."""
     with tempfile.TemporaryDirectory() as home:
-        env = environment(home=home)
+        env = environment(home=home, **settings)
 
         def bee(*arguments, check=True):
             command = [BEE, *map(os.fspath, arguments)]
@@ -106,3 +109,19 @@ def embedded_stack():
 def peak_megabytes(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def cpu_seconds_of_ended_children():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def cpu_seconds_of_stack(home):
+    """Every process of an embedded stack, with the PostgreSQL backends that have ended."""
+    roster = read_roster(Home.open(Path(home).resolve()).roster)
+    [supervisor] = [psutil.Process(one.pid) for one in roster if one.role == Role.SUPERVISOR]
+    total = 0
+    for process in (supervisor, *supervisor.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total

@@ -95,3 +95,10 @@ def erase_unneeded_secrets(connection: sa.Connection) -> None:
                 FOR NO KEY UPDATE SKIP LOCKED)
         """)
     )
+    # A webhook's URL often holds a token.
+    connection.execute(
+        sa.text("""
+            DELETE FROM webhooks USING jobs
+            WHERE id = job_id AND due_at IS NULL AND secrets IS NULL AND ended_at IS NOT NULL
+        """)
+    )

@@ -52,6 +52,14 @@ def insert_unless_repeated(
     return str(inserted or connection.execute(earlier, values).scalar_one())
 
 
+def domains_with_key(connection: sa.Connection, organisation_id: int, key: str) -> set[str]:
+    query = sa.text("""
+        SELECT name FROM jobs JOIN domains ON domains.id = domain_id
+        WHERE organisation_id = :organisation AND idempotency_key = :key
+    """)
+    return set(connection.scalars(query, {"organisation": organisation_id, "key": key}))
+
+
 def start_those_due(connection: sa.Connection, ids: list[str]) -> None:
     connection.execute(
         sa.text("""

@@ -23,15 +23,18 @@ def insert(connection: sa.Connection, job_id: str, url: str) -> None:
 
 
 def claim_due(connection: sa.Connection, limit: int, lease: float) -> list[Delivery]:
-    """If the sender dies, they are simply due again when the lease is over."""
+    """Organisations take turns. If the sender dies, they are due again after the lease."""
     rows = connection.execute(
         sa.text("""
             UPDATE webhooks w
             SET attempts = attempts + 1, due_at = now() + make_interval(secs => :lease)
             FROM jobs j JOIN organisations o ON o.id = j.organisation_id
             WHERE j.id = w.job_id AND w.job_id IN (
-                SELECT job_id FROM webhooks WHERE due_at <= now()
-                ORDER BY due_at LIMIT :limit FOR UPDATE SKIP LOCKED)
+                SELECT job_id FROM webhooks WHERE due_at <= now() AND job_id IN (
+                    SELECT job_id FROM webhooks JOIN jobs ON id = job_id WHERE due_at <= now()
+                    ORDER BY row_number() OVER (PARTITION BY organisation_id ORDER BY due_at)
+                    LIMIT :limit)
+                FOR UPDATE SKIP LOCKED)
             RETURNING job_id, url, attempts, webhook_secret, plan->'allowed_networks', ended_at
         """),
         {"limit": limit, "lease": lease},

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: No worker is alive.
 
+      - alert: BeeHasNoBeat
+        expr: max(bee_beat_alive) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Beat is not running, so schedules, webhooks and vacuum are not either.
+
       - alert: BeeConnectionsNearLimit
         expr: >-
           max(bee_db_connections / bee_db_max_connections) >= 0.85

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def describe_fleet(fleet: "FleetStatus") -> Iterator[str]:
     scaling = fleet.scaling
     if scaling is None:
-        yield "No worker is alive. The embedded stack is starting its own; elsewhere, run: bee worker"
+        yield "No worker is alive. The embedded stack starts its own; elsewhere, run: bee worker"
         return
     yield from table(
         [("TIER", "TARGET", "SHARE", "CONSUMERS", "BACKLOG")]

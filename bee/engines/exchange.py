@@ -7,10 +7,12 @@ from bee.db import domains
 from bee.db.database import Database
 from bee.engines.http import HttpClient, Sink
 from bee.errors import Unavailable
-from bee.model.http import FetchError, Request, Response
+from bee.model.http import Fault, FetchError, Request, Response
 from bee.model.urls import domain_of
-from bee.policy.retry import Feedback, feedback_of
+from bee.policy.retry import Feedback, Signal, feedback_of
 from bee.scheduling.meter import Meter
+
+_FAIR_TIMEOUT = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,10 @@ class Exchange:
         except FetchError as error:
             answer = error
             self.meter.count("errors", engine, error.fault)
+            # A tenant's own impatience must not slow the site for everyone else.
+            is_tenant = request.route.allowed_networks is not None
+            if error.fault == Fault.TIMEOUT and is_tenant and request.timeout < _FAIR_TIMEOUT:
+                return error, Feedback(Signal.NEUTRAL)
         return answer, feedback_of(answer, is_repeat, time.time())
 
     def remember_pause(self, url: str, feedback: Feedback) -> None:

@@ -21,7 +21,7 @@ from pydantic import (
 
 from bee.errors import InvalidInput
 from bee.model.states import Engine, Tier
-from bee.model.urls import canonical, domain_of, with_scheme
+from bee.model.urls import canonical, credentials_of, domain_of, with_scheme
 from bee.model.validation import check_headers, first_problem
 
 DEFAULT_LANES = 3
@@ -157,6 +157,8 @@ class Options(BaseModel):
     @field_validator("webhook")
     @classmethod
     def _webhook_url(cls, url: str | None) -> str | None:
+        if url and credentials_of(url):
+            raise ValueError("cannot hold a password: check the signature instead")
         return None if url is None else canonical(url)
 
     @field_validator("at", mode="wrap")

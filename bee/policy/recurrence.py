@@ -1,5 +1,6 @@
 """When a schedule is next due."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -29,12 +30,14 @@ class Recurrence:
             raise InvalidInput(
                 "Option timezone: name a zone such as UTC or Europe/Berlin.", "timezone"
             ) from None
-        try:
-            return now if self.cron is None else self.after(now, now)
-        except (CronSimError, StopIteration, ValueError):
-            raise InvalidInput(
-                "Option cron: needs five fields that name a real time, as in '30 4 * * *'.", "cron"
-            ) from None
+        if self.cron is None:
+            return now
+        with suppress(CronSimError, StopIteration, ValueError):
+            if len(self.cron.split()) == 5:
+                return self.after(now, now)
+        raise InvalidInput(
+            "Option cron: needs five fields that name a real time, as in '30 4 * * *'.", "cron"
+        )
 
     def after(self, due: datetime, now: datetime) -> datetime:
         """Times that were missed are not made up for, and an interval keeps its rhythm."""

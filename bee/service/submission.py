@@ -9,7 +9,7 @@ from datetime import datetime
 import redis
 import sqlalchemy as sa
 
-from bee.db import admission, domains, jobs, organisations, tallies, webhooks
+from bee.db import admission, domains, job_views, jobs, organisations, tallies, webhooks
 from bee.db.database import Database
 from bee.discovery.scope import Scope
 from bee.model.draft import Draft
@@ -41,7 +41,9 @@ class Submitter:
     ) -> list[str]:
         """Return a job's id for each draft. With no organisation named, there is no limit."""
         owner = self.database.run(organisations.named, organisation or organisations.OPERATOR)
-        if organisation:
+        # A caller that lost the reply must be able to ask again, even with an empty bucket.
+        known = self.database.run(jobs.domains_with_key, owner.id, key) if key else set()
+        if organisation and not known.issuperset(draft.domain for draft in drafts):
             allowance.charge(self.frontier.store, self.settings, owner, drafts)
         # In a fixed order, as submissions wait for each other's domains and keys.
         in_order = sorted(drafts, key=lambda draft: draft.domain)
@@ -53,6 +55,17 @@ class Submitter:
         if new := [job_id for job_id, is_new in stored.values() if is_new]:
             self.announce(new, drafts[0], starts_now=at is None)
         return [stored[draft.domain][0] for draft in drafts]
+
+    def charge_again(self, job_id: str, organisation: str) -> None:
+        owner = self.database.run(organisations.named, organisation)
+        [job] = self.database.run(job_views.by_ids, [job_id])
+        stored = self.database.run(job_views.instructions, job_id)
+        if stored and stored.secrets:
+            figures = {
+                name: getattr(job, name) for name in ("domain", "tier", "engine", "lanes", "rest")
+            }
+            draft = Draft(**figures, plan=stored.plan, secrets=stored.secrets)
+            allowance.charge(self.frontier.store, self.settings, owner, [draft])
 
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
         """Ultra takes hold of the fleet at once, without waiting for the leader."""

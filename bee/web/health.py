@@ -31,6 +31,7 @@ class Health:
     queues: dict[str, QueueStatus]
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health", responses={503: {"model": Health}})
 def health(request: Request, response: Response) -> Health:
     """503 when no job could run."""

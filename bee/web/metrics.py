@@ -54,6 +54,7 @@ class FleetCollector(Collector):
         waits = {(reason,): waiting.get(reason, 0) for reason in WaitReason}
         yield _gauge("tasks_waiting_by_reason", "Tasks that wait.", ["reason"], waits)
         single = {
+            ("beat_alive", "1 if beat is running."): int(roster.is_beat_alive(self._store)),
             ("workers", "Live workers."): len(workers),
             ("utilisation_ratio", "Active over allowed consumers."): active / max(allowed, 1),
             ("db_pool_use_ratio", "Of the fullest worker's shared connections."): max(

@@ -91,8 +91,8 @@ def test_only_gets_in_scope_leave_the_browser_and_each_takes_a_lane(bee, make_si
         f"""<link rel=preconnect href={other.url}><link rel=prefetch href={other.url}/prefetch>
         {"".join(f"<img src=/{n}.png>" for n in range(8))}<img src=/out><img src=/in>
         <img src=/secret><img src={other.url}/pixel><iframe src={other.url}/frame></iframe>
-        <img src={allowed.url}/font><script>
-        document.cookie = 'a=1'; fetch('/post', {{method: 'POST'}}); navigator.sendBeacon('/beacon');
+        <img src={allowed.url}/font><script>document.cookie = 'a=1';
+        fetch('/post', {{method: 'POST'}}); navigator.sendBeacon('/beacon');
         new Worker('/worker.js'); new SharedWorker('/worker.js'); open('{other.url}/popup');
         new WebSocket('ws://{other.domain}'); new WebSocket('ws://{site.domain}/socket');
         alert('hello')</script>""",

@@ -30,3 +30,15 @@ def test_the_end_of_its_credits_stops_an_organisations_jobs(fleet, make_site):
             bee.warm(sites[0].url)
     assert {summary.reason for summary in summaries} == {"The page credits of metered are spent."}
     assert sum(len(site.page_requests) for site in sites) == 7
+
+
+def test_a_repeat_is_free_and_a_retry_is_not(fleet, site):
+    site.serve("/", status=500)
+    create_organisation(fleet, "frugal", "--rate-limit", 1, "--rate-window", 86400)
+    with Bee(fleet.database_url, fleet.redis_url, organisation="frugal") as bee:
+        job = bee.warm(page=site.url, retries=0, idempotency_key="k")
+        assert bee.warm(page=site.url, idempotency_key="k").id == job.id
+        job.wait(60)
+        with pytest.raises(RateLimited):
+            job.retry_dead_letters()
+        assert len(bee.dead_letters()) == 1

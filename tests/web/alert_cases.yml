@@ -6,12 +6,13 @@ tests:
       - { series: bee_pages_total, values: 5x60 }
       - { series: bee_queue_depth, values: 9x60 }
       - { series: bee_workers, values: 0x60 }
+      - { series: bee_beat_alive, values: 0x60 }
       - { series: bee_db_pool_use_ratio, values: 1x60 }
       - { series: 'bee_tasks_waiting_by_reason{reason="worker_capacity"}', values: 9x60 }
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 45m
-        exp_samples: [{ value: 4 }]
+        exp_samples: [{ value: 5 }]
   - name: a busy fleet raises none
     interval: 1m
     input_series:

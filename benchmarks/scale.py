@@ -1,0 +1,56 @@
+"""Staying flat as jobs and domains grow."""
+
+import math
+import tempfile
+import time
+
+from bee.scheduling.lanes import Intent, Report
+from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
+from benchmarks.static import StaticSite
+from tests.support.frontier import OK, Hand
+from tests.support.ledger import Ledger
+
+
+def run_whole_job(pages):
+    """Pages a second from submission to the end, and the worker's peak memory."""
+    with Rig() as rig, tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
+        site.write_pages(pages)
+        rig.fleet.start_beat()
+        started = time.time()
+        job = rig.bee.warm(site.url, concurrency=25, cooldown=0, verify=False)
+        assert job.wait(3600).tasks["completed"] == pages
+        return pages / (time.time() - started), peak_megabytes(rig.fleet.workers[0])
+
+
+@case
+def large_jobs():
+    (small, small_peak), (large, large_peak) = run_whole_job(100_000), run_whole_job(1_000_000)
+    yield Figure("100,000 tasks, then 1,000,000", f"{small:,.0f}, {large:,.0f} pages/s")
+    yield at_least("the second over the first", large / small, 0.9)
+    yield at_most("worker's peak memory, 100,000", small_peak, 200, "{:.0f} MB")
+    yield at_most("worker's peak memory, 1,000,000", large_peak, 200, "{:.0f} MB")
+
+
+@case
+def many_domains():
+    """Redis's own time in the script that frees a lane and picks the next page."""
+    costs, steps = {}, 5000
+    with Rig(workers=0) as rig:
+        hand, opened = Hand(Ledger(rig.fleet.database, rig.redis.url)), 0
+        for domains in (50, 500, 5000):
+            for number in range(opened, domains):
+                hand.open(2, host=f"site{number}.test", cooldown=0)
+            opened = domains
+            hand.redis.zadd("bee:coming:http.medium", {"measured": 0})
+            grant = hand.lanes.step("http.medium", "measured", Intent.ARRIVE).grant
+            hand.redis.config_resetstat()
+            for _ in range(steps):
+                # Each page goes back in line, so that every domain stays active.
+                last = grant.ticket, Report(OK, again=grant.work)
+                grant = hand.lanes.step("http.medium", "measured", Intent.CONTINUE, last).grant
+            costs[domains] = hand.redis.info("commandstats")["cmdstat_evalsha"]["usec"] / steps
+            hand.finish(grant)
+    yield Figure("50, 500 and 5,000 domains", ", ".join(f"{c:.0f}" for c in costs.values()) + " µs")
+    for domains in (500, 5000):
+        bound = math.log(domains) / math.log(50)
+        yield at_most(f"cost at {domains:,} over cost at 50", costs[domains] / costs[50], bound)

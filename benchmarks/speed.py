@@ -1,0 +1,131 @@
+"""Throughput beside peers, use of lanes and consumers, idling, and the command's own start."""
+
+import json
+import statistics
+import tempfile
+import time
+
+from benchmarks import peers
+from benchmarks.rig import (
+    Figure,
+    Rig,
+    at_least,
+    at_most,
+    case,
+    cpu_seconds_of_ended_children,
+    cpu_seconds_of_stack,
+    embedded_stack,
+    started_between,
+    window,
+)
+from benchmarks.static import StaticSite
+from tests.support.waiting import eventually
+
+PAGES = 10_000
+AT_ONCE = 25
+
+
+def settle(bee):
+    """Start the embedded stack, and wait until all of it has loaded."""
+    bee("doctor", check=False)
+    time.sleep(4)
+
+
+@case
+def beside_scrapy():
+    def warm():
+        def cpu():
+            return cpu_seconds_of_stack(bee.home) + cpu_seconds_of_ended_children()
+
+        started, before = time.time(), cpu()
+        run = bee(
+            "warm", site.url, "--concurrency", "25", "--cooldown", "0", "--no-verify", "--json"
+        )
+        done = json.loads(run.stdout)["jobs"][0]["tasks"]["completed"]
+        return time.time() - started, cpu() - before, done
+
+    def medians(runs):
+        seconds, cpu, done = map(statistics.median, zip(*runs, strict=True))
+        assert {run[2] for run in runs} == {PAGES}
+        return done / seconds, 1000 * cpu / done
+
+    with tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
+        site.write_pages(PAGES)
+        with embedded_stack(idle_seconds=600) as bee:
+            settle(bee)
+            pairs = [(warm(), peers.scrapy(site, AT_ONCE, folder)) for _ in range(3)]
+        ours, theirs = map(medians, zip(*pairs, strict=True))
+        yield Figure("Bee, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*ours))
+        yield Figure("Scrapy, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*theirs))
+        yield at_least("Bee over Scrapy", ours[0] / theirs[0], 3, "{:.1f}x")
+        with Rig(workers=0) as rig:
+            rate = peers.message_a_page(rig, site, PAGES, AT_ONCE)
+        yield Figure("one Celery message a page", f"{rate:,.0f} pages/s")
+        yield Figure("wrk, the limit", f"{peers.wrk(site, AT_ONCE):,.0f} requests/s")
+
+
+def steady_rate(rig, sites, seconds):
+    rig.bee.warm_many([site.url for site in sites])
+    eventually(lambda: all(site.page_requests for site in sites), 120)
+    time.sleep(2)
+    return len(started_between(sites, *window(seconds))) / seconds
+
+
+@case
+def eight_polite_sites():
+    with Rig() as rig:
+        rate = steady_rate(rig, [rig.site(1000, 0.05) for _ in range(8)], 20)
+        yield at_least("of lanes ÷ (rest + latency)", rate / (8 * 3 / 0.25), 0.95)
+
+
+@case
+def fifty_jobs():
+    with Rig() as rig:
+        sites = [rig.site(400, 0.2) for _ in range(50)]
+        started = time.time()
+        for _ in rig.bee.watch(rig.bee.warm_many([site.url for site in sites]), 600):
+            pass
+        rate = 20_000 / (time.time() - started)
+        yield at_least("of what 25 consumers can do, submission to end", rate / (25 / 0.2), 0.9)
+
+
+@case
+def more_workers():
+    rates = {}
+    for workers in (1, 2, 4):
+        with Rig(workers) as rig:
+            rates[workers] = steady_rate(rig, [rig.site(1000, 0.5) for _ in range(60)], 15)
+    yield Figure("1, 2 and 4 workers", ", ".join(f"{r:.0f}" for r in rates.values()) + " pages/s")
+    for workers in (2, 4):
+        yield at_least(f"of linear, with {workers}", rates[workers] / rates[1] / workers, 0.9)
+
+
+@case
+def idle():
+    with embedded_stack(idle_seconds=600) as bee:
+        settle(bee)
+        before = cpu_seconds_of_stack(bee.home)
+        start, end = window(60)
+        used = (cpu_seconds_of_stack(bee.home) - before) / (end - start)
+        yield at_most("the embedded stack, of a core", used, 0.02, "{:.1%}")
+    with Rig(workers=2, postgres={"log_statement": "all"}) as rig:
+        rig.fleet.start_beat()
+        time.sleep(5)
+        before = rig.postgres.logs().count("statement:")
+        start, end = window(60)
+        queries = (rig.postgres.logs().count("statement:") - before) / (end - start)
+        yield at_most("queries a second, BEGIN and COMMIT too", queries, 2)
+
+
+@case
+def commands():
+    def seconds(*arguments):
+        started = time.time()
+        bee(*arguments)
+        return time.time() - started
+
+    with embedded_stack() as bee:
+        settle(bee)
+        for arguments, target in ((["--help"], 0.3), (["status"], 1)):
+            median = statistics.median(seconds(*arguments) for _ in range(7))
+            yield at_most(f"`bee {arguments[0]}`, median of 7", median, target, "{:.2f} s")
