@@ -91,6 +91,7 @@ def window(seconds):
 def embedded_stack(**settings):
     """Yields a function that runs `bee` with a home of its own."""
     with tempfile.TemporaryDirectory() as home:
+        Path(home).chmod(0o755)  # So that even as root, all the data stays in it.
         env = environment(home=home, **settings)
 
         def bee(*arguments, check=True):

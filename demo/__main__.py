@@ -42,6 +42,7 @@ def visit_every_page(site_url: str) -> list[Visit]:
 
 def warm(site_url: str) -> int:
     with tempfile.TemporaryDirectory(prefix="bee-demo-") as folder:
+        Path(folder).chmod(0o755)  # So that even as root, all the data stays in it.
         env = environment(home=Path(folder, "home"))
         try:
             return subprocess.run([BEE, "warm", site_url], env=env, cwd=folder).returncode

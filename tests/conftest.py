@@ -1,7 +1,8 @@
 """Real servers and workers for every test, through pytest-celery with local processes."""
 
 import os
-from contextlib import ExitStack
+import shutil
+from contextlib import ExitStack, suppress
 
 import hypothesis
 import pytest
@@ -13,6 +14,7 @@ from pytest_celery import (
 )
 
 from bee.db.database import Database
+from bee.local.home import SYSTEM_FOLDER
 from tests.support.fleet import Fleet, ServerContainer, is_a_setting, migrated
 from tests.support.ledger import Ledger
 from tests.support.servers import Postgres, Redis
@@ -37,6 +39,16 @@ def _no_settings_of_the_developer(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _nothing_left_in_the_system_folder(tmp_path_factory):
+    """As root, an embedded stack keeps its data there."""
+    yield
+    for link in SYSTEM_FOLDER.glob("*/home"):
+        with suppress(OSError):
+            if link.readlink().is_relative_to(tmp_path_factory.getbasetemp()):
+                shutil.rmtree(link.parent)
 
 
 @pytest.fixture(scope="session")

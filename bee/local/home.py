@@ -10,6 +10,7 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ POSTGRES_PORT = 5432
 # A socket's path ends near 100 bytes, and URLs and server options each quote in their own way.
 _FIT_FOR_SOCKETS = re.compile(r"[A-Za-z0-9_./-]{1,85}")
 _SHORT_FOLDER = Path("/tmp")
+_KEPT_FOR_A_MOVED_HOME = 30 * 86400
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,15 @@ class Home:
     def redis_url(self) -> str:
         return f"unix://{self.redis_socket}"
 
+    def reclaim_data_after_a_move(self) -> None:
+        """Call with the supervisor lock, before anything is started."""
+        for annex in _annexes_of_missing_homes():
+            if annex.name == _key_of(self.root, (annex / "home").readlink()):
+                annex.rename(self._annex)
+                (self._annex / "home").unlink()
+        if is_root():
+            (self._annex / "missed").unlink(missing_ok=True)
+
     def make_server_folders(self, postgres_account: Account) -> None:
         if self.postgres_folder.is_relative_to(self._annex):
             make_passable_folder(SYSTEM_FOLDER)
@@ -153,22 +164,27 @@ def xdg_folder(variable: str, default: str) -> Path:
 
 
 def remove_data_of_deleted_homes() -> None:
-    """What root keeps outside a home goes when the home has gone."""
-    if not is_root():
-        return
-    for device in SYSTEM_FOLDER.glob("*/device"):
-        annex = device.parent
+    """What root keeps outside a home goes some time after the home, which may only have moved."""
+    for annex in _annexes_of_missing_homes():
         with suppress(OSError):  # Another stack may be making or removing it.
-            home = Home((annex / "home").readlink(), annex.name)
+            if not (annex / "missed").exists():
+                (annex / "missed").touch()
+            if time.time() - (annex / "missed").stat().st_mtime > _KEPT_FOR_A_MOVED_HOME:
+                shutil.rmtree(annex)
+
+
+def _annexes_of_missing_homes() -> list[Path]:
+    found = []
+    for device in SYSTEM_FOLDER.glob("*/device") if is_root() else ():
+        with suppress(OSError):
+            home = Home((device.parent / "home").readlink(), device.parent.name)
             nearest = next(step for step in (home.root, *home.root.parents) if step.exists())
-            # On another device the home is not deleted: its volume is just not mounted.
+            # On another device the home is not missing: its volume is just not mounted.
             if home.is_deleted and str(nearest.stat().st_dev) == device.read_text():
-                # Its PostgreSQL may still be writing, so the marks stay until the data has gone.
-                shutil.rmtree(annex / "postgresql", ignore_errors=True)
-                if not (annex / "postgresql").exists():
-                    shutil.rmtree(annex, ignore_errors=True)
+                found.append(device.parent)
+    return found
 
 
-def _key_of(root: Path) -> str:
+def _key_of(root: Path, once_at: Path | None = None) -> str:
     identity = (stack_folder(root) / "identity").read_bytes()
-    return hashlib.sha256(bytes(root) + identity).hexdigest()[:16]
+    return hashlib.sha256(bytes(once_at or root) + identity).hexdigest()[:16]

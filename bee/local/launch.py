@@ -19,6 +19,7 @@ _NOT_INHERITED = ("BEE_", "CELERY_", "PG")
 
 def launch(home: Home, settings: Settings, lock: BinaryIO, say: Callable[[str], None]) -> None:
     """The supervisor inherits `lock`, so there is no moment at which a second could start."""
+    home.reclaim_data_after_a_move()
     wanted = programs.postgres(servers.major_version_of(home.postgres_data))
     postgres = programs.obtain(wanted, Account.for_postgres(home.postgres_folder), home.log, say)
     redis = programs.obtain(programs.REDIS, Account.current(), home.log, say)

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from bee.local import stack
-from bee.local.home import remove_data_of_deleted_homes
 from bee.settings import load_settings
 
 
@@ -33,4 +32,3 @@ def new_stack(tmp_path, open_folder):
             print(stack.log_path(settings).read_text(errors="replace")[-20_000:])
         stack.stop(settings)
         shutil.rmtree(stack.home_of(settings), ignore_errors=True)
-    remove_data_of_deleted_homes()

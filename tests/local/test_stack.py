@@ -14,6 +14,7 @@ import bee
 from bee.errors import Unavailable
 from bee.local import stack
 from bee.local.account import Account, anyone_can_enter, is_root
+from bee.local.home import remove_data_of_deleted_homes
 from bee.local.processes import Role
 from bee.settings import load_settings
 from tests.support.fleet import environment
@@ -132,18 +133,30 @@ def test_it_stops_by_itself_only_when_not_kept_up_used_or_busy(new_stack, site):
         assert sql(settings, "SELECT status::text FROM jobs") == [("completed",)]
 
 
-def test_a_deleted_home_takes_its_stack_and_its_data_with_it(new_stack):
+def test_a_deleted_home_stops_its_stack_and_its_data_does_not_come_back(new_stack):
     settings = new_stack()
     stack.ensure(settings)
     sql(settings, "CREATE TABLE old AS SELECT 7")
-    old_processes, old_data = running(settings), home(settings).postgres_data
+    old_processes = running(settings)
 
     shutil.rmtree(settings.home)
     stack.ensure(settings)
 
     eventually(lambda: all(map(has_ended, old_processes)))
     assert sql(settings, "SELECT to_regclass('old')") == [(None,)]
-    assert old_data == home(settings).postgres_data or not old_data.exists()
+
+
+def test_a_moved_home_keeps_its_data(new_stack, tmp_path):
+    settings, moved = new_stack(), new_stack(home=tmp_path / "moved")
+    stack.ensure(settings)
+    sql(settings, "CREATE TABLE kept AS SELECT 7")
+    stack.stop(settings)
+
+    shutil.move(settings.home, moved.home)
+    remove_data_of_deleted_homes()
+    stack.ensure(moved)
+
+    assert sql(moved, "SELECT * FROM kept") == [(7,)]
 
 
 def test_a_stack_that_cannot_start_says_why_and_leaves_nothing_running(new_stack):

@@ -27,6 +27,12 @@ _ARGUMENTS = [
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
     "--disable-gpu",
+    # Each context is a window, and would start renderers for an address bar that nobody sees.
+    # This replaces Playwright's list, so it repeats those that interception depends on.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
+    "PreloadTopChromeWebUI,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,MediaRouter,"
+    "LensOverlay,PaintHolding,OptimizationHints,AimEnabled,PreconnectToSearch,"
+    "AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
     "--disable-blink-features=AutomationControlled",
 ]
 
@@ -74,10 +80,6 @@ class Chromium:
             if self._browser is None or not self._browser.is_connected():
                 await self._end()
                 self._playwright = await async_playwright().start()
-                # Chromium inherits it, and so leaves the processor to HTTP consumers first.
-                for driver in psutil.Process().children():
-                    with suppress(psutil.Error):
-                        driver.nice(max(driver.nice(), _NICENESS))
                 self._browser = await self._playwright.chromium.launch(
                     executable_path=require_chromium(self._settings),
                     args=_ARGUMENTS,
@@ -87,6 +89,10 @@ class Chromium:
                     handle_sigint=False,
                     timeout=60_000,
                 )
+                # Renderers inherit it, and so leave the processor to HTTP consumers first.
+                for process in psutil.Process().children(recursive=True):
+                    with suppress(psutil.Error):
+                        process.nice(max(process.nice(), _NICENESS))
             return self._browser
 
     async def _discard(self, browser: Browser) -> None:
