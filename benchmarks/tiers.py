@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import Counter
 
-from bee.scheduling.allocator import recent_decisions
+from bee.scheduling.allocations import recent_decisions
 from bee.scheduling.store import Store
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, started_between, window
 from tests.support.site import Reply

@@ -1,6 +1,7 @@
 """Adding pages, tasks and sources to a job whose tally is locked."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
@@ -32,22 +33,18 @@ def url_key(url: str) -> int:
 
 # Columns travel as one string each: PostgreSQL splits those far faster than it parses literals.
 _INSERT = sa.text("""
-    WITH found AS (
-        SELECT :last + n::int AS number, key, url, priority, kind, depth, found_on
-        FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '),
-                    CAST(:priorities AS real[]), CAST(:kinds AS text[]),
-                    CAST(:depths AS smallint[]), string_to_array(:parents, ' ', ''))
-             WITH ORDINALITY AS f(key, url, priority, kind, depth, found_on, n)
-    ), new_pages AS (
+    WITH new_pages AS (
         INSERT INTO pages (job_id, number, key, url, kind, depth, found_on)
-        SELECT :job, number, key, url, kind, depth, found_on FROM found
+        SELECT :job, :last + n::int, key, url, kind, depth, found_on
+        FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '), CAST(:kinds AS text[]),
+                    CAST(:depths AS smallint[]), string_to_array(:parents, ' ', ''))
+             WITH ORDINALITY AS f(key, url, kind, depth, found_on, n)
         ON CONFLICT (job_id, key) DO NOTHING
         RETURNING number, kind
     ), new_tasks AS (
         INSERT INTO tasks (job_id, number, variant, priority)
-        SELECT :job, number, variant, priority
-        FROM found, generate_series(0, :variants - 1) AS variant
-        WHERE number NOT IN (SELECT number FROM found EXCEPT SELECT number FROM new_pages)
+        SELECT :job, number, variant, (CAST(:priorities AS real[]))[number - :last]
+        FROM new_pages, generate_series(0, :variants - 1) AS variant
     )
     SELECT count(*) AS added, count(*) FILTER (WHERE kind = 'asset') AS assets FROM new_pages
 """)
@@ -62,18 +59,17 @@ _KNOWN = sa.text("""
 """)
 
 
-def admit_listed(connection: sa.Connection, tally: Tally, found: Sequence[Found]) -> None:
-    """Add the pages of a sitemap or list, most of which are new."""
-    by_key = _best_of_each(found)
+def admit_listed(connection: sa.Connection, tally: Tally, by_key: dict[int, Found]) -> None:
+    """Add the pages of a sitemap or list, most of which are new. `keyed` prepares them."""
     if tally.max_pages is not None and tally.pages + len(by_key) > tally.max_pages:
-        for row in _known(connection, tally, by_key):
-            del by_key[row.key]
+        known = {row.key for row in _known(connection, tally, by_key)}
+        by_key = {key: page for key, page in by_key.items() if key not in known}
     _insert_while_room(connection, tally, by_key)
 
 
 def admit_linked(connection: sa.Connection, tally: Tally, found: Sequence[Found]) -> list[Raise]:
     """Add the targets of links, most of which are known. Return the priorities to raise."""
-    by_key = _best_of_each(found)
+    by_key = keyed(found)
     raises = []
     for row in _known(connection, tally, by_key):
         link = by_key.pop(row.key)
@@ -164,7 +160,8 @@ def raise_priorities(connection: sa.Connection, raises: Sequence[Raise]) -> None
     )
 
 
-def _best_of_each(found: Sequence[Found]) -> dict[int, Found]:
+def keyed(found: Sequence[Found]) -> dict[int, Found]:
+    """Each URL once, with its highest priority. It needs no lock, so it is done before one."""
     by_key: dict[int, Found] = {}
     for page in found:
         key = url_key(page.url)
@@ -183,22 +180,10 @@ def _known(
 
 
 def _insert_while_room(connection: sa.Connection, tally: Tally, by_key: dict[int, Found]) -> None:
-    admitted: dict[int, Found] = {}
-    cut = []
-    pages, assets = tally.pages, tally.assets
-    for key, page in by_key.items():
-        if page.kind == Kind.ASSET:
-            assets += 1
-            fits = assets <= _MAX_ASSETS
-        else:
-            pages += 1
-            limit = tally.max_pages or (CRAWL_MAX_PAGES if page.kind == Kind.CRAWL else pages)
-            fits = pages <= limit
-        if fits:
-            admitted[key] = page
-        else:
-            cut.append(Omission(page.url, LeftOut.MAX_PAGES))
-    omit(connection, tally, cut)
+    admitted = _those_with_room(tally, by_key)
+    if len(admitted) < len(by_key):
+        cut = (by_key[key].url for key in by_key.keys() - admitted.keys())
+        omit(connection, tally, (Omission(url, LeftOut.MAX_PAGES) for url in cut))
     if not admitted:
         return
     urls, priorities, kinds, depths, parents = zip(*admitted.values(), strict=True)
@@ -220,6 +205,21 @@ def _insert_while_room(connection: sa.Connection, tally: Tally, by_key: dict[int
     tally.pages += row.added - row.assets
     tally.assets += row.assets
     tally.total += row.added * tally.variants
+
+
+def _those_with_room(tally: Tally, by_key: dict[int, Found]) -> dict[int, Found]:
+    """A list or sitemap has no limit but the job's own."""
+    room = {
+        Kind.PAGE: (tally.max_pages or math.inf) - tally.pages,
+        Kind.CRAWL: (tally.max_pages or CRAWL_MAX_PAGES) - tally.pages,
+        Kind.ASSET: _MAX_ASSETS - tally.assets,
+    }
+    admitted = {}
+    for key, page in by_key.items():
+        if room[page.kind] > 0:
+            room[page.kind] -= 1
+            admitted[key] = page
+    return admitted
 
 
 def _array(values: Iterable[object]) -> str:

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -32,7 +33,7 @@ _bulk_writing = threading.Lock()
 class _Batch:
     entries: int = 0
     names_pages: bool = False
-    pages: list[Found] = field(default_factory=list)
+    pages: dict[int, Found] = field(default_factory=dict)
     sitemaps: list[str] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -42,25 +43,31 @@ def load_sitemap(ledger: SourceLedger, body: IO[bytes], stopping: threading.Even
     """Loading twice adds nothing, so a load that is cut off simply starts again."""
     work = ledger.grant.work
     entries = read_sitemap(body, work.next_url)
-    for count in itertools.count():
-        batch = _sort(ledger, itertools.islice(entries, _BATCH))
-        if not count and not batch.entries and work.kind != Kind.GUESS:
-            batch.problems.append("it lists nothing")
-        write = partial(_write, ledger, batch)
-        if batch.entries < _BATCH:
-            return ledger.settle(write)
-        with nullcontext() if ledger.briefing.tier == Tier.ULTRA else _bulk_writing:
-            tally = ledger.write_if_claimed(write)
-        if tally is None or not tally.open_sources:
-            return Report()
-        if stopping.is_set():
-            break
-    return Report(again=work)
+    batch = _sort(ledger, itertools.islice(entries, _BATCH))
+    if not batch.entries and work.kind != Kind.GUESS:
+        batch.problems.append("it lists nothing")
+    # PostgreSQL writes one batch while the next is parsed.
+    with ThreadPoolExecutor(1, "bee-loader") as writer:
+        while batch.entries == _BATCH:
+            writing = writer.submit(_write_in_turn, ledger, batch)
+            batch = _sort(ledger, itertools.islice(entries, _BATCH))
+            tally = writing.result()
+            if tally is None or not tally.open_sources:
+                return Report()
+            if stopping.is_set():
+                return Report(again=work)
+    return ledger.settle(partial(_write, ledger, batch))
+
+
+def _write_in_turn(ledger: SourceLedger, batch: _Batch) -> Tally | None:
+    with nullcontext() if ledger.briefing.tier == Tier.ULTRA else _bulk_writing:
+        return ledger.write_if_claimed(partial(_write, ledger, batch))
 
 
 def _sort(ledger: SourceLedger, entries: Iterable[Entry | Problem]) -> _Batch:
     batch, work = _Batch(), ledger.grant.work
     refusal_of, kind, parent = ledger.briefing.scope.refusal, ledger.page_kind, work.next_url
+    pages = []
     for entry in entries:
         batch.entries += 1
         if isinstance(entry, Problem):
@@ -73,13 +80,14 @@ def _sort(ledger: SourceLedger, entries: Iterable[Entry | Problem]) -> _Batch:
                 batch.omissions.append(Omission(entry.url, refusal))
             else:
                 priority = sitemap_priority(entry.url, entry.priority)
-                batch.pages.append(Found(entry.url, priority, kind, 0, parent))
+                pages.append(Found(entry.url, priority, kind, 0, parent))
         elif domain_of(entry.url) not in (ledger.briefing.domain, domain_of(parent)):
             batch.omissions.append(Omission(entry.url, LeftOut.OUT_OF_SCOPE))
         elif work.depth >= MAX_SITEMAP_DEPTH:
             batch.problems.append(f"indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
         else:
             batch.sitemaps.append(entry.url)
+    batch.pages = admission.keyed(pages)
     return batch
 
 

@@ -161,4 +161,5 @@ class SourceLedger:
         """--include does not apply: the pages that it picks are found from here."""
         plan = self.briefing.plan
         kind = Kind.PAGE if plan.follow_links is False else Kind.CRAWL
-        admission.admit_listed(connection, tally, [Found(f"{plan.origin}/", HOME_PRIORITY, kind)])
+        home = Found(f"{plan.origin}/", HOME_PRIORITY, kind)
+        admission.admit_listed(connection, tally, admission.keyed([home]))

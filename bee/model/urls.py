@@ -6,6 +6,7 @@ always read scheme://host[:port]/..., and so can be cut apart without parsing.
 
 import ipaddress
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 from ada_url import join_url, parse_url
@@ -19,9 +20,11 @@ _TOO_LONG = f"the URL is longer than {MAX_URL_LENGTH:,} characters"
 _NOT_HTTP = "the URL does not start with http:// or https://"
 
 # Most URLs are canonical already, and this says so ten times faster than parsing. It leaves out all
-# that the parser might change: addresses, punycode, default ports, dot segments, odd characters.
+# that the parser might change: IPv6, punycode, default ports, dot segments, odd characters.
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _already_canonical = re.compile(
-    r"https?://(?:(?!xn--)[a-z0-9-]++\.)*+(?!xn--)[a-z][a-z0-9-]*+(?::(?!443/|80/)[1-9][0-9]{0,3})?"
+    rf"https?://(?:(?:(?!xn--)[a-z0-9-]++\.)*+(?!xn--)[a-z][a-z0-9-]*+|(?:{_OCTET}\.){{3}}{_OCTET})"
+    r"(?::(?!443/|80/)(?:[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}))?"
     r"(?:/(?!\.|%2[eE])[A-Za-z0-9._~%!$&()*+,;=:@-]*+)++(?:\?[A-Za-z0-9._~%!$&()*+,;=:@/?-]*+)?"
 ).fullmatch
 
@@ -107,7 +110,11 @@ def credentials_of(text: str) -> str | None:
 
 def domain_of(url: str) -> str:
     """The unit of politeness: the host without `www.`, and its port unless that is 80 or 443."""
-    authority = url.split("/", 3)[2]
+    return _domain_of_authority(url.split("/", 3)[2])
+
+
+@lru_cache(maxsize=4096)
+def _domain_of_authority(authority: str) -> str:
     host, port = authority, ""
     if ":" in authority and not authority.endswith("]"):
         host, _, port = authority.rpartition(":")

@@ -6,7 +6,7 @@ from bee.model.allocation import Allocation
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import Tier, WaitReason
 from bee.scheduling import meter, roster
-from bee.scheduling.allocator import latest_allocation
+from bee.scheduling.allocations import latest_allocation
 from bee.scheduling.store import Store
 
 

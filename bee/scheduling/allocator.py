@@ -1,15 +1,10 @@
-"""Setting the consumer count of each queue.
-
-bee:allocation  string  the latest Allocation
-bee:decisions   list    those that changed the count or the reason, the newest first
-"""
+"""Setting the consumer count of each queue."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import structlog
-from pydantic import TypeAdapter
 
 from bee.db.health import ConnectionUse
 from bee.db.job_views import JobRecord
@@ -21,7 +16,7 @@ from bee.model.work import Stream
 from bee.policy import scaling
 from bee.policy.shares import share, usable_weights
 from bee.reports.waits import waits_of
-from bee.scheduling import roster
+from bee.scheduling import allocations, roster
 from bee.scheduling.meter import Meter
 from bee.scheduling.roster import WorkerProfile
 from bee.scheduling.store import Store
@@ -30,8 +25,6 @@ from bee.settings import Settings
 DISCOVERY_SLOTS = {DISCOVERY: 8, ULTRA_DISCOVERY: 2}
 """For each worker, beside the tiers' consumers."""
 _FIRST_ON_A_DOMAIN = 1000.0
-_DECISIONS_KEPT = 50
-_ALLOCATION = TypeAdapter(Allocation)
 _log = structlog.get_logger(__name__)
 
 
@@ -154,11 +147,6 @@ class Allocator:
         return by_queue | {DISCOVERY: 1.0, ULTRA_DISCOVERY: _FIRST_ON_A_DOMAIN}
 
     def _publish(self, allocation: Allocation) -> None:
-        encoded = _ALLOCATION.dump_json(allocation)
-        pipeline = self._store.redis.pipeline()
-        pipeline.hset("bee:quota", mapping={**allocation.quotas, "total": allocation.consumers})
-        pipeline.hset("bee:weights", mapping=self._queue_weights())
-        pipeline.set("bee:allocation", encoded)
         last, self._last = self._last, allocation
         self._meter.count("scaling_decisions", allocation.decision, allocation.reason)
         if not last or (last.decision, last.reason) != (allocation.decision, allocation.reason):
@@ -169,15 +157,8 @@ class Allocator:
                 consumers=allocation.consumers,
                 ceiling=allocation.ceiling,
             )
-        if not last or (last.consumers, last.reason) != (allocation.consumers, allocation.reason):
-            pipeline.lpush("bee:decisions", encoded).ltrim("bee:decisions", 0, _DECISIONS_KEPT - 1)
-        pipeline.execute()
-
-
-def latest_allocation(store: Store) -> Allocation | None:
-    encoded = store.redis.get("bee:allocation")
-    return _ALLOCATION.validate_json(encoded) if encoded else None
-
-
-def recent_decisions(store: Store) -> list[Allocation]:
-    return [_ALLOCATION.validate_json(text) for text in store.redis.lrange("bee:decisions", 0, -1)]
+        is_news = not last or (last.consumers, last.reason) != (
+            allocation.consumers,
+            allocation.reason,
+        )
+        allocations.publish(self._store, allocation, self._queue_weights(), is_news)

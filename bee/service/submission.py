@@ -117,5 +117,5 @@ def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
                     omitted.append(Omission(url, refusal))
                 else:
                     found.append(Found(url, priority, kind))
-            admission.admit_listed(connection, tally, found)
+            admission.admit_listed(connection, tally, admission.keyed(found))
             admission.omit(connection, tally, omitted)

@@ -19,7 +19,7 @@ from bee.model.states import Tier
 from bee.reports.html import html_lines, template_environment
 from bee.reports.waits import duration
 from bee.scheduling import history
-from bee.scheduling.allocator import recent_decisions
+from bee.scheduling.allocations import recent_decisions
 from bee.servers import Servers
 from bee.web.guards import admit_operator, require_own_form
 from bee.web.problems import status_of

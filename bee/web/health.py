@@ -11,7 +11,7 @@ from bee.errors import Unavailable
 from bee.model.states import Engine
 from bee.reports.queues import QueueStatus, read_queues
 from bee.scheduling import roster
-from bee.scheduling.allocator import latest_allocation
+from bee.scheduling.allocations import latest_allocation
 from bee.servers import Servers
 from bee.web.metrics import FleetCollector
 

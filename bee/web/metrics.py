@@ -18,7 +18,7 @@ from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
 from bee.policy.scaling import Decision, ScalingReason
 from bee.reports.queues import read_queues
 from bee.scheduling import meter, roster
-from bee.scheduling.allocator import latest_allocation
+from bee.scheduling.allocations import latest_allocation
 from bee.scheduling.store import Store
 
 _Labels = tuple[str, ...]
