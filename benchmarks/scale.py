@@ -12,14 +12,14 @@ from tests.support.ledger import Ledger
 
 
 def run_whole_job(pages):
-    """Pages a second from submission to the end, and the worker's peak memory."""
-    with Rig() as rig, tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
+    """Pages a second from submission to the end, and the larger worker's peak memory."""
+    with Rig(workers=2) as rig, tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
         site.write_pages(pages)
         rig.fleet.start_beat()
         started = time.time()
         job = rig.bee.warm(site.url, concurrency=25, cooldown=0, verify=False)
         assert job.wait(3600).tasks["completed"] == pages
-        return pages / (time.time() - started), peak_megabytes(rig.fleet.workers[0])
+        return pages / (time.time() - started), max(map(peak_megabytes, rig.fleet.workers))
 
 
 @case
@@ -54,3 +54,19 @@ def many_domains():
     for domains in (500, 5000):
         bound = math.log(domains) / math.log(50)
         yield at_most(f"cost at {domains:,} over cost at 50", costs[domains] / costs[50], bound)
+
+
+@case
+def five_thousand_jobs():
+    """nginx answers for every name, as their proxy."""
+    with Rig(workers=2) as rig, tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
+        site.write_pages(0)
+        urls = [f"http://site{domain}.test/p/{n}" for domain in range(5000) for n in range(4)]
+        rig.bee.warm_many([], page=urls, proxy=site.url)
+        started = time.time()
+        while rig.fleet.sql("SELECT id FROM jobs WHERE ended_at IS NULL LIMIT 1"):
+            assert time.time() - started < 900
+            time.sleep(0.5)
+        assert rig.fleet.sql("SELECT sum(completed) FROM jobs") == [(len(urls),)]
+        rate = len(urls) / (time.time() - started)
+        yield Figure("5,000 domains at once, 4 pages each", f"{rate:,.0f} pages/s")

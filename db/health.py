@@ -54,7 +54,7 @@ def stuck_tasks(connection: sa.Connection) -> int:
         SELECT count(*) FROM (SELECT job_id, lease_until FROM tasks
                               UNION ALL SELECT job_id, lease_until FROM sources) claimed
         JOIN jobs ON jobs.id = job_id
-        WHERE lease_until < now() - interval '30 seconds' AND ended_at IS NULL
+        WHERE lease_until < now() - interval '30 seconds' AND jobs.status = 'running'
     """)
     return int(connection.execute(query).scalar_one())
 

@@ -183,6 +183,7 @@ class Runtime:
         if not self._lanes.renew(profile.encode()):
             self._enrolled.clear()
             self.frontier.ring()
+        self._keeper.keep_lead_through_a_long_round()
         self.meter.flush(self.store)
         self._briefings.forget_old()
         return _HEARTBEAT

@@ -8,7 +8,7 @@ from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
 from bee.scheduling import raises, recovery
-from bee.scheduling.frontier import Frontier
+from bee.scheduling.frontier import Frontier, streams_of
 from bee.settings import Settings
 
 _BATCH = 5000
@@ -29,11 +29,13 @@ class Maintenance:
 
     def rebuild(self) -> str:
         """The leader then refills their buffers and allocates. Requests in flight are untouched."""
-        unended = self.database.run(job_views.unended)
-        self.frontier.sync(unended)
-        if unended:
-            self.frontier.touch(*(job.id for job in unended))
-        return f"Jobs put back in the frontier: {len(unended)}."
+        unended, known = self.database.run(job_views.unended), set(self.frontier.streams())
+        started = [job for job in unended if job.started_at]
+        missing = [job for job in started if not known.issuperset(streams_of(job))]
+        self.frontier.sync(missing)
+        if started:
+            self.frontier.touch(*(job.id for job in missing or started[:1]))
+        return f"Jobs put back in the frontier: {len(missing)}."
 
     def flush_priorities(self) -> str:
         return f"Priority raises written: {raises.flush(self.frontier.store, self.database)}."

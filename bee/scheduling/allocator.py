@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import structlog
 
@@ -14,7 +14,7 @@ from bee.model.states import Engine, JobStatus, Tier
 from bee.model.stream_state import StreamState
 from bee.model.work import Stream
 from bee.policy import scaling
-from bee.policy.shares import share, usable_weights
+from bee.policy.quotas import Demands, Quotas, split, with_ultra
 from bee.reports.waits import waits_of
 from bee.scheduling import allocations, roster
 from bee.scheduling.meter import Meter
@@ -24,7 +24,6 @@ from bee.settings import Settings
 
 DISCOVERY_SLOTS = {DISCOVERY: 8, ULTRA_DISCOVERY: 2}
 """For each worker, beside the tiers' consumers."""
-_FIRST_ON_A_DOMAIN = 1000.0
 _log = structlog.get_logger(__name__)
 
 
@@ -37,8 +36,8 @@ class Allocator:
         self._meter = meter
         self._last: Allocation | None = None
         self._all_needed_at = time.monotonic()
-        self._owed_to_engines: dict[Engine, float] = {}
-        self._owed_to_tiers: dict[Engine, dict[Tier, float]] = defaultdict(dict)
+        self._quotas = Quotas()
+        self._demands: Demands = {}
 
     def allocate(
         self,
@@ -52,7 +51,7 @@ class Allocator:
         for state in states.values():
             by_queue[state.queue].append(state)
         limits = {engine: roster.engine_limit(workers, engine) for engine in Engine}
-        demands = {
+        self._demands = demands = {
             engine: {tier: scaling.demand(by_queue[queue_of(engine, tier)]) for tier in Tier}
             for engine in Engine
         }
@@ -79,10 +78,13 @@ class Allocator:
         if demand >= scaled.consumers or scaled.consumers != load.current:
             self._all_needed_at = time.monotonic()
 
-        quotas = self._split(scaled.consumers, demands, limits)
-        for queue, slots in DISCOVERY_SLOTS.items():
-            pressed = connections.fraction >= scaling.PRESSURE
-            quotas[queue] = 1 if pressed else slots * len(workers)
+        weights = self._settings.tier_weights
+        self._quotas = split(scaled.consumers, demands, limits, weights, self._quotas)
+        pressed = connections.fraction >= scaling.PRESSURE
+        quotas = self._quotas.by_queue | {
+            queue: 1 if pressed else slots * len(workers)
+            for queue, slots in DISCOVERY_SLOTS.items()
+        }
         waiting: Counter[str] = Counter()
         for job in jobs:
             waiting.update(waits_of(job, states.get(Stream(job.id))).by_reason)
@@ -96,7 +98,7 @@ class Allocator:
                 consumers=scaled.consumers,
                 ceiling=load.ceiling,
                 quotas=quotas,
-                weights={str(tier): w for tier, w in self._settings.tier_weights.items()},
+                weights={str(tier): w for tier, w in weights.items()},
                 backlog=dict(backlog),
                 waiting=dict(waiting),
                 pending=max(open_tasks - waiting.total() - in_flight, 0),
@@ -105,46 +107,21 @@ class Allocator:
             )
         )
 
-    def _split(
-        self, total: int, demands: dict[Engine, dict[Tier, int]], limits: dict[Engine, int]
-    ) -> dict[str, int]:
-        """Ultra first; then evenly between engines; then between an engine's tiers by weight."""
-        evenly = dict.fromkeys(Engine, 1.0)
-        wanted = {engine: min(demands[engine][Tier.ULTRA], limits[engine]) for engine in Engine}
-        ultra = share(total, wanted, evenly, {}).counts
-        weighted: dict[Engine, dict[Tier, int]] = {
-            engine: {tier: count for tier, count in demands[engine].items() if tier != Tier.ULTRA}
-            for engine in Engine
-        }
-        wanted = {e: min(sum(weighted[e].values()), limits[e] - ultra[e]) for e in Engine}
-        rest, self._owed_to_engines = share(
-            total - sum(ultra.values()), wanted, evenly, self._owed_to_engines
+    def overlooks(self, jobs: Iterable[JobRecord]) -> bool:
+        """Whether one of them has work in a queue that had none at the last allocation."""
+        return any(
+            job.status == JobStatus.RUNNING
+            and job.robots_read
+            and job.open_tasks > job.waiting
+            and not self._demands.get(job.engine, {}).get(job.tier)
+            for job in jobs
         )
-        quotas = {}
-        for engine in Engine:
-            counts, self._owed_to_tiers[engine] = share(
-                rest[engine],
-                weighted[engine],
-                self._settings.tier_weights,
-                self._owed_to_tiers[engine],
-            )
-            for tier, count in {**counts, Tier.ULTRA: ultra[engine]}.items():
-                quotas[queue_of(engine, tier)] = count
-        # While the count is still shrinking, its spare consumers absorb bursts.
-        busy = {q: total for q, n in quotas.items() if n and TIER_QUEUES[q][0] == Engine.HTTP}
-        if busy:
-            spare = min(
-                total - sum(quotas.values()),
-                limits[Engine.HTTP] - sum(map(quotas.__getitem__, busy)),
-            )
-            for queue, count in share(spare, busy, self._queue_weights(), {}).counts.items():
-                quotas[queue] += count
-        return quotas
 
     def _queue_weights(self) -> dict[str, float]:
-        weights = {**usable_weights(self._settings.tier_weights), Tier.ULTRA: _FIRST_ON_A_DOMAIN}
+        """For a contested domain. Discovery counts as the heaviest tier, as pages wait for it."""
+        weights = with_ultra(self._settings.tier_weights)
         by_queue = {queue: weights[tier] for queue, (_, tier) in TIER_QUEUES.items()}
-        return by_queue | {DISCOVERY: 1.0, ULTRA_DISCOVERY: _FIRST_ON_A_DOMAIN}
+        return by_queue | {DISCOVERY: 1.0, ULTRA_DISCOVERY: weights[Tier.ULTRA]}
 
     def _publish(self, allocation: Allocation) -> None:
         last, self._last = self._last, allocation
@@ -157,8 +134,7 @@ class Allocator:
                 consumers=allocation.consumers,
                 ceiling=allocation.ceiling,
             )
-        is_news = not last or (last.consumers, last.reason) != (
-            allocation.consumers,
-            allocation.reason,
+        is_news = (
+            not last or last.consumers != allocation.consumers or last.reason != allocation.reason
         )
         allocations.publish(self._store, allocation, self._queue_weights(), is_news)

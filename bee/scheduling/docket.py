@@ -1,5 +1,6 @@
 """The leader's view of unended jobs, and the changes of state that time brings them."""
 
+import random
 import time
 from collections.abc import Collection, Mapping
 
@@ -8,17 +9,18 @@ import sqlalchemy as sa
 from bee.db import health, job_views, jobs, outcomes, results
 from bee.db.database import Database
 from bee.db.job_views import JobRecord
-from bee.model.states import Engine, JobStatus, Tier
+from bee.model.states import JobStatus, Tier
 from bee.model.stream_state import StreamState
 from bee.model.work import Stream
 from bee.policy.retry import site_down_limit
 from bee.reports.waits import duration
-from bee.scheduling import alarm
+from bee.scheduling import alarm, roster
 from bee.scheduling.frontier import Frontier, streams_of
 
 _IDLE_SWEEP = 10.0
 _BUSY_SWEEP = 1.0
 _RETRY_SWEEP = 0.4
+_SAMPLE = 200
 
 
 class Docket:
@@ -37,10 +39,11 @@ class Docket:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""
         known = self._frontier.streams()
         if any(job.waiting or job.waiting_sources for job in self.jobs.values()):
-            self._database.run(outcomes.wake_due_retries)
+            self.refresh(self._database.run(outcomes.wake_due_retries))
         records, self.connections = self._database.run(_read_unended)
         unended = {job.id for job in records}
-        self._take_in(records, is_news=False)
+        self._take_in(self._worth_syncing(records, set(known)), is_news=False)
+        self.jobs |= {job.id: job for job in records if job.id in self.jobs}
         self.refresh({stream.job_id for stream in known}.union(self.jobs) - unended)
 
     def refresh(self, job_ids: Collection[str]) -> None:
@@ -79,21 +82,34 @@ class Docket:
                 self._database.run(_fail_for_site, job, down_for)
                 self.refresh([job.id])
 
-    def renew_holds(
-        self, states: Mapping[Stream, StreamState], served: set[Engine], longest: float
-    ) -> None:
-        holding = {}
-        for job in self.jobs.values():
-            if job.tier == Tier.ULTRA:
-                state = states.get(Stream(job.id))
-                holding[job.id] = (
-                    job.status == JobStatus.RUNNING
-                    and job.engine in served
-                    and (job.open_tasks > job.waiting or job.open_sources > job.waiting_sources)
-                    and not (state and state.paused_for)
-                    and (job.now - (job.started_at or job.now)).total_seconds() < longest
-                )
+    def renew_holds(self, longest: float) -> None:
+        ultra = [job for job in self.jobs.values() if job.tier == Tier.ULTRA]
+        if not ultra:
+            return
+        served = roster.engines_served(roster.live_workers(self._frontier.store))
+        states = self._frontier.survey([Stream(job.id) for job in ultra])
+        paused = {stream.job_id for stream, state in states.items() if state.paused_for}
+        holding = {
+            job.id: job.status == JobStatus.RUNNING
+            and job.engine in served
+            and (job.open_tasks > job.waiting or job.open_sources > job.waiting_sources)
+            and job.id not in paused
+            and (job.now - (job.started_at or job.now)).total_seconds() < longest
+            for job in ultra
+        }
         self._frontier.set_holds(holding)
+
+    def _worth_syncing(self, records: list[JobRecord], known: set[Stream]) -> list[JobRecord]:
+        """Those that the frontier is known to have wrong, and a sample in case of the rest."""
+        sample = {job.id for job in random.sample(records, min(len(records), _SAMPLE))}
+        return [
+            job
+            for job in records
+            if job.id in sample
+            or job.id not in self.jobs
+            or job.revision != self.jobs[job.id].revision
+            or (job.status != JobStatus.PENDING and Stream(job.id) not in known)
+        ]
 
     def _take_in(self, records: list[JobRecord], *, is_news: bool) -> None:
         self._frontier.sync(records, is_news=is_news)

@@ -10,7 +10,7 @@ from bee.db.database import Database
 from bee.db.job_views import JobRecord
 from bee.model.stream_state import StreamState
 from bee.model.work import Stream, Work
-from bee.scheduling.frontier import Frontier
+from bee.scheduling.frontier import Frontier, Refill
 
 _SECONDS_AHEAD = 2
 """Short, so that a raised priority soon tells; long enough to ride out a slow transaction."""
@@ -31,9 +31,11 @@ def feed(
     held = {s: state.buffered + state.continuing * s.of_sources for s, state in states.items()}
     wanted = {s: depths[s] - held[s] for s in states if depths[s] > held[s]}
     claimed = database.run(_claim_within_credits, wanted, jobs, lease) if wanted else {}
+    refills = []
     for stream, depth in depths.items():
         items = claimed.get(stream, [])
-        frontier.fill(stream, epoch, items, depth, drained=len(items) < wanted.get(stream, 0))
+        refills.append(Refill(stream, items, depth, drained=len(items) < wanted.get(stream, 0)))
+    frontier.fill(epoch, refills)
 
 
 def _claim_within_credits(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 from bee.db.claims import Claim
 from bee.db.job_views import JobRecord
@@ -16,6 +17,15 @@ from bee.scheduling.store import Store
 _CHUNK = 200
 """Streams a script call. Redis serves no lane meanwhile."""
 _HOLD_LEASE_MS = 5000
+_T = TypeVar("_T")
+
+
+class Refill(NamedTuple):
+    stream: Stream
+    items: Sequence[Work]
+    depth: int
+    """Its buffer asks for more when half of this is left."""
+    drained: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +40,6 @@ class Frontier:
     def open_gate(self, epoch: str) -> None:
         self.store.recognise_server()
         self.store.redis.set("bee:gate", epoch)
-
-    def close_gate(self) -> None:
-        self.store.redis.delete("bee:gate")
 
     def streams(self) -> list[Stream]:
         return [Stream.parse(name) for name in self.store.redis.smembers("bee:streams")]
@@ -68,11 +75,13 @@ class Frontier:
     def pop_hungry(self) -> list[Stream]:
         return [Stream.parse(name) for name in self.store.redis.spop("bee:hungry", 1000)]
 
-    def fill(
-        self, stream: Stream, epoch: str, items: Sequence[Work], depth: int, drained: bool
-    ) -> None:
-        lines = b"\n".join(map(wire.encode_work, items))
-        self.store.run("fill", str(stream), epoch, depth, int(drained), lines)
+    def fill(self, epoch: str, refills: Sequence[Refill]) -> None:
+        for chunk in _chunks(refills):
+            arguments: list[str | bytes | int] = []
+            for stream, items, depth, drained in chunk:
+                lines = b"\n".join(map(wire.encode_work, items))
+                arguments += str(stream), depth, int(drained), lines
+            self.store.run("fill", epoch, *arguments)
 
     def drain(self, stream: Stream) -> None:
         self.store.run("drain", str(stream))
@@ -136,5 +145,5 @@ def _orders(job: JobRecord, is_news: bool, rest_first: bool) -> Iterator[dict[st
     }
 
 
-def _chunks(items: Sequence[object]) -> Iterator[Sequence[object]]:
+def _chunks(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
     return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))

@@ -35,10 +35,13 @@ class _Chore:
         self._wanted_at = 0.0
         self._affordable_at = 0.0
 
-    def run_if_due(self, work: Callable[[], float], *, hurry: bool = False) -> None:
+    def run_if_due(
+        self, work: Callable[[], float], *, hurry: bool = False, at_any_cost: bool = False
+    ) -> None:
         """`work` returns the seconds until it is next wanted."""
         started, cpu = time.monotonic(), time.thread_time()
-        if started >= self._affordable_at and (hurry or started >= self._wanted_at):
+        is_wanted = hurry or started >= self._wanted_at
+        if at_any_cost or (is_wanted and started >= self._affordable_at):
             self._wanted_at = started + work()
             cost = time.thread_time() - cpu
             self._affordable_at = started + cost / _SHARE_OF_TIME if cost > 0.01 else 0
@@ -64,16 +67,18 @@ class Keeper:
         self._closed_since: float | None = None
         self._epoch: str | None = None
         self._was_idle = False
+        self._round_started_at = 0.0
         self._start_afresh()
 
     @property
     def leads_jobs(self) -> bool:
-        return bool(self._epoch and self._docket.jobs)
+        return self._epoch is not None and not self._was_idle
 
     def round(self) -> float:
         """Do one round if this worker leads. Return the seconds to sleep before the next."""
         lease = self._settings.lease_seconds
-        if not self._store.run("lead", self._worker_id, round(lease * 500)):
+        self._round_started_at = time.monotonic()
+        if not self._take_lead():
             self._epoch = self._closed_since = None
             return _FOLLOWER_POLL
         epoch = self._frontier.epoch() or self._rebuild()
@@ -93,13 +98,22 @@ class Keeper:
         self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and bool(changed))
         self._was_idle = not self._docket.is_busy
         feed(self._frontier, self._database, epoch, self._docket.jobs, claim_lease(lease))
-        self._allocation.run_if_due(self._allocate, hurry=bool(changed))
+        self._docket.renew_holds(self._settings.ultra_max_seconds)
+        jobs = self._docket.jobs
+        stalled = self._allocator.overlooks(jobs[job_id] for job_id in changed if job_id in jobs)
+        self._allocation.run_if_due(self._allocate, hurry=bool(changed), at_any_cost=stalled)
         calls = self._store.run("tick", self._lanes.new_id(), *FRONTIER_QUEUES)
         self._lanes.send_all(json.loads(calls))
 
         if not outbox.is_backed_up(self._store):
             self._frontier.wait_for_bell(_IDLE_ROUND if self._was_idle else _BUSY_ROUND)
         return 0
+
+    def keep_lead_through_a_long_round(self) -> None:
+        """For the heartbeat. A new leader costs more than a slow round, but not a hung one."""
+        lease = self._settings.lease_seconds
+        if self._epoch and lease / 4 < time.monotonic() - self._round_started_at < 1.5 * lease:
+            self._take_lead()
 
     def step_down(self) -> None:
         """Write what is left. The last worker to leave also returns every claim."""
@@ -112,6 +126,10 @@ class Keeper:
         outbox.write_all(self._store, self._database)
         raises.flush(self._store, self._database)
         self._store.run("lead", self._worker_id, 1)
+
+    def _take_lead(self) -> bool:
+        half_a_lease_ms = round(self._settings.lease_seconds * 500)
+        return bool(self._store.run("lead", self._worker_id, half_a_lease_ms))
 
     def _start_afresh(self) -> None:
         self._docket = Docket(self._frontier, self._database)
@@ -139,8 +157,6 @@ class Keeper:
     def _allocate(self) -> float:
         live = roster.live_workers(self._store)
         states = self._frontier.survey(self._docket.streams())
-        served = roster.engines_served(live)
-        self._docket.renew_holds(states, served, self._settings.ultra_max_seconds)
         jobs = list(self._docket.jobs.values())
         self._allocator.allocate(jobs, states, live, self._docket.connections)
         self._history.observe(states.values())

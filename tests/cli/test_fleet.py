@@ -37,18 +37,18 @@ def test_up_on_real_servers_migrates_serves_and_leaves_no_child(unmigrated, site
         up.terminate()
         up.communicate(timeout=60)
     assert up.returncode == 0
-    assert [child.is_running() for child in children] == [False, False]
+    assert [child.is_running() for child in children] == [False] * 4
 
 
 def test_up_stops_the_rest_when_a_part_dies(unmigrated):
     up = unmigrated.spawn("up")
     wait_until_up(up)
-    first, second = psutil.Process(up.pid).children()
+    first, *others = psutil.Process(up.pid).children()
     first.kill()
     _, stderr = up.communicate(timeout=60)
     assert up.returncode == 3
     assert "ended with status -9" in stderr
-    assert not second.is_running()
+    assert not any(other.is_running() for other in others)
 
 
 def test_down_ends_an_embedded_up(tmp_path):

@@ -4,7 +4,9 @@ from bee.local.launch import environment_for
 from bee.settings import load_settings
 
 
-def test_workers_read_back_the_settings_of_the_starter(monkeypatch):
+def test_workers_read_back_the_settings_of_the_starter(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    Path("overrides.py").touch()
     settings = load_settings(
         tier_weights="5,3,0",
         allow_networks="10.0.0.0/8, fd00::/8",

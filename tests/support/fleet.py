@@ -16,6 +16,7 @@ from pytest_celery import CeleryTestContainer
 import bee
 from bee.db.database import Database
 from bee.db.schema import migrate
+from tests.support.site import free_port
 from tests.support.waiting import eventually
 
 BEE = str(Path(sys.executable).with_name("bee"))
@@ -28,7 +29,8 @@ def is_a_setting(variable):
 def environment(**variables):
     """This process's environment without its settings. `lease_seconds` is BEE_LEASE_SECONDS."""
     inherited = {name: value for name, value in os.environ.items() if not is_a_setting(name)}
-    return inherited | _as_variables(variables)
+    ports = {"api_port": free_port(), "flower_port": free_port()}
+    return inherited | _as_variables(ports | variables)
 
 
 def migrated(database_url):

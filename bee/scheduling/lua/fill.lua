@@ -1,19 +1,22 @@
--- Append claimed items to a stream's buffer. They are dropped if the stream has closed or the
+-- Append claimed items to streams' buffers. They are dropped if the stream has closed or the
 -- frontier was rebuilt since they were claimed; recovery then frees their claims.
+-- ARGV: the epoch, then for each stream its id, depth, whether it is drained, and lines of items.
 
-local id, epoch, depth, drained = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
-
-local stream = stream_of(id)
-if not stream or stream.state == 'closed' or call('GET', 'bee:gate') ~= epoch then return end
-local items, claims = {}, {}
-for item in string.gmatch(ARGV[5], '[^\n]+') do
-  items[#items + 1] = item
-  claims[#items] = string.match(item, '^%d+')
+if call('GET', 'bee:gate') ~= ARGV[1] then return end
+for i = 2, #ARGV, 4 do
+  local stream = stream_of(ARGV[i])
+  if stream and stream.state ~= 'closed' then
+    local items, claims = {}, {}
+    for item in string.gmatch(ARGV[i + 3], '[^\n]+') do
+      items[#items + 1] = item
+      claims[#items] = string.match(item, '^%d+')
+    end
+    if #items > 0 then
+      call('RPUSH', 'bee:buffer:' .. stream.id, unpack(items))
+      call('SADD', 'bee:held:' .. stream.id, unpack(claims))
+    end
+    set_stream(stream, 'depth', tonumber(ARGV[i + 1]))
+    set_stream(stream, 'drained', tonumber(ARGV[i + 2]))
+    place(stream)
+  end
 end
-if #items > 0 then
-  call('RPUSH', 'bee:buffer:' .. id, unpack(items))
-  call('SADD', 'bee:held:' .. id, unpack(claims))
-end
-set_stream(stream, 'depth', depth)
-set_stream(stream, 'drained', drained)
-place(stream)
