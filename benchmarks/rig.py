@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -118,11 +119,14 @@ def cpu_seconds_of_ended_children():
 
 
 def cpu_seconds_of_stack(home):
-    """Every process of an embedded stack, with the PostgreSQL backends that have ended."""
-    roster = read_roster(Home.open(Path(home).resolve()).roster)
-    [supervisor] = [psutil.Process(one.pid) for one in roster if one.role == Role.SUPERVISOR]
-    total = 0
-    for process in (supervisor, *supervisor.children(recursive=True)):
+    """By role. PostgreSQL's includes its backends, ended or not."""
+    seconds = Counter()
+    for one in read_roster(Home.open(Path(home).resolve()).roster):
         with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+            process = psutil.Process(one.pid)
+            if one.role == Role.SUPERVISOR:
+                seconds[one.role] += sum(process.cpu_times()[:2])
+            else:
+                family = (process, *process.children(recursive=True))
+                seconds[one.role] += sum(sum(member.cpu_times()[:4]) for member in family)
+    return seconds

@@ -4,6 +4,7 @@ import json
 import statistics
 import tempfile
 import time
+from collections import Counter
 
 from benchmarks import peers
 from benchmarks.rig import (
@@ -33,16 +34,20 @@ def settle(bee):
 
 @case
 def beside_scrapy():
+    parts = Counter()
+
     def warm():
         def cpu():
-            return cpu_seconds_of_stack(bee.home) + cpu_seconds_of_ended_children()
+            return cpu_seconds_of_stack(bee.home) + Counter(command=cpu_seconds_of_ended_children())
 
         started, before = time.time(), cpu()
         run = bee(
             "warm", site.url, "--concurrency", "25", "--cooldown", "0", "--no-verify", "--json"
         )
         done = json.loads(run.stdout)["jobs"][0]["tasks"]["completed"]
-        return time.time() - started, cpu() - before, done
+        seconds, used = time.time() - started, cpu() - before
+        parts.update(used)
+        return seconds, used.total(), done
 
     def medians(runs):
         seconds, cpu, done = map(statistics.median, zip(*runs, strict=True))
@@ -56,6 +61,8 @@ def beside_scrapy():
             pairs = [(warm(), peers.scrapy(site, AT_ONCE, folder)) for _ in range(3)]
         ours, theirs = map(medians, zip(*pairs, strict=True))
         yield Figure("Bee, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*ours))
+        split = (f"{role} {1000 * s / 3 / PAGES:.2f}" for role, s in parts.most_common(4))
+        yield Figure("its CPU a page in ms, mean of 3", ", ".join(split))
         yield Figure("Scrapy, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*theirs))
         yield at_least("Bee over Scrapy", ours[0] / theirs[0], 3, "{:.1f}x")
         with Rig(workers=0) as rig:
@@ -106,7 +113,7 @@ def idle():
         settle(bee)
         before = cpu_seconds_of_stack(bee.home)
         start, end = window(60)
-        used = (cpu_seconds_of_stack(bee.home) - before) / (end - start)
+        used = (cpu_seconds_of_stack(bee.home) - before).total() / (end - start)
         yield at_most("the embedded stack, of a core", used, 0.02, "{:.1%}")
     with Rig(workers=2, postgres={"log_statement": "all"}) as rig:
         rig.fleet.start_beat()

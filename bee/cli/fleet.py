@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -67,12 +67,13 @@ def worker(
     """Run one worker."""
     from bee.engines.browser.availability import engines_to_serve
 
-    served = engines_to_serve(_settings(engines=engines))
+    settings = _settings(engines=engines)
     # The Celery app reads its settings as it is imported.
-    os.environ["BEE_ENGINES"] = ",".join(served)
+    os.environ["BEE_ENGINES"] = ",".join(engines_to_serve(settings))
     from bee.tasks.launch import run_worker
 
-    run_worker()
+    with _servers_up(settings):
+        run_worker()
 
 
 @commands.command()
@@ -80,7 +81,8 @@ def beat() -> None:
     """Run the timer of periodic work."""
     from bee.tasks.launch import run_beat
 
-    run_beat()
+    with _servers_up(_settings()):
+        run_beat()
 
 
 @commands.command()
@@ -119,12 +121,17 @@ def _settings(**arguments: object) -> "Settings":
 
 
 def _serve(serve: Callable[["Settings"], None], settings: "Settings") -> None:
-    from bee.local import stack
     from bee.web.guards import require_login_off_loopback
 
     require_login_off_loopback(settings)
-    with stack.keep_up(settings, say) if settings.is_embedded else nullcontext():
+    with _servers_up(settings):
         serve(settings)
+
+
+def _servers_up(settings: "Settings") -> AbstractContextManager[object]:
+    from bee.local import stack
+
+    return stack.keep_up(settings, say) if settings.is_embedded else nullcontext()
 
 
 def _migrate(database_url: str) -> None:

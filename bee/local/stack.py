@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bee.errors import Unavailable
 from bee.local import locks
-from bee.local.home import Home, log_of, stack_folder, xdg_folder
+from bee.local.home import Home, stack_folder, xdg_folder
 from bee.local.launch import launch
 from bee.local.servers import is_listening
 from bee.settings import Settings
@@ -26,10 +26,6 @@ _STOP_SECONDS = 60
 def home_of(settings: Settings) -> Path:
     chosen = settings.home or xdg_folder("XDG_STATE_HOME", "~/.local/state")
     return Path(os.path.realpath(os.path.expanduser(chosen)))  # noqa: PTH111 (pathlib's raises)
-
-
-def log_path(settings: Settings) -> Path:
-    return log_of(home_of(settings))
 
 
 def addresses(settings: Settings) -> Settings:

@@ -14,8 +14,8 @@ _HEADERS = {
     "x-amzn-waf-action": {"challenge", "captcha"},
 }
 _ONLY_IN_CHALLENGES = re.compile(rb"window\._cf_chl_opt|<title>Just a moment\.\.\.</title>")
-# Ordinary pages have these too, in their forms, so they count only in a refusal.
-_IN_A_REFUSAL = re.compile(rb"captcha|turnstile|challenge|verify you are (a )?human", re.IGNORECASE)
+# Ordinary pages have these too, in their forms, so they count only in a 403.
+_IN_A_REFUSAL = re.compile(rb"captcha|turnstile|verify you are (a )?human", re.IGNORECASE)
 _SEARCHED_BYTES = 65536
 
 
@@ -24,5 +24,5 @@ def is_challenge(response: Response, body: bytes = b"") -> bool:
     return bool(
         any(headers.get(name, "").lower() in words for name, words in _HEADERS.items())
         or _ONLY_IN_CHALLENGES.search(start)
-        or (response.status in (403, 429, 503) and _IN_A_REFUSAL.search(start))
+        or (response.status == 403 and _IN_A_REFUSAL.search(start))
     )

@@ -66,7 +66,7 @@ class Keeper:
         self._meter = meter
         self._closed_since: float | None = None
         self._epoch: str | None = None
-        self._was_idle = False
+        self._was_idle = self._was_cut_off = False
         self._round_started_at = 0.0
         self._start_afresh()
 
@@ -88,6 +88,10 @@ class Keeper:
         if epoch != self._epoch:
             self._epoch = epoch
             self._start_afresh()
+        # A round that was cut off may have taken news from Redis and lost it.
+        if self._was_cut_off:
+            self._docket, self._sweep = Docket(self._frontier, self._database), _Chore()
+        self._was_cut_off = True
 
         changed = outbox.write_batch(self._store, self._database)
         self._flush.run_if_due(
@@ -104,6 +108,7 @@ class Keeper:
         self._allocation.run_if_due(self._allocate, hurry=bool(changed), at_any_cost=stalled)
         calls = self._store.run("tick", self._lanes.new_id(), *FRONTIER_QUEUES)
         self._lanes.send_all(json.loads(calls))
+        self._was_cut_off = False
 
         if not outbox.is_backed_up(self._store):
             self._frontier.wait_for_bell(_IDLE_ROUND if self._was_idle else _BUSY_ROUND)

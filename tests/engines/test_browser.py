@@ -130,6 +130,14 @@ def test_a_challenge_is_reported_and_not_attempted(bee, site, reply):
     assert "--header" in row.reason
 
 
+def test_a_page_whose_script_fails_once_is_rendered_again(bee, site):
+    answers = [Reply("fetch('/data')", headers=SCRIPT), Reply("", 500)]
+    site.serve("/", "<script src=/app.js></script>"), site.serve("/data")
+    site.serve_with("/app.js", lambda _: answers.pop())
+    rows = warm(bee, page=site.url, retries=1, retry_backoff=0)
+    assert (list(rows), rows["/"].attempts) == (["/", "/app.js", "/data"], 2)
+
+
 def test_an_endless_script_costs_only_its_own_page(bee, site):
     site.serve("/spin", "<script>while (true) {}</script>"), site.serve("/fine", "<p>")
     rows = warm(bee, page=[f"{site.url}/spin", f"{site.url}/fine"], request_timeout=5)

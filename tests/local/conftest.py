@@ -6,6 +6,7 @@ import pytest
 
 from bee.local import stack
 from bee.settings import load_settings
+from tests.support.stacks import log_path
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def new_stack(tmp_path, open_folder):
 
     yield make
     for settings in made:
-        if stack.log_path(settings).exists():
-            print(stack.log_path(settings).read_text(errors="replace")[-20_000:])
+        if log_path(settings).exists():
+            print(log_path(settings).read_text(errors="replace")[-20_000:])
         stack.stop(settings)
         shutil.rmtree(stack.home_of(settings), ignore_errors=True)

@@ -19,7 +19,7 @@ from bee.local.processes import Role
 from bee.settings import load_settings
 from tests.support.fleet import environment
 from tests.support.servers import has_ended
-from tests.support.stacks import home, running, sql
+from tests.support.stacks import home, log_path, running, sql
 from tests.support.waiting import eventually
 
 ENSURE = """
@@ -48,7 +48,7 @@ def test_a_new_home_gets_private_migrated_servers_and_workers(new_stack, tmp_pat
     assert tmp_path.stat().st_mode == mode_before
 
     workers = min(2, len(os.sched_getaffinity(0)))
-    eventually(lambda: stack.log_path(settings).read_text().count("worker ready") == workers, 60)
+    eventually(lambda: log_path(settings).read_text().count("worker ready") == workers, 60)
     assert running(settings, Role.BEAT)
     for worker in running(settings, Role.WORKER):
         assert Path(worker.cwd()).is_relative_to(settings.home)
@@ -72,7 +72,7 @@ def test_commands_that_start_at_once_share_one_stack_in_an_awkward_home(new_stac
     urls = {command.communicate()[0].strip() for command in commands}
 
     assert urls == {stack.addresses(settings).database_url}
-    assert stack.log_path(settings).read_text().count("postgresql started") == 1
+    assert log_path(settings).read_text().count("postgresql started") == 1
     socket_folder = home(settings).redis_socket.parent
     stack.stop(settings)
     assert not socket_folder.exists()
@@ -172,7 +172,7 @@ def test_a_stack_that_cannot_start_says_why_and_leaves_nothing_running(new_stack
     (home(settings).postgres_data / "global" / "pg_control").unlink()
     with pytest.raises(Unavailable, match="PostgreSQL does not start"):
         stack.ensure(settings)
-    assert "pg_control" in stack.log_path(settings).read_text()
+    assert "pg_control" in log_path(settings).read_text()
     assert running(settings) == []
 
 
@@ -184,7 +184,7 @@ def test_it_runs_for_an_ordinary_user(open_folder):
 import time
 deadline = time.monotonic() + 60
 try:
-    while "worker ready" not in (log := stack.log_path(load_settings()).read_text()):
+    while "worker ready" not in (log := log_path(load_settings()).read_text()):
         assert time.monotonic() < deadline and "worker ended" not in log, log
         time.sleep(0.1)
 finally:

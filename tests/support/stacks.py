@@ -5,7 +5,7 @@ from contextlib import closing
 import psycopg2
 
 from bee.local import processes, stack
-from bee.local.home import Home
+from bee.local.home import Home, log_of
 
 
 def home(settings):
@@ -25,3 +25,7 @@ def sql(settings, statement):
         cursor = connection.cursor()
         cursor.execute(statement)
         return cursor.fetchall() if cursor.description else []
+
+
+def log_path(settings):
+    return log_of(stack.home_of(settings))

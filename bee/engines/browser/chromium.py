@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import psutil
-from playwright.async_api import Browser, BrowserContext, Error, Playwright, async_playwright
+from playwright.async_api import Browser, BrowserContext, Playwright, async_playwright
 
 from bee.engines.browser.availability import require_chromium
 from bee.settings import Settings
@@ -49,6 +49,7 @@ class Chromium:
         self._changing = asyncio.Lock()
         self._playwright: Playwright | None = None
         self._browser: Browser | None = None
+        self._drivers: set[psutil.Process] = set()
         self._open = 0
         self._idle_stop: asyncio.Task[None] | None = None
         threading.Thread(target=self._loop.run_forever, name="bee-chromium", daemon=True).start()
@@ -79,7 +80,9 @@ class Chromium:
         async with self._changing:
             if self._browser is None or not self._browser.is_connected():
                 await self._end()
+                others = set(psutil.Process().children())
                 self._playwright = await async_playwright().start()
+                self._drivers = set(psutil.Process().children()) - others
                 self._browser = await self._playwright.chromium.launch(
                     executable_path=require_chromium(self._settings),
                     args=_ARGUMENTS,
@@ -90,10 +93,17 @@ class Chromium:
                     timeout=60_000,
                 )
                 # Renderers inherit it, and so leave the processor to HTTP consumers first.
-                for process in psutil.Process().children(recursive=True):
+                for process in self._processes():
                     with suppress(psutil.Error):
                         process.nice(max(process.nice(), _NICENESS))
             return self._browser
+
+    def _processes(self) -> list[psutil.Process]:
+        found = []
+        for driver in self._drivers:
+            with suppress(psutil.Error):
+                found += [driver, *driver.children(recursive=True)]
+        return found
 
     async def _discard(self, browser: Browser) -> None:
         async with self._changing:
@@ -107,8 +117,8 @@ class Chromium:
                 await self._end()
 
     async def _end(self) -> None:
-        """A worker has no other children, and one that is frozen would ignore a request."""
-        processes = psutil.Process().children(recursive=True)
+        """Ask first and then kill, as a frozen process ignores a request."""
+        processes = self._processes()
         playwright, self._playwright, self._browser = self._playwright, None, None
         if playwright:
             with suppress(Exception):
@@ -124,6 +134,6 @@ async def _closed(context: BrowserContext | None) -> bool:
         return False
     try:
         await asyncio.wait_for(context.close(), _CLOSE_SECONDS)
-    except (Error, TimeoutError):
+    except Exception:  # Playwright tells of a dead driver with no narrower type.
         return False
     return True

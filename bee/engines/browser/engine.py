@@ -68,7 +68,8 @@ class BrowserEngine(HttpEngine):
 
 def _is_document(work: Work, headers: Mapping[str, str]) -> bool:
     is_download = headers.get("content-disposition", "").lower().startswith("attachment")
-    return work.kind != Kind.ASSET and "html" in headers.get("content-type", "") and not is_download
+    is_html = "html" in headers.get("content-type", "").lower()
+    return work.kind != Kind.ASSET and is_html and not is_download
 
 
 def _finds(briefing: Briefing, work: Work, rendering: Rendering, html: str) -> Finds:

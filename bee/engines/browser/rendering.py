@@ -9,9 +9,9 @@ from playwright.async_api import BrowserContext, Error, Page, Route
 
 from bee.engines.browser import identity
 from bee.engines.browser.chromium import Chromium
-from bee.engines.browser.resources import Resource, Resources, Wanted
+from bee.engines.browser.resources import Interrupted, Resource, Resources, Wanted
 from bee.model.http import Response
-from bee.model.urls import BadUrl, canonical
+from bee.model.urls import BadUrl, canonical, domain_of
 from bee.model.validation import check_headers
 from bee.model.work import Result, Work
 from bee.scheduling.briefings import Briefing
@@ -77,7 +77,9 @@ class Rendering:
         load = asyncio.ensure_future(page.wait_for_load_state("load", timeout=0))
         started = now = self._active_at = time.monotonic()
         try:
-            while not load.done() and patience > 0 and now - started < _LONGEST:
+            while not load.done() and patience > 0:
+                if now - started > _LONGEST:
+                    raise Error(f"its resources waited for lanes for over {_LONGEST} s")
                 before, now = now, await self._tick()
                 patience -= 0 if now - self._waited_at < _AWAITS_LANE_FOR else now - before
             # After the load, each rest is credited only up to a point: polling never ends.
@@ -94,6 +96,8 @@ class Rendering:
 
     async def _tick(self) -> float:
         await asyncio.sleep(_TICK)
+        if self._resources.is_stopping():
+            raise Interrupted
         if self._error:
             raise self._error
         return time.monotonic()
@@ -144,8 +148,14 @@ class Rendering:
         if error := task.exception():
             self._fail(error)
             return None
+        result = task.result().result
         if request.method == "GET":
-            self.loaded[url] = self.loaded[url] or task.result().result
+            self.loaded[url] = self.loaded[url] or result
+        # Without its script the page hides what it loads and links to, so a retry is worth it.
+        can_retry = self._work.failures < self._briefing.plan.retries
+        is_own = domain_of(url) == self._briefing.domain
+        if request.resource_type == "script" and result.failed_at and is_own and can_retry:
+            self._fail(Error(f"a script failed ({result.reason})"))
         return task.result()
 
 

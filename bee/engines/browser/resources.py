@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from bee.engines import visits
 from bee.engines.exchange import Exchange
-from bee.model.http import FetchError, Response
+from bee.model.http import Fault, FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import TaskStatus
 from bee.model.urls import domain_of
@@ -60,7 +60,7 @@ class Resources:
     def __init__(self, exchange: Exchange, lanes: Lanes, is_stopping: Callable[[], bool]) -> None:
         self._exchange = exchange
         self._lanes = lanes
-        self._is_stopping = is_stopping
+        self.is_stopping = is_stopping
         self._threads = ThreadPoolExecutor(32, "bee-resource")
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self._kept: OrderedDict[tuple[str, Wanted], tuple[float, Resource]] = OrderedDict()
@@ -76,7 +76,7 @@ class Resources:
             if key in self._kept:
                 return self._kept[key][1]
             resource = await self._follow(briefing, wanted, on_wait)
-            if resource.response and resource.response.status < 500:
+            if resource.response and resource.result.failed_at is None:
                 self._kept[key] = time.monotonic(), resource
                 self._kept_bytes += len(resource.body)
             return resource
@@ -87,20 +87,26 @@ class Resources:
         """Chromium would follow a redirect by itself, unseen, so it gets only the last answer."""
         progress = Progress(headers=wanted.headers)
         work = Work(0, 0, wanted.variant, wanted.url, Kind.ASSET, 0, 0, 0, 0, progress)
+        decision: Result | CheckAgain | None = None
         while True:
             is_own = domain_of(work.next_url) == briefing.domain
             if is_own and (skip := visits.reason_to_skip(briefing, work)):
-                return Resource(skip)
+                return Resource(decision if isinstance(decision, Result) else skip)
             ticket = await self._lane(briefing, domain_of(work.next_url), on_wait)
             # Shielded, so that the lane is freed by the request even if its page has closed.
             answer, body = await asyncio.shield(
                 self._in_thread(partial(self._fetch, briefing, work, wanted.method, ticket))
             )
-            decision = visits.decide(briefing, work, answer)
+            # Once a redirect has left the site, what follows is no part of its task.
+            if not isinstance(decision, Result):
+                decision = visits.decide(briefing, work, answer)
             hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
             if isinstance(hop, Progress) and briefing.may_load(hop.redirects[-1]):
                 work = replace(work, progress=hop)
                 continue
+            if isinstance(answer, FetchError) and answer.fault == Fault.TOO_LARGE:
+                # Too large to hand to a page, but perhaps not to warm.
+                return Resource(Result(TaskStatus.PENDING, attempted=False))
             if isinstance(decision, CheckAgain):
                 decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
             if hop or isinstance(answer, FetchError):
@@ -113,7 +119,7 @@ class Resources:
         async with self._queue_for((stream, domain), on_wait):
             while True:
                 # On the loop itself: a lane that is granted must not be lost to a cancellation.
-                lane = None if self._is_stopping() else self._lanes.take_lane(stream, domain)
+                lane = None if self.is_stopping() else self._lanes.take_lane(stream, domain)
                 if lane is None:
                     raise Interrupted
                 if isinstance(lane, Ticket):
