@@ -24,6 +24,8 @@ from bee.settings import Settings
 
 DISCOVERY_SLOTS = {DISCOVERY: 8, ULTRA_DISCOVERY: 2}
 """For each worker, beside the tiers' consumers."""
+_ROTATE_EVERY = 1.0
+"""A large tier gives up a consumer sooner than a small one, so a faster pace favours the small."""
 _log = structlog.get_logger(__name__)
 
 
@@ -36,7 +38,8 @@ class Allocator:
         self._meter = meter
         self._last: Allocation | None = None
         self._all_needed_at = time.monotonic()
-        self._quotas = Quotas()
+        self._owed = Quotas()
+        self._rotated_at = 0.0
         self._demands: Demands = {}
 
     def allocate(
@@ -79,9 +82,11 @@ class Allocator:
             self._all_needed_at = time.monotonic()
 
         weights = self._settings.tier_weights
-        self._quotas = split(scaled.consumers, demands, limits, weights, self._quotas)
+        shared = split(scaled.consumers, demands, limits, weights, self._owed)
+        if time.monotonic() - self._rotated_at >= _ROTATE_EVERY:
+            self._owed, self._rotated_at = shared, time.monotonic()
         pressed = connections.fraction >= scaling.PRESSURE
-        quotas = self._quotas.by_queue | {
+        quotas = shared.by_queue | {
             queue: 1 if pressed else slots * len(workers)
             for queue, slots in DISCOVERY_SLOTS.items()
         }

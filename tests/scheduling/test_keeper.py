@@ -97,10 +97,10 @@ def test_with_one_consumer_every_tier_is_served_and_high_the_most(own_fleet, mak
     for tier, site in sites.items():
         busy_job(fleet.client(), site, tier=tier, cooldown=0)
     since = time.time()
-    eventually(lambda: len(started_between(sites["low"], since, time.time())) >= 15, 60)
+    time.sleep(10)  # Ten rotations, which is one whole round of 70/20/10.
+    eventually(lambda: all(started_between(s, since, time.time()) for s in sites.values()), 60)
     high, medium, low = (len(started_between(s, since, time.time())) for s in sites.values())
     assert high > max(medium, low)
-    assert medium > 0
 
 
 def test_tiers_that_meet_on_a_domain_share_its_lanes_by_weight(bee, site):
