@@ -74,7 +74,7 @@ class _Visit:
             tiers=list(Tier),
             jobs=self.bee.statuses([Job(self.bee, job_id) for job_id in ids]),
             fleet=self.bee.fleet(),
-            columns=[((time.time() - s.at) // history.SAMPLE_SECONDS, s.shares) for s in samples],
+            columns=[((time.time() - s.at) / history.SAMPLE_SECONDS, s.shares) for s in samples],
             width=history.SAMPLES,
             decisions=decisions,
             letters=self.bee.dead_letters(limit=_SHOWN),
