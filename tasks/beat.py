@@ -1,5 +1,6 @@
 """The beat schedule, and a scheduler that keeps no file and floods no queue."""
 
+import time
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import redis
 from celery.beat import Scheduler
 
 from bee.model.queues import MAINTENANCE
-from bee.scheduling import alarm, roster
+from bee.scheduling import alarm, raises, roster
 from bee.scheduling.store import Store
 from bee.tasks.application import app, settings
 
@@ -28,22 +29,30 @@ _ALIVE_FOR = 20
 
 class BeeScheduler(Scheduler):
     max_interval = 5
+    _next_sign_of_life = 0.0
 
     @cached_property
     def _store(self) -> Store:
         return Store(settings.redis_url or "")
 
     def tick(self, *args: Any, **kwargs: Any) -> Any:
-        with suppress(redis.RedisError):
-            roster.note_beat(self._store, _ALIVE_FOR)
+        if time.monotonic() >= self._next_sign_of_life:
+            with suppress(redis.RedisError):
+                roster.note_beat(self._store, _ALIVE_FOR)
+                self._next_sign_of_life = time.monotonic() + _ALIVE_FOR / 4
         return super().tick(*args, **kwargs)
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         """`expires` does not stop a queue from growing while no worker reads it."""
         with suppress(redis.RedisError):
-            wanted = entry.task != "bee.fire_due" or alarm.is_ringing(self._store)
-            if wanted and self._store.redis.llen(MAINTENANCE) < _MOST_QUEUED:
+            if self._has_work(entry.task) and self._store.redis.llen(MAINTENANCE) < _MOST_QUEUED:
                 super().apply_entry(entry, producer)
+
+    def _has_work(self, task: str) -> bool:
+        """The frequent entries are mostly not needed, and asking is far cheaper than a message."""
+        if task == "bee.fire_due":
+            return alarm.is_ringing(self._store)
+        return task != "bee.flush_priorities" or raises.buffered(self._store) > 0
 
 
 app.conf.beat_scheduler = f"{__name__}:{BeeScheduler.__name__}"

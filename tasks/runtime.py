@@ -41,7 +41,7 @@ from bee.settings import Settings
 
 _SHARED_CONNECTIONS = 3
 """The keeper and recovery each have one more, which nothing else can take."""
-_HEARTBEAT = 0.5
+_HEARTBEAT = 1.0
 _RECOVERY_EVERY = 5
 _log = structlog.get_logger(__name__)
 
@@ -186,7 +186,7 @@ class Runtime:
         self._keeper.keep_lead_through_a_long_round()
         self.meter.flush(self.store)
         self._briefings.forget_old()
-        return _HEARTBEAT
+        return min(_HEARTBEAT, self.settings.lease_seconds / 5)
 
     def _keep(self) -> float:
         if not self._enrolled.is_set():

@@ -118,7 +118,7 @@ class Supervisor:
             while self._postgres.started and self._redis.started:
                 if idleness.close_if_idle(self._ready.close):
                     raise _Stop("idle")
-                self._tend(0.25)
+                self._tend(0.5)
             self._ready.close()
             self._wait_for_servers()
 

@@ -23,8 +23,8 @@ from bee.scheduling.recovery import claim_lease
 from bee.settings import Settings
 
 _BUSY_ROUND = 0.15
-_IDLE_ROUND = 1.0
-_FOLLOWER_POLL = 0.5
+_IDLE_ROUND = 3.0
+_FOLLOWER_POLL = 1.0
 _SHARE_OF_TIME = 0.05
 
 
@@ -111,7 +111,8 @@ class Keeper:
         self._was_cut_off = False
 
         if not outbox.is_backed_up(self._store):
-            self._frontier.wait_for_bell(_IDLE_ROUND if self._was_idle else _BUSY_ROUND)
+            idle_round = min(_IDLE_ROUND, lease / 4)
+            self._frontier.wait_for_bell(idle_round if self._was_idle else _BUSY_ROUND)
         return 0
 
     def keep_lead_through_a_long_round(self) -> None:

@@ -107,7 +107,7 @@ def test_celerys_own_command_runs_a_worker_and_beat(own_fleet, site):
                 [*command, "inspect", "stats"], **options, capture_output=True
             ).stdout
 
-        eventually(lambda: b"bee.flush_priorities" in counts(), 60)
+        eventually(lambda: b"bee.fire_due" in counts(), 60)
         assert not list(fleet.folder.glob("celerybeat*"))
     finally:
         for part in parts:
