@@ -59,6 +59,12 @@ class Rig(ExitStack):
     def site(self, pages, latency=0.0, robots=""):
         return self.enter_context(listed_site(pages, latency, robots))
 
+    def wait_for_all_jobs(self):
+        give_up_at = time.time() + 900
+        while self.fleet.sql("SELECT id FROM jobs WHERE ended_at IS NULL LIMIT 1"):
+            assert time.time() < give_up_at
+            time.sleep(0.5)
+
     def turns_taken(self):
         """Consumer messages that the live workers have received, by Celery's own count."""
         with Celery(broker=self.redis.url, set_as_current=False) as app:

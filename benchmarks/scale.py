@@ -64,9 +64,7 @@ def five_thousand_jobs():
         urls = [f"http://site{domain}.test/p/{n}" for domain in range(5000) for n in range(4)]
         rig.bee.warm_many([], page=urls, proxy=site.url)
         started = time.time()
-        while rig.fleet.sql("SELECT id FROM jobs WHERE ended_at IS NULL LIMIT 1"):
-            assert time.time() - started < 900
-            time.sleep(0.5)
+        rig.wait_for_all_jobs()
         assert rig.fleet.sql("SELECT sum(completed) FROM jobs") == [(len(urls),)]
         rate = len(urls) / (time.time() - started)
         yield Figure("5,000 domains at once, 4 pages each", f"{rate:,.0f} pages/s")

@@ -90,8 +90,8 @@ def fifty_jobs():
     with Rig() as rig:
         sites = [rig.site(400, 0.2) for _ in range(50)]
         started = time.time()
-        for _ in rig.bee.watch(rig.bee.warm_many([site.url for site in sites]), 600):
-            pass
+        rig.bee.warm_many([site.url for site in sites])
+        rig.wait_for_all_jobs()  # Not `watch`: it would slow the sites, which share this process.
         rate = 20_000 / (time.time() - started)
         yield at_least("of what 25 consumers can do, submission to end", rate / (25 / 0.2), 0.9)
 
