@@ -184,7 +184,7 @@ def test_it_runs_for_an_ordinary_user(open_folder):
 import time
 deadline = time.monotonic() + 60
 try:
-    while "worker ready" not in (log := log_path(load_settings()).read_text()):
+    while "worker ready" not in (log := stack.log_of(stack.home_of(load_settings())).read_text()):
         assert time.monotonic() < deadline and "worker ended" not in log, log
         time.sleep(0.1)
 finally:
