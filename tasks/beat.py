@@ -42,6 +42,10 @@ class BeeScheduler(Scheduler):
                 self._next_sign_of_life = time.monotonic() + _ALIVE_FOR / 4
         return super().tick(*args, **kwargs)
 
+    def adjust(self, n: Any, drift: float = 0) -> Any:
+        """Celery wakes 10 ms early and spins until the entry is due: 1% of a core, each second."""
+        return n
+
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         """`expires` does not stop a queue from growing while no worker reads it."""
         with suppress(redis.RedisError):

@@ -182,9 +182,10 @@ def test_it_runs_for_an_ordinary_user(open_folder):
     python, variables = _python_for_anyone(open_folder) if is_root() else (sys.executable, {})
     script = f"""{ENSURE}
 import time
+from bee.local.home import log_of
 deadline = time.monotonic() + 60
 try:
-    while "worker ready" not in (log := stack.log_of(stack.home_of(load_settings())).read_text()):
+    while "worker ready" not in (log := log_of(stack.home_of(load_settings())).read_text()):
         assert time.monotonic() < deadline and "worker ended" not in log, log
         time.sleep(0.1)
 finally:
