@@ -90,6 +90,7 @@ class Planner:
                 name: overlay(profiles.get(name, {}), shared, self.headers)
                 for name in self.options.profile
             },
+            https_only=target.names_https,
             proxy=self.options.proxy,
         )
 

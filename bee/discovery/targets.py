@@ -28,6 +28,7 @@ class Target:
 
     origin: str
     auth: str | None = None
+    names_https: bool = False
     whole_site: bool = False
     probes: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
@@ -43,7 +44,9 @@ class Targets(dict[str, Target]):
         domain = urls.domain_of(url)
         if domain not in self:
             self[domain] = Target(urls.origin_of(url))
-        return self[domain]
+        target = self[domain]
+        target.names_https |= url.startswith("https:")
+        return target
 
 
 def read_targets(named: Sequence[str], pages: Sequence[str], *, may_read_files: bool) -> Targets:

@@ -80,6 +80,10 @@ def failed(briefing: Briefing, work: Work, failure: Failure, base: float | None 
 
 def decide(briefing: Briefing, work: Work, answer: Response | FetchError) -> Result | CheckAgain:
     if failure := failure_of(answer):
+        is_refusal = failure.http_status in (401, 403)
+        if is_refusal and briefing.withholds_secrets_from(work.next_url, work.variant):
+            hint = "secrets for an https site are not sent over http"
+            failure = replace(failure, reason=f"{failure.reason}; {hint}")
         return failed(briefing, work, failure)
     assert isinstance(answer, Response)
     hop = next_hop(work, answer)

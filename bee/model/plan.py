@@ -54,4 +54,6 @@ class Secrets(BaseModel):
 
     site_headers: dict[str, dict[str, str]] = Field({}, repr=False)
     """For each profile, the headers that go to the job's own site and to no other."""
+    https_only: bool = False
+    """Whether any URL that they were given for is https, even if the plan's origin is not."""
     proxy: str | None = Field(None, repr=False)

@@ -16,6 +16,7 @@ from bee.policy.profiles import browser_headers, overlay
 
 _KEEP_SECONDS = 120
 """Credentials do not linger in a worker."""
+_NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-agent"}
 
 
 class Briefing:
@@ -30,6 +31,7 @@ class Briefing:
         self.rest = max(instructions.rest, self.robots.crawl_delay or 0)
         self.read_at = time.monotonic()
         self._secrets = secrets
+        self._https_only = secrets.https_only or plan.origin.startswith("https:")
         self._seconds_to_deadline = instructions.seconds_to_deadline
 
     def seconds_left(self) -> float | None:
@@ -38,10 +40,17 @@ class Briefing:
         return self._seconds_to_deadline - (time.monotonic() - self.read_at)
 
     def site_headers(self, url: str, variant: int) -> dict[str, str]:
-        """The job's own headers, which go to its own site and to no other."""
+        """The job's own headers, which go to its own site alone, and as safely as given."""
         if domain_of(url) != self.domain:
             return {}
-        return self._secrets.site_headers.get(self.plan.variants[variant].profile, {})
+        headers = self._secrets.site_headers.get(self.plan.variants[variant].profile, {})
+        if self._https_only and url.startswith("http:"):
+            return {name: value for name, value in headers.items() if name.lower() in _NEVER_SECRET}
+        return headers
+
+    def withholds_secrets_from(self, url: str, variant: int) -> bool:
+        secure = f"https:{url.partition(':')[2]}"
+        return self.site_headers(url, variant) != self.site_headers(secure, variant)
 
     def route(self, url: str, variant: int) -> Route:
         plan = self.plan
