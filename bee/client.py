@@ -1,5 +1,6 @@
 """The one API behind Python, the command line and HTTP."""
 
+import copy
 import os
 import re
 import time
@@ -9,8 +10,10 @@ from typing import Any, Self
 from bee.db import dead_letters, job_views, schedules
 from bee.db.job_views import JobRecord
 from bee.engines.browser.availability import require_chromium
-from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, WaitTimeout
+from bee.errors import InvalidInput, NotFound, NoWorker, Unavailable, Unusable, WaitTimeout
 from bee.job import Job
+from bee.local import stack
+from bee.local.home import log_of
 from bee.model.dead_letter import DeadLetter
 from bee.model.draft import Draft
 from bee.model.options import Options, parse_options
@@ -100,14 +103,16 @@ class Bee:
         """Yield the jobs' summaries several times a second, until all have ended."""
         started = reached_at = served_at = time.monotonic()
         patience = 0
+        follower = copy.copy(self)
+        follower._servers = self._servers.until_down()
         while True:
             try:
-                summaries, unserved, has_workers, fault = self._progress(jobs)
+                summaries, unserved, has_workers, fault = follower._progress(jobs)
                 if fault:
-                    with self._servers.use():
+                    with follower._servers.use():
                         raise fault
-            except Unavailable:
-                if time.monotonic() - reached_at >= patience:
+            except Unavailable as error:
+                if isinstance(error, Unusable) or time.monotonic() - reached_at >= patience:
                     raise
                 served_at = time.monotonic()
             else:
@@ -116,6 +121,8 @@ class Bee:
                 yield summaries
                 if all(summary.status.ended for summary in summaries):
                     return
+                if failure := self._servers.failures().get("worker"):
+                    raise NoWorker(f"{failure} The job is stored.")
                 # Workers may be restarting, but those that run will not grow a browser.
                 hopeless = has_workers and unserved - {Engine.HTTP}
                 if hopeless or reached_at - served_at >= _NO_WORKER_SECONDS:
@@ -232,7 +239,8 @@ class Bee:
     def _how_to_serve(self, engine: Engine) -> str:
         remedy = f"start one with `{worker_command(engine)}`"
         if self._servers.settings.is_embedded:
-            remedy = "run `bee down`, and then `bee wait` to go on with a fresh stack"
+            log = log_of(stack.home_of(self._servers.settings))
+            remedy = f"see {log}, run `bee down`, and go on with `bee wait`"
         return f"No worker serves the {engine} engine. The job is stored: {remedy}."
 
     def _records(self, ids: Sequence[str]) -> list[JobRecord]:

@@ -33,6 +33,10 @@ class Unavailable(BeeError):
     """PostgreSQL or Redis is out of reach, or not fit for use."""
 
 
+class Unusable(Unavailable):
+    """Waiting will not help, as it may for other faults: someone has to act."""
+
+
 class NoWorker(Unavailable):
     """No live worker can run the job. It stays stored, and runs when one starts."""
 

@@ -1,10 +1,11 @@
 """A client's connections: to the servers in its settings, or to the embedded stack."""
 
+import copy
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from bee.db import schema
 from bee.db.database import Database
@@ -30,6 +31,19 @@ class Servers:
         self._lock = threading.Lock()
         self._open: dict[tuple[str, str], Connections] = {}
         self._schema_is_current = False
+        self._said: set[str] = set()
+        self._since: str | None = None
+
+    def until_down(self) -> Self:
+        """The same connections, for a use that goes on by itself and must not undo `bee down`."""
+        view = copy.copy(self)
+        if self.settings.is_embedded and self._since is None:
+            view._since = stack.last_down(self.settings)
+        return view
+
+    def failures(self) -> dict[str, str]:
+        """A sentence for each part of the embedded stack that dies as it starts."""
+        return stack.failures(self.settings) if self.settings.is_embedded else {}
 
     @property
     def mode(self) -> str:
@@ -40,10 +54,14 @@ class Servers:
 
     def unchecked(self) -> Connections:
         """Whatever state the schema is in."""
-        embedded = self.settings.is_embedded
-        return self._connections(
-            stack.ensure(self.settings, _log.info) if embedded else self.settings
-        )
+        if not self.settings.is_embedded:
+            return self._connections(self.settings)
+        addressed = stack.ensure(self.settings, _log.info, self._since)
+        for warning in (stack.other_settings(self.settings), self.failures().get("beat")):
+            if warning and warning not in self._said:
+                self._said.add(warning)
+                _log.warning("%s", warning)
+        return self._connections(addressed)
 
     @contextmanager
     def use(self) -> Iterator[Connections]:

@@ -11,6 +11,7 @@ from pydantic import Field, FilePath, ValidationError, field_validator, model_va
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from bee.errors import InvalidInput
+from bee.model.redis_url import RedisUrl
 from bee.model.states import Engine, Tier
 from bee.model.validation import Headers, first_problem
 
@@ -81,8 +82,8 @@ class Settings(BaseSettings):
     @field_validator("redis_url")
     @classmethod
     def _redis_url(cls, url: str | None) -> str | None:
-        if url is not None and not url.startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("must start with redis://, rediss:// or unix://")
+        if url is not None:
+            RedisUrl.parse(url)
         return url
 
     @field_validator("tier_weights", mode="before")

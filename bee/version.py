@@ -1,1 +1,4 @@
-VERSION = "0.1.0"
+VERSION = "0.2.0"
+
+SCHEMA_REVISION = "0002"
+"""The newest migration. Revisions are numbered, so that a newer one is known as newer."""

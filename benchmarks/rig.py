@@ -13,7 +13,8 @@ import psutil
 from celery import Celery
 
 from bee.local.home import Home
-from bee.local.processes import Role, read_roster
+from bee.local.processes import Role, recorded
+from bee.local.state import State
 from tests.support.fleet import BEE, Fleet, environment, migrated
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Reply, Site
@@ -127,7 +128,7 @@ def cpu_seconds_of_ended_children():
 def cpu_seconds_of_stack(home):
     """By role. PostgreSQL's includes its backends, ended or not."""
     seconds = Counter()
-    for one in read_roster(Home.open(Path(home).resolve()).roster):
+    for one in recorded(State.read(Home.open(Path(home).resolve()).state_file)):
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(one.pid)
             if one.role == Role.SUPERVISOR:

@@ -7,18 +7,23 @@ from typing import Concatenate, ParamSpec, TypeVar
 import psycopg2
 import sqlalchemy as sa
 import tenacity
+from psycopg2.errors import InsufficientPrivilege
 from psycopg2.extensions import parse_dsn
 
-from bee.errors import InvalidInput, Unavailable
+from bee.errors import InvalidInput, Unavailable, Unusable
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+
+SCHEMA = "bee"
+"""Holds all that Bee stores. Only a statement outside a transaction has to name it."""
 
 # Set for each transaction, because PgBouncer in transaction mode keeps no session settings.
 # The idle limit frees the locks of a process that was frozen in mid-transaction.
 # Hot tables grow a thousandfold between two ANALYZEs, so the planner is kept to their indexes.
 _BEGIN = (
-    "BEGIN; SELECT set_config('statement_timeout', '60s', true),"
+    f"BEGIN; SELECT set_config('search_path', '{SCHEMA}', true),"
+    " set_config('statement_timeout', '60s', true),"
     " set_config('lock_timeout', '5s', true),"
     " set_config('idle_in_transaction_session_timeout', '15s', true),"
     " set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
@@ -113,9 +118,15 @@ class Database:
         try:
             yield
         except sa.exc.SQLAlchemyError as error:
+            original = getattr(error, "orig", error)
+            first_line = str(original).strip().partition("\n")[0]
+            if isinstance(original, InsufficientPrivilege):
+                raise Unusable(
+                    f"PostgreSQL at {self.place} refuses Bee's role ({first_line}): "
+                    "use the role that owns Bee's tables."
+                ) from error
             if not _is_passing(error):
                 raise
-            first_line = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             cause = " ".join(first_line.rpartition("failed: ")[2].split())
             raise Unavailable(
                 f"Cannot use PostgreSQL at {self.place} ({cause}): "

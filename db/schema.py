@@ -1,59 +1,105 @@
-"""Which schema the database has, and bringing it up to date."""
+"""Which revision the database has, and bringing it up to date."""
 
 from pathlib import Path
 
+import psycopg2.errors
 import sqlalchemy as sa
 
-from bee.db.database import Database
-from bee.errors import Unavailable
+from bee.db import privileges
+from bee.db.database import SCHEMA, Database
+from bee.errors import Unavailable, Unusable
+from bee.version import SCHEMA_REVISION
 
-REVISION = "0001"
-"""The newest migration. Revisions are numbered, so that a newer one is known as newer."""
-
+_VERSION_TABLE = "bee_schema_version"
 _MIGRATION_LOCK = 0xBEE
 
 
 def revision_of(connection: sa.Connection) -> str | None:
-    if connection.scalar(sa.text("SELECT to_regclass('bee_schema_version')")) is None:
+    privileges.require_use(connection)
+    schema = _schema_of_version_table(connection) or _former_schema(connection)
+    if schema is None:
         return None
-    revision: str | None = connection.scalar(sa.text("SELECT version_num FROM bee_schema_version"))
+    table = sa.table(_VERSION_TABLE, sa.column("version_num", sa.Text), schema=schema)
+    revision: str | None = connection.scalar(sa.select(table.c.version_num))
     return revision
 
 
 def require_current(connection: sa.Connection) -> None:
     revision = _known_revision(connection)
-    if revision != REVISION:
-        state = f"schema {revision}, and this Bee needs {REVISION}" if revision else "no Bee schema"
-        raise Unavailable(f"The database has {state}: run `bee migrate`.")
+    if revision != SCHEMA_REVISION:
+        state = f"schema {revision}, and this Bee needs {SCHEMA_REVISION}"
+        raise Unavailable(
+            f"The database has {state if revision else 'no Bee schema'}: run `bee migrate`."
+        )
 
 
 def migrate(database: Database) -> None:
     """Apply what is missing, in one transaction. Safe to run twice at once."""
     with database.transaction() as connection:
-        if _known_revision(connection) == REVISION:
-            return
-        # Alembic is slow to import, and almost no run needs it.
-        from alembic import command, config
-
         connection.exec_driver_sql(
             "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '60s';"
             " SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on;"
             f" SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
         )
-        alembic = config.Config(attributes={"connection": connection})
-        folder = Path(__file__).parent / "migrations"
-        alembic.set_main_option("script_location", str(folder).replace("%", "%%"))
-        command.upgrade(alembic, REVISION)
+        former = _former_schema(connection)
+        if former and _schema_of_version_table(connection):
+            raise Unusable(
+                f"The database has Bee's tables in the schema {SCHEMA}, and another set in "
+                f"{former}: give each Bee a database of its own, or drop the set you do not need."
+            )
+        if _known_revision(connection) == SCHEMA_REVISION:
+            return
+        privileges.require_ownership(connection, former or SCHEMA, _VERSION_TABLE)
+        privileges.create_schema_if_missing(connection)
+        try:
+            _upgrade(connection, former)
+        except sa.exc.ProgrammingError as error:
+            if not isinstance(error.orig, psycopg2.errors.DuplicateTable):
+                raise
+            raise Unusable(
+                f"The schema {SCHEMA} holds something that is not Bee's "
+                f"({error.orig.diag.message_primary}): move that, or use another database."
+            ) from error
+
+
+def _upgrade(connection: sa.Connection, former_schema: str | None) -> None:
+    # Alembic is slow to import, and almost no run needs it.
+    from alembic import command, config
+
+    if former_schema:
+        # Alembic must find it before the migration that moves the rest.
+        quoted = connection.dialect.identifier_preparer.quote(former_schema)
+        connection.exec_driver_sql(f"ALTER TABLE {quoted}.{_VERSION_TABLE} SET SCHEMA {SCHEMA}", {})
+    alembic = config.Config(attributes={"connection": connection, "former_schema": former_schema})
+    folder = Path(__file__).parent / "migrations"
+    alembic.set_main_option("script_location", str(folder).replace("%", "%%"))
+    command.upgrade(alembic, SCHEMA_REVISION)
 
 
 def _known_revision(connection: sa.Connection) -> str | None:
     revision = revision_of(connection)
-    if revision is not None and not (revision.isdigit() and revision <= REVISION):
-        raise SchemaTooNew(
-            f"The database has schema {revision}, newer than this Bee's {REVISION}: upgrade Bee."
+    if revision is not None and not (revision.isdigit() and revision <= SCHEMA_REVISION):
+        raise Unusable(
+            f"The database has schema {revision}, newer than this Bee's {SCHEMA_REVISION}: "
+            "upgrade Bee."
         )
     return revision
 
 
-class SchemaTooNew(Unavailable):
-    """Waiting will not help, as it may for other faults."""
+def _schema_of_version_table(connection: sa.Connection) -> str | None:
+    query = sa.text("SELECT schemaname FROM pg_tables WHERE schemaname = :s AND tablename = :t")
+    schema: str | None = connection.scalar(query, {"s": SCHEMA, "t": _VERSION_TABLE})
+    return schema
+
+
+def _former_schema(connection: sa.Connection) -> str | None:
+    """Revision 0001 stands wherever the role's own search path led, mostly in `public`."""
+    connection.exec_driver_sql("SET LOCAL search_path TO DEFAULT")
+    query = sa.text("""
+        SELECT schemaname FROM pg_tables
+        WHERE tablename = :t AND schemaname = ANY(current_schemas(false)) AND schemaname <> :s
+        ORDER BY array_position(current_schemas(false), schemaname)
+    """)
+    schema: str | None = connection.scalar(query, {"s": SCHEMA, "t": _VERSION_TABLE})
+    connection.exec_driver_sql(f"SET LOCAL search_path TO {SCHEMA}")
+    return schema

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from bee.db.database import SCHEMA
 from bee.db.tables import metadata
 
 CHURNED_INDEXES = ("tasks_next", "tasks_leased", "tasks_retrying", "jobs_ended_at_idx")
@@ -37,11 +38,12 @@ def tables_worth_vacuuming(connection: sa.Connection) -> list[str]:
 
 def vacuum(connection: sa.Connection, table: str) -> None:
     """Truncating would take an exclusive lock."""
-    connection.exec_driver_sql(f"VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {table}")
+    connection.exec_driver_sql(f"VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {SCHEMA}.{table}")
 
 
 def vacuum_full_unless_locked(connection: sa.Connection, table: str) -> bool:
     """Never queues for its lock, because every other statement would then queue behind it."""
+    table = f"{SCHEMA}.{table}"
     file_of_table = sa.text("SELECT pg_relation_filenode(CAST(:table AS regclass))")
     before = connection.scalar(file_of_table, {"table": table})
     connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {table}")
@@ -51,8 +53,8 @@ def vacuum_full_unless_locked(connection: sa.Connection, table: str) -> bool:
 def reindex(connection: sa.Connection, index: str) -> None:
     # A rebuild that was cut off leaves an invalid twin, which every write must still update.
     for leftover in ("ccnew", "ccold"):
-        connection.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS {index}_{leftover}")
-    connection.exec_driver_sql(f"REINDEX INDEX CONCURRENTLY {index}")
+        connection.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS {SCHEMA}.{index}_{leftover}")
+    connection.exec_driver_sql(f"REINDEX INDEX CONCURRENTLY {SCHEMA}.{index}")
 
 
 def delete_part_of_an_old_job(connection: sa.Connection, days: float, limit: int) -> bool | None:

@@ -12,6 +12,7 @@ from bee.errors import InvalidInput
 from bee.local import stack
 from bee.logs import configure_logs
 from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
+from bee.model.redis_url import RedisUrl
 from bee.model.states import Engine
 from bee.scheduling.allocator import DISCOVERY_SLOTS
 from bee.settings import Settings, load_settings
@@ -27,23 +28,31 @@ if settings.is_embedded:
 
 
 def _configuration(settings: Settings) -> dict[str, Any]:
-    url = settings.redis_url or ""
-    broker = url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
-    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:
-        broker += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    url = RedisUrl.parse(settings.redis_url or "")
+    broker = url.for_celery()
     threads = sum(map(settings.engine_limit, Engine)) + sum(DISCOVERY_SLOTS.values())
     return {
         # CELERY_BROKER_URL, meant for the host program, overrides broker_url but not these two.
         "broker_url": broker,
         "broker_read_url": broker,
         "broker_write_url": broker,
+        "broker_use_ssl": url.tls_options,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_transport_options": {
             "socket_timeout": 5,
             "socket_connect_timeout": 3,
             "visibility_timeout": 60,
+            # Apps on one database share these by default, and redeliver each other's messages.
+            "unacked_key": "bee:unacked",
+            "unacked_index_key": "bee:unacked_index",
+            "unacked_mutex_key": "bee:unacked_mutex",
+            **url.options,
         },
+        # Or Bee's Flower would show another app's tasks, and each could stop the other's workers.
+        "control_exchange": "bee",
+        "event_exchange": "bee.events",
+        "event_queue_prefix": "bee.events",
         "accept_content": ["json"],
         "task_serializer": "json",
         # Results are in PostgreSQL. Flower learns of turns from events.

@@ -35,12 +35,19 @@ class BeeScheduler(Scheduler):
     def _store(self) -> Store:
         return Store(settings.redis_url or "")
 
+    def setup_schedule(self) -> None:
+        super().setup_schedule()
+        # Celery loads its transport only for the first message. If that fails, fail at the start.
+        self.connection.get_transport_cls()
+
     def tick(self, *args: Any, **kwargs: Any) -> Any:
+        # Afterwards, so that a beat that dies in its first tick never passes for alive.
+        pause = super().tick(*args, **kwargs)
         if time.monotonic() >= self._next_sign_of_life:
             with suppress(redis.RedisError):
                 roster.note_beat(self._store, _ALIVE_FOR)
                 self._next_sign_of_life = time.monotonic() + _ALIVE_FOR / 4
-        return super().tick(*args, **kwargs)
+        return pause
 
     def adjust(self, n: Any, drift: float = 0) -> Any:
         """Celery wakes 10 ms early and spins until the entry is due: 1% of a core, each second."""

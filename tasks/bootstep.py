@@ -9,12 +9,13 @@ from celery.concurrency.thread import TaskPool
 
 from bee.engines.browser.availability import engines_to_serve
 from bee.errors import Unavailable
-from bee.model.queues import TIER_QUEUES
+from bee.model.queues import MAINTENANCE, TIER_QUEUES
 from bee.model.states import Engine
 from bee.tasks.application import app, settings
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
 
+_HAND_BACK_AFTER = 0.5
 _log = structlog.get_logger(__name__)
 
 
@@ -32,6 +33,8 @@ class RuntimeStep(bootsteps.StartStopStep):
     def start(self, worker: Any) -> None:
         if not issubclass(worker.pool_cls, TaskPool):
             sys.exit("Bee's workers need the threads pool: leave out --pool.")
+        # A worker that cannot load its transport must die before it has passed for alive.
+        worker.app.connection_for_read().get_transport_cls()
         try:
             engines = _select_queues(worker.app.amqp.queues)
             self.runtime = runtime = Runtime(settings, engines, turn.come_back)
@@ -55,7 +58,8 @@ class RuntimeStep(bootsteps.StartStopStep):
 def _select_queues(queues: Any) -> set[Engine]:
     """Leave out the queues of engines that this worker does not serve, and return the rest."""
     served = engines_to_serve(settings)
-    kept = [q for q in queues.consume_from if q not in TIER_QUEUES or TIER_QUEUES[q][0] in served]
+    named = [MAINTENANCE if q == "maintenance" else q for q in queues.consume_from]
+    kept = [q for q in named if q not in TIER_QUEUES or TIER_QUEUES[q][0] in served]
     queues.select(kept)
     return {TIER_QUEUES[queue][0] for queue in kept if queue in TIER_QUEUES}
 
@@ -79,5 +83,28 @@ class RestoreOnlyAtShutdown(bootsteps.StartStopStep):
         self._channel.do_restore = True
 
 
+class HandBackForeignTasks(bootsteps.Step):
+    """`discovery` is a public name, and another app may use it too. Celery would drop its tasks."""
+
+    def __init__(self, consumer: Any, **options: Any) -> None:
+        super().__init__(consumer, **options)
+        drop = consumer.on_unknown_task
+        warned: set[str] = set()
+
+        def on_unknown_task(body: object, message: Any, error: KeyError) -> None:
+            name = str(error.args[0])
+            if name.startswith("bee."):
+                drop(body, message, error)
+                return
+            if name not in warned:
+                warned.add(name)
+                _log.warning("another app uses one of Bee's queues", task=name)
+            # Not at once, or it would go round and round while its own workers are away.
+            consumer.timer.call_after(_HAND_BACK_AFTER, message.requeue)
+
+        consumer.on_unknown_task = on_unknown_task
+
+
 app.steps["worker"].add(RuntimeStep)
 app.steps["consumer"].add(RestoreOnlyAtShutdown)
+app.steps["consumer"].add(HandBackForeignTasks)

@@ -22,7 +22,7 @@ from bee.engines.browser.lazy import LazyBrowser
 from bee.engines.exchange import Exchange
 from bee.engines.http import HttpClient
 from bee.engines.pages import HttpEngine
-from bee.errors import Unavailable
+from bee.errors import Unavailable, Unusable
 from bee.maintenance.passes import Maintenance
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import Engine
@@ -97,11 +97,12 @@ class Runtime:
         while not self.stopping.is_set():
             try:
                 self.recovery.database.run(schema.require_current)
-                self._enrol()
                 with self.store.explained():
+                    self.store.require_fit()
                     self.store.recognise_server()
+                self._enrol()
                 return
-            except schema.SchemaTooNew:
+            except Unusable:
                 raise
             except Unavailable as error:
                 if str(error) != told:

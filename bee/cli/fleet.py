@@ -1,9 +1,11 @@
 """Commands that run Bee's own processes."""
 
 import os
+import signal
+import threading
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +14,7 @@ from bee.cli import children
 from bee.cli.output import say
 from bee.cli.signals import signals_deferred
 from bee.errors import InvalidInput, Unavailable
+from bee.version import SCHEMA_REVISION
 
 if TYPE_CHECKING:
     from bee.settings import Settings
@@ -128,10 +131,25 @@ def _serve(serve: Callable[["Settings"], None], settings: "Settings") -> None:
         serve(settings)
 
 
-def _servers_up(settings: "Settings") -> AbstractContextManager[object]:
+@contextmanager
+def _servers_up(settings: "Settings") -> Iterator[None]:
+    """A part that runs on the embedded stack keeps it up, and ends with `bee down`."""
     from bee.local import stack
 
-    return stack.keep_up(settings, say) if settings.is_embedded else nullcontext()
+    if not settings.is_embedded:
+        yield
+        return
+    down = stack.last_down(settings)
+
+    def end_after_down() -> None:
+        while stack.last_down(settings) == down:
+            time.sleep(_POLL_SECONDS)
+        say("`bee down` stopped the embedded stack.")
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    with stack.keep_up(settings, say, down):
+        threading.Thread(target=end_after_down, daemon=True).start()
+        yield
 
 
 def _migrate(database_url: str) -> None:
@@ -140,7 +158,7 @@ def _migrate(database_url: str) -> None:
 
     with closing(Database(database_url)) as database:
         schema.migrate(database)
-    say(f"PostgreSQL at {database.place} is up to date (schema {schema.REVISION}).")
+    say(f"PostgreSQL at {database.place} is up to date (schema {SCHEMA_REVISION}).")
 
 
 def _attend_embedded(settings: "Settings") -> None:
@@ -148,10 +166,19 @@ def _attend_embedded(settings: "Settings") -> None:
     from bee.local.home import Home
 
     say(f"Using the embedded stack in {stack.home_of(settings)}.")
-    with stack.keep_up(settings, say):
+    down, said = stack.last_down(settings), set()
+
+    def is_wanted() -> bool:
+        for warning in (stack.other_settings(settings), *stack.failures(settings).values()):
+            if warning and warning not in said:
+                said.add(warning)
+                say(warning)
+        return locks.is_held(home.supervisor_lock) and stack.last_down(settings) == down
+
+    with stack.keep_up(settings, say, down):
         home = Home.open(stack.home_of(settings))
         say(f"Its log is {home.log}.")
-        _attend(_EXTRA_PARTS, lambda: not home.is_deleted and locks.is_held(home.supervisor_lock))
+        _attend(_EXTRA_PARTS, lambda: not home.is_deleted and is_wanted())
     if home.failure.exists():
         raise Unavailable(f"{home.failure.read_text().rstrip('.')} (see {home.log}).")
 

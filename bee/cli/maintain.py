@@ -49,13 +49,16 @@ def maintain(
 @commands.command()
 def doctor(as_json: AsJson = False) -> int:
     """Check the servers, the workers and the database's health."""
-    from bee.maintenance.doctor import examine, wait_for_beat
+    from bee.local.home import data_of_missing_homes
+    from bee.maintenance.doctor import examine, of_embedded_stack, wait_for_start
 
     servers = open_servers()
     database, frontier = servers.unchecked()
     if servers.settings.is_embedded:
-        wait_for_beat(frontier.store)
+        wait_for_start(frontier.store, servers.failures)
     checks = examine(database, frontier.store)
+    if servers.settings.is_embedded:
+        checks = list(of_embedded_stack(checks, servers.failures(), data_of_missing_homes()))
     failed = [check for check in checks if not check.ok]
     if as_json:
         show_json({"ok": not failed, "checks": checks})

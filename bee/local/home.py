@@ -10,7 +10,6 @@ import hashlib
 import os
 import re
 import shutil
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,6 @@ POSTGRES_PORT = 5432
 # A socket's path ends near 100 bytes, and URLs and server options each quote in their own way.
 _FIT_FOR_SOCKETS = re.compile(r"[A-Za-z0-9_./-]{1,85}")
 _SHORT_FOLDER = Path("/tmp")
-_KEPT_FOR_A_MOVED_HOME = 30 * 86400
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,8 @@ class Home:
         return self.folder / "use.lock"
 
     @property
-    def roster(self) -> Path:
-        return self.folder / "processes.json"
+    def state_file(self) -> Path:
+        return state_file_of(self.root)
 
     @property
     def failure(self) -> Path:
@@ -119,8 +117,6 @@ class Home:
             if annex.name == _key_of(self.root, (annex / "home").readlink()):
                 annex.rename(self._annex)
                 (self._annex / "home").unlink()
-        if is_root():
-            (self._annex / "missed").unlink(missing_ok=True)
 
     def make_server_folders(self, postgres_account: Account) -> None:
         if self.postgres_folder.is_relative_to(self._annex):
@@ -158,19 +154,23 @@ def log_of(root: Path) -> Path:
     return stack_folder(root) / "stack.log"
 
 
+def state_file_of(root: Path) -> Path:
+    return stack_folder(root) / "processes.json"
+
+
+def down_file_of(root: Path) -> Path:
+    """Each `bee down` writes something new there."""
+    return stack_folder(root) / "down"
+
+
 def xdg_folder(variable: str, default: str) -> Path:
     chosen = Path(os.environ.get(variable, ""))
     return (chosen if chosen.is_absolute() else Path(default).expanduser()) / "bee"
 
 
-def remove_data_of_deleted_homes() -> None:
-    """What root keeps outside a home goes some time after the home, which may only have moved."""
-    for annex in _annexes_of_missing_homes():
-        with suppress(OSError):  # Another stack may be making or removing it.
-            if not (annex / "missed").exists():
-                (annex / "missed").touch()
-            if time.time() - (annex / "missed").stat().st_mtime > _KEPT_FOR_A_MOVED_HOME:
-                shutil.rmtree(annex)
+def data_of_missing_homes() -> dict[Path, Path]:
+    """What root keeps outside homes that are gone, and where each home was. It may have moved."""
+    return {annex: (annex / "home").readlink() for annex in _annexes_of_missing_homes()}
 
 
 def _annexes_of_missing_homes() -> list[Path]:

@@ -1,26 +1,16 @@
-"""The supervisor's children, and the roster by which they are found once it is dead."""
+"""The stack's processes, found and stopped by id even once their supervisor is dead."""
 
-import json
-import logging
-import os
 import signal
-import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 from typing import Self
 
 import psutil
 
-from bee.local.account import Account
-
-log = logging.getLogger(__name__)
-
-_STEADY_SECONDS = 30
-_LONGEST_BACKOFF = 30
+from bee.local.state import State
 
 
 class Role(StrEnum):
@@ -52,62 +42,8 @@ class Started:
         return None
 
 
-class Child:
-    """A command that is run again when it dies, ever later while it keeps dying."""
-
-    def __init__(
-        self, role: Role, command: Sequence[str], account: Account | None = None, delay: float = 0
-    ) -> None:
-        self.role = role
-        self.started: Started | None = None
-        self.deaths_in_a_row = 0
-        self.exit_status: int | None = None
-        self._command = command
-        self._account = account or Account.current()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._due = time.monotonic() + delay
-
-    def is_running(self) -> bool:
-        if self._process is None:
-            return False
-        self.exit_status = self._process.poll()
-        if self.exit_status is None:
-            return True
-        log.info("%s ended with status %s", self.role, self.exit_status)
-        now = time.monotonic()
-        self.deaths_in_a_row = 1 if now - self._due > _STEADY_SECONDS else self.deaths_in_a_row + 1
-        self._due = now + min(0.1 * 2 ** min(self.deaths_in_a_row - 1, 10), _LONGEST_BACKOFF)
-        self._process = self.started = None
-        return False
-
-    def start_if_due(self) -> bool:
-        if self.is_running() or time.monotonic() < self._due:
-            return False
-        credentials = self._account.credentials
-        self._process = subprocess.Popen(
-            self._command,
-            cwd="/" if credentials else None,  # Another user cannot enter ours.
-            umask=0o077,
-            **credentials,
-        )
-        self.started = Started.of(self.role, self._process.pid)
-        log.info("%s started as process %s", self.role, self._process.pid)
-        return True
-
-
-def read_roster(path: Path) -> list[Started]:
-    try:
-        entries = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # Only a power cut garbles it, and that ends them all.
-        return []
-    return [Started(Role(entry["role"]), entry["pid"], entry["start_time"]) for entry in entries]
-
-
-def write_roster(path: Path, children: Iterable[Child]) -> None:
-    roster = [Started.of(Role.SUPERVISOR, os.getpid()), *(child.started for child in children)]
-    draft = path.with_suffix(".new")
-    draft.write_text(json.dumps([asdict(started) for started in roster if started]))
-    draft.replace(path)
+def recorded(state: State) -> list[Started]:
+    return [Started(Role(role), pid, start_time) for role, pid, start_time in state.processes]
 
 
 def stop_all(roster: Sequence[Started], worker_grace: float) -> None:

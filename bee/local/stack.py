@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bee.errors import Unavailable
+from bee.errors import Unavailable, Unusable
 from bee.local import locks
-from bee.local.home import Home, stack_folder, xdg_folder
-from bee.local.launch import launch
+from bee.local.home import Home, down_file_of, log_of, stack_folder, state_file_of, xdg_folder
+from bee.local.launch import launch, stack_settings
 from bee.local.servers import is_listening
+from bee.local.state import RELEASE, State
 from bee.settings import Settings
 
 Say = Callable[[str], None]
@@ -34,64 +35,121 @@ def addresses(settings: Settings) -> Settings:
         return _addressed(settings, home)
 
 
-def ensure(settings: Settings, say: Say | None = None) -> Settings:
-    """Start the stack unless it is up. It then stays up for at least `idle_seconds`."""
-    with keep_up(settings, say) as addressed:
+def ensure(settings: Settings, say: Say | None = None, since: str | None = None) -> Settings:
+    """Start the stack unless it is up. It then stays up for at least `idle_seconds`.
+
+    With `since`, an earlier `last_down`, it raises instead if there has been another.
+    """
+    with keep_up(settings, say, since) as addressed:
         return addressed
 
 
 @contextmanager
-def keep_up(settings: Settings, say: Say | None = None) -> Iterator[Settings]:
+def keep_up(
+    settings: Settings, say: Say | None = None, since: str | None = None
+) -> Iterator[Settings]:
     """Ensure the stack, and keep it from its idle stop until the block or this process ends."""
     with _opened(settings) as home:
         use = locks.acquire(home.use_lock, shared=True)
     with use:
         with _explained(home.root):
-            _start_unless_ready(home, _addressed(settings, home), say or (lambda _: None))
+            since = last_down(settings) if since is None else since
+            _start_unless_ready(home, _addressed(settings, home), say or (lambda _: None), since)
         try:
             yield _addressed(settings, home)
         finally:
             os.utime(use.fileno(), ns=(time.time_ns(), time.time_ns()))
 
 
+def last_down(settings: Settings) -> str:
+    """A value that every `bee down` changes."""
+    with suppress(OSError):
+        return down_file_of(home_of(settings)).read_text()
+    return ""
+
+
+def failures(settings: Settings) -> dict[str, str]:
+    """A sentence for each part of the running stack that keeps dying as it starts."""
+    root = home_of(settings)
+    return {
+        part: f"The embedded {part} dies as it starts ({error}): "
+        f"see {log_of(root)}, mend that, and run `bee down`."
+        for part, error in State.read(state_file_of(root)).failures.items()
+    }
+
+
+def other_settings(settings: Settings) -> str | None:
+    """A sentence, if the running stack does not have these settings."""
+    running = State.read(state_file_of(home_of(settings))).settings
+    differences = [
+        f"BEE_{name.upper()} is {_shown(running[name])}, not {_shown(value)}"
+        for name, value in stack_settings(settings).items()
+        if running.get(name, value) != value
+    ]
+    if not differences:
+        return None
+    return (
+        f"The embedded stack keeps the settings it started with ({'; '.join(differences)}): "
+        "to change them, run `bee down` first."
+    )
+
+
 def stop(settings: Settings) -> bool:
     """Stop the stack, or whatever is left of one. Returns whether anything was running."""
-    from bee.local import processes
-    from bee.local.supervisor import WORKER_GRACE
-
     with _explained(home_of(settings)):
         if not stack_folder(home_of(settings)).exists():
             return False
+    with _opened(settings) as home:
+        down_file_of(home.root).write_text(os.urandom(8).hex())
+        was_running = _stop(home)
+        # The dashboard and other commands that depend on it see the file, and leave.
+        deadline = time.monotonic() + _SLOW_SECONDS
+        while time.monotonic() < deadline and not locks.is_held(home.supervisor_lock):
+            with locks.if_free(home.use_lock) as alone:
+                if alone:
+                    break
+            time.sleep(0.02)
+    return was_running
+
+
+def _stop(home: Home) -> bool:
+    from bee.local import processes
+    from bee.local.supervisor import WORKER_GRACE
+
     was_running = False
     deadline = time.monotonic() + _STOP_SECONDS
-    with _opened(settings) as home:
-        while time.monotonic() < deadline:
-            with locks.if_free(home.supervisor_lock) as unsupervised:
-                running = [one for one in processes.read_roster(home.roster) if one.find()]
-                if unsupervised:
-                    processes.stop_all(running, WORKER_GRACE if _is_listening(home) else 0)
-                    home.remove_short_socket_folders()
-                    return was_running or bool(running)
-            supervisors = [one for one in running if one.role is processes.Role.SUPERVISOR]
-            if was_running and supervisors:
-                return True  # Another command has started the next one already.
-            processes.stop(supervisors, _STOP_SECONDS)
-            if supervisors:
-                was_running, deadline = True, time.monotonic() + _STOP_SECONDS
-            else:
-                time.sleep(0.02)
+    while time.monotonic() < deadline:
+        with locks.if_free(home.supervisor_lock) as unsupervised:
+            running = [one for one in processes.recorded(State.read(home.state_file)) if one.find()]
+            if unsupervised:
+                processes.stop_all(running, WORKER_GRACE if _is_listening(home) else 0)
+                home.remove_short_socket_folders()
+                return was_running or bool(running)
+        supervisors = [one for one in running if one.role is processes.Role.SUPERVISOR]
+        if was_running and supervisors:
+            return True  # Another command has started the next one already.
+        processes.stop(supervisors, _STOP_SECONDS)
+        if supervisors:
+            was_running, deadline = True, time.monotonic() + _STOP_SECONDS
+        else:
+            time.sleep(0.02)
     raise Unavailable(f"The embedded stack is still starting (see {home.log}): try again later.")
 
 
-def _start_unless_ready(home: Home, settings: Settings, say: Say) -> None:
+def _start_unless_ready(home: Home, settings: Settings, say: Say, down: str) -> None:
     has_launched = has_said = False
     since = time.monotonic()
-    while not (locks.is_held(home.ready_lock) and _is_listening(home)):
+    while True:
+        if last_down(settings) != down:
+            raise Unusable("`bee down` stopped the embedded stack: jobs go on when it next starts.")
+        is_ready = locks.is_held(home.ready_lock) and _is_listening(home)
+        if is_ready and not _stop_if_outdated(home, say):
+            return
         if home.is_deleted:
             raise Unavailable(f"{home.root} was deleted while its stack started: try again.")
         with locks.if_free(home.supervisor_lock) as unsupervised:
             if unsupervised and has_launched:
-                raise Unavailable(f"{_last_failure(home)} (see {home.log}).")
+                raise Unusable(f"{_last_failure(home)} (see {home.log}).")
             if unsupervised:
                 launch(home, settings, unsupervised, say)
                 has_launched, since = True, time.monotonic()
@@ -107,14 +165,37 @@ def _start_unless_ready(home: Home, settings: Settings, say: Say) -> None:
         time.sleep(0.02)
 
 
+def _stop_if_outdated(home: Home, say: Say) -> bool:
+    """Its workers would run the old code, on the old schema."""
+    state = State.read(home.state_file)
+    if not state.processes or state.release >= RELEASE:
+        return False
+    from bee.local import processes
+
+    say("Restarting the embedded stack, which an earlier release of Bee started.")
+    processes.stop(processes.recorded(state)[:1], _STOP_SECONDS)
+    return True
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return ",".join(map(_shown, value)) or "unset"
+    return "unset" if value is None else str(value).removesuffix(".0")
+
+
 def _is_listening(home: Home) -> bool:
     return is_listening(home.redis_socket) and is_listening(home.postgres_socket)
 
 
 def _last_failure(home: Home) -> str:
+    from bee.local.child import last_error
+
     with suppress(FileNotFoundError):
         return home.failure.read_text().rstrip(".")
-    return "The embedded stack stopped while it was starting"
+    latest = home.log.read_text(errors="replace").splitlines()[-3:]
+    return f"The embedded stack stopped while it was starting: {last_error(latest)}"
 
 
 def _addressed(settings: Settings, home: Home) -> Settings:

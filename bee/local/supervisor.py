@@ -3,6 +3,7 @@
 `bee.local.launch` starts it, and hands it the supervisor lock as an open file.
 """
 
+import json
 import logging
 import os
 import shutil
@@ -10,26 +11,31 @@ import signal
 import sys
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import astuple
 from functools import cached_property
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bee.errors import BeeError, Unavailable
 from bee.local import locks, processes, servers
 from bee.local.account import Account
-from bee.local.home import Home, remove_data_of_deleted_homes
+from bee.local.child import Child
+from bee.local.home import Home
 from bee.local.idleness import IdleWatch
-from bee.local.processes import Child, Role
+from bee.local.processes import Role, Started
+from bee.local.state import RELEASE, State
 
 if TYPE_CHECKING:
     from bee.db.database import Database
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("bee.local.supervisor")
 
 WORKER_GRACE = 35
 """Seconds for a worker to finish the requests it has in flight."""
 
-LOG_LIMIT = 5_000_000
+_LOG_LIMIT = 5_000_000
+_SETTLED_SECONDS = 15
 _MOST_SERVER_DEATHS = 7
 _MOST_WORKERS = 2
 _HEAD_START = 2.5
@@ -41,12 +47,17 @@ class _Stop(Exception):
 
 
 class Supervisor:
-    def __init__(self, home: Home, postgres: Path, redis: Path, idle_seconds: float) -> None:
+    def __init__(
+        self, home: Home, postgres: Path, redis: Path, idle_seconds: float, settings: dict[str, Any]
+    ) -> None:
         self._home = home
         self._data = home.postgres_data
         self._postgres_program = postgres
         self._account = Account.for_postgres(home.postgres_folder)
         self._idle_seconds = idle_seconds
+        self._settings = settings
+        self._itself = Started.of(Role.SUPERVISOR, os.getpid())
+        self._state = State()
         self._signalled = False
         self._children: list[Child] = []
         self._ready = ExitStack()
@@ -80,10 +91,9 @@ class Supervisor:
             for child in self._children:
                 child.is_running()  # Reaps it.
             self._home.remove_short_socket_folders()
-            remove_data_of_deleted_homes()
 
     def _start(self) -> None:
-        processes.stop_all(processes.read_roster(self._home.roster), worker_grace=0)
+        processes.stop_all(processes.recorded(State.read(self._home.state_file)), worker_grace=0)
         self._home.make_server_folders(self._account)
         self._add(self._redis)
         is_new = not self._data.exists()
@@ -107,18 +117,17 @@ class Supervisor:
             self._add(_bee(Role.WORKER))
         for _ in range(min(_MOST_WORKERS, _usable_cores()) - 1):
             self._add(_bee(Role.WORKER, _HEAD_START))
-        self._add(_bee(Role.BEAT, _HEAD_START))
+        self._add(_bee(Role.BEAT))
 
     def _watch(self) -> None:
         idleness = IdleWatch(self._home.use_lock, self._idle_seconds, self._has_work)
         while True:
             self._ready.enter_context(locks.acquire(self._home.ready_lock))
             log.info("ready")
-            remove_data_of_deleted_homes()
             while self._postgres.started and self._redis.started:
                 if idleness.close_if_idle(self._ready.close):
                     raise _Stop("idle")
-                self._tend(0.5)
+                self._tend(0.25)
             self._ready.close()
             self._wait_for_servers()
 
@@ -134,7 +143,9 @@ class Supervisor:
             self._pause(0.01)
         self._children.remove(initdb)
         if initdb.exit_status != 0:
-            raise Unavailable("The embedded PostgreSQL could not make its data folder")
+            raise Unavailable(
+                f"The embedded PostgreSQL could not make its data folder: {initdb.last_error}"
+            )
         self._data.with_suffix(".new").rename(self._data)
 
     def _start_postgres(self) -> None:
@@ -148,7 +159,7 @@ class Supervisor:
         while not self._servers_answer():
             for server, title in ((self._postgres, "PostgreSQL"), (self._redis, "Redis")):
                 if server.deaths_in_a_row >= _MOST_SERVER_DEATHS:
-                    raise Unavailable(f"The embedded {title} does not start")
+                    raise Unavailable(f"The embedded {title} does not start: {server.last_error}")
             self._tend(0.01)
 
     def _servers_answer(self) -> bool:
@@ -162,18 +173,28 @@ class Supervisor:
 
     def _add(self, child: Child) -> Child:
         self._children.append(child)
-        self._start_if_due(child)
+        child.start_if_due()
+        self._tell()
         return child
-
-    def _start_if_due(self, child: Child) -> None:
-        if child.start_if_due():
-            processes.write_roster(self._home.roster, self._children)
 
     def _tend(self, after: float) -> None:
         self._pause(after)
         for child in self._children:
-            self._start_if_due(child)
-        trim_log(self._home.log)
+            child.start_if_due()
+        self._tell()
+
+    def _tell(self) -> None:
+        running = [self._itself, *(child.started for child in self._children if child.started)]
+        settled = {child.role for child in self._children if child.age > _SETTLED_SECONDS}
+        failures: dict[str, str] = {
+            child.role: child.last_error
+            for child in self._children
+            if child.is_failing and child.role in {Role.WORKER, Role.BEAT} - settled
+        }
+        state = State([astuple(one) for one in running], RELEASE, self._settings, failures)
+        if state != self._state:
+            state.write(self._home.state_file)
+            self._state = state
 
     def _pause(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -201,17 +222,6 @@ class Supervisor:
         self._signalled = True
 
 
-def trim_log(path: Path) -> None:
-    """Copy and truncate, because every process of the stack has the file open to append."""
-    with suppress(OSError):  # A full disk or a deleted log is no reason to stop the stack.
-        if path.stat().st_size > LOG_LIMIT:
-            with path.open("r+b") as file:
-                file.seek(-LOG_LIMIT, os.SEEK_END)
-                latest = file.read()
-                file.truncate(0)
-            path.with_suffix(".log.1").write_bytes(latest)
-
-
 def _bee(role: Role, delay: float = 0) -> Child:
     return Child(role, [sys.executable, "-P", "-m", "bee.tasks", role], delay=delay)
 
@@ -222,11 +232,18 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def main(root: str, key: str, postgres: str, redis: str, idle_seconds: str) -> None:
-    logging.basicConfig(format="%(asctime)s supervisor: %(message)s")
-    for logger in (log, processes.log):
-        logger.setLevel(logging.INFO)
-    Supervisor(Home(Path(root), key), Path(postgres), Path(redis), float(idle_seconds)).run()
+def main(
+    root: str, key: str, postgres: str, redis: str, idle_seconds: str, settings: str = "{}"
+) -> None:
+    """A command of an earlier release that is still running gives no `settings`."""
+    home = Home(Path(root), key)
+    handler = RotatingFileHandler(home.log, maxBytes=_LOG_LIMIT, backupCount=1, encoding="utf-8")
+    line = "%(asctime)s %(part)s: %(message)s"
+    handler.setFormatter(logging.Formatter(line, defaults={"part": Role.SUPERVISOR}))
+    logging.basicConfig(handlers=[handler])
+    logging.raiseExceptions = False  # A full disk or a deleted log is no reason to stop the stack.
+    logging.getLogger("bee").setLevel(logging.INFO)
+    Supervisor(home, Path(postgres), Path(redis), float(idle_seconds), json.loads(settings)).run()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """Checking the set-up and the database's health."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import redis
 
 from bee.db import health, schema
 from bee.db.database import Database
@@ -10,6 +13,7 @@ from bee.errors import Unavailable
 from bee.policy.scaling import PRESSURE
 from bee.scheduling import roster
 from bee.scheduling.store import Store
+from bee.version import SCHEMA_REVISION
 
 _JOBS_RECOUNTED = 100
 _ENOUGH_TRANSACTIONS = 1000
@@ -38,12 +42,32 @@ def examine(database: Database, store: Store) -> list[Check]:
     return checks
 
 
-def wait_for_beat(store: Store) -> None:
-    """A stack that has only just started brings its beat up last."""
-    give_up_at = time.monotonic() + 10
+def wait_for_start(store: Store, failures: Callable[[], Mapping[str, str]]) -> None:
+    """The servers of an embedded stack are up before its worker and its beat."""
+    give_up_at = time.monotonic() + 20
     with store.explained():
-        while not roster.is_beat_alive(store) and time.monotonic() < give_up_at:
+        while time.monotonic() < give_up_at:
+            has_beat = roster.is_beat_alive(store) or "beat" in failures()
+            if has_beat and (roster.live_workers(store) or "worker" in failures()):
+                return
             time.sleep(0.1)
+
+
+def of_embedded_stack(
+    checks: list[Check], failures: Mapping[str, str], strays: Mapping[Path, Path]
+) -> Iterator[Check]:
+    """Its supervisor starts the worker and beat, and knows why they do not run."""
+    for check in checks:
+        part = {"workers": "worker", "beat": "beat"}.get(check.name, "")
+        if part in failures:
+            yield Check(check.name, False, "dies as it starts", failures[part])
+        elif part and not check.ok:
+            yield replace(check, advice="Run `bee down`: the next command starts a fresh stack.")
+        else:
+            yield check
+    for folder, home in strays.items():
+        finding = f"{folder} holds the data of {home}, which has moved or is deleted"
+        yield Check("stray_data", True, finding)
 
 
 def _check(name: str, ok: bool, finding: str, advice: str) -> Check:
@@ -65,9 +89,9 @@ def _postgresql(database: Database) -> Iterator[Check]:
     revision = database.run(schema.revision_of)
     yield _check(
         "schema",
-        revision == schema.REVISION,
-        f"revision {revision or 'none'}; this Bee needs {schema.REVISION}",
-        "Upgrade Bee." if (revision or "") > schema.REVISION else "Run `bee migrate`.",
+        revision == SCHEMA_REVISION,
+        f"revision {revision or 'none'}; this Bee needs {SCHEMA_REVISION}",
+        "Upgrade Bee." if (revision or "") > SCHEMA_REVISION else "Run `bee migrate`.",
     )
     use = database.run(health.connection_use)
     yield _check(
@@ -96,7 +120,7 @@ def _postgresql(database: Database) -> Iterator[Check]:
         f"{activity.dead_tuples:,} beside {activity.live_tuples:,} live",
         "Run `bee maintain vacuum`, and check that beat is running.",
     )
-    if revision != schema.REVISION:
+    if revision != SCHEMA_REVISION:
         return
     stuck = database.run(health.stuck_tasks)
     yield _check(
@@ -114,21 +138,8 @@ def _postgresql(database: Database) -> Iterator[Check]:
 
 
 def _redis(store: Store) -> Iterator[Check]:
-    info = store.redis.info()
-    version = str(info["redis_version"])
-    yield _check(
-        "redis",
-        _at_least(version, (6, 2)),
-        f"version {version} at {store.place}",
-        "Upgrade to Redis 6.2 or later.",
-    )
-    policy = info.get("maxmemory_policy", "noeviction")
-    yield _check(
-        "eviction",
-        policy == "noeviction" or not info.get("maxmemory"),
-        f"maxmemory-policy is {policy}",
-        "Set it to noeviction: Bee survives losing every key, but not losing some.",
-    )
+    yield Check("redis", True, f"version {store.require_fit()} at {store.place}")
+    yield _eviction(store)
     workers = roster.live_workers(store)
     yield _check("workers", bool(workers), f"{len(workers)} alive", "Start one with `bee worker`.")
     in_use = sum(worker.connections_in_use for worker in workers)
@@ -145,4 +156,18 @@ def _redis(store: Store) -> Iterator[Check]:
         beating,
         "alive" if beating else "not heard from",
         "Start it with `bee beat`. Jobs run without it; vacuum, purge and schedules do not.",
+    )
+
+
+def _eviction(store: Store) -> Check:
+    try:
+        info = store.redis.info("memory")
+    except redis.ResponseError:
+        return Check("eviction", True, "not checked, as Bee's user may not run INFO")
+    policy = info.get("maxmemory_policy", "noeviction")
+    return _check(
+        "eviction",
+        policy == "noeviction" or not info.get("maxmemory"),
+        f"maxmemory-policy is {policy}",
+        "Set it to noeviction: Bee survives losing every key, but not losing some.",
     )

@@ -5,7 +5,8 @@ from bee.model.states import Engine, Tier
 DISCOVERY = "discovery"
 ULTRA_DISCOVERY = "discovery.ultra"
 """A line of its own in the frontier, with its own consumers, on Celery's `discovery` queue."""
-MAINTENANCE = "maintenance"
+MAINTENANCE = "bee.maintenance"
+"""Another app on the same Redis may well have a `maintenance` of its own."""
 
 
 def queue_of(engine: Engine, tier: Tier) -> str:

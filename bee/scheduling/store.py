@@ -1,41 +1,46 @@
 """The connection to Redis, and Bee's Lua scripts."""
 
+import re
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha1
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from bee.errors import InvalidInput, Unavailable
+from bee.errors import Unavailable, Unusable
+from bee.model.queues import DISCOVERY
+from bee.model.redis_url import RedisUrl
 
 _LIBRARIES = ("keys", "lanes", "line", "tickets", "consumers")
 _STANDALONE = {"forget_raises", "hold", "lead", "recognise", "roster", "take_tokens"}
+_OLDEST = (6, 2)
+_ACL_RULES = "~* &* +@all -@dangerous"
 
 
 class Store:
     def __init__(self, url: str, connections: int = 4) -> None:
-        try:
-            parts = urlsplit(url)
-            self.place = f"{parts.hostname}:{parts.port or 6379}" if parts.hostname else parts.path
-            pool = redis.BlockingConnectionPool.from_url(
-                url,
-                max_connections=connections,
-                timeout=10,
-                socket_timeout=5,
-                socket_connect_timeout=3,
-                decode_responses=True,
-                protocol=2,
-                # A script that timed out may have run. Callers decide what is safe to repeat.
-                retry=Retry(NoBackoff(), 0),
-            )
-        except ValueError:
-            raise InvalidInput("BEE_REDIS_URL is not valid: write redis://HOST:PORT/0.") from None
+        parsed = RedisUrl.parse(url)
+        self.place = parsed.place
+        self._user = parsed.username or "default"
+        pool = redis.BlockingConnectionPool.from_url(
+            parsed.for_redis(),
+            max_connections=connections,
+            timeout=10,
+            socket_timeout=5,
+            socket_connect_timeout=3,
+            decode_responses=True,
+            protocol=2,
+            # A script that timed out may have run. Callers decide what is safe to repeat.
+            retry=Retry(NoBackoff(), 0),
+            **parsed.options,
+            **parsed.tls_options,
+        )
         self.redis: Any = redis.Redis(connection_pool=pool)
 
     def run(self, name: str, *arguments: str | bytes | float) -> Any:
@@ -48,18 +53,58 @@ class Store:
             return self.redis.eval(source, 0, *arguments)
 
     def recognise_server(self) -> None:
-        self.redis.eval(_script("recognise")[0], 0, self.redis.info("server")["run_id"])
+        """A script of its own marks each run of the server. INFO's run id is often forbidden."""
+        marker = self.redis.get("bee:server") or ""
+        if not (marker and self.redis.script_exists(marker)[0]):
+            new_marker = self.redis.script_load(f"return '{secrets.token_hex(8)}'")
+            self.redis.eval(_script("recognise")[0], 0, marker, new_marker)
+
+    def require_fit(self) -> str:
+        """Return its version, or raise if Bee and Celery could not work with this server."""
+        greeting = self._greeting()
+        version = greeting.get("version", "5")
+        if greeting.get("mode", "standalone") != "standalone":
+            raise Unusable(
+                f"Redis at {self.place} runs in {greeting['mode']} mode, which Bee cannot use: "
+                "point BEE_REDIS_URL at a standalone server."
+            )
+        if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
+            raise Unusable(f"Redis at {self.place} is too old: upgrade to Redis 6.2 or later.")
+        # Celery's keys and channels are not under `bee:`, and it fails obscurely without them.
+        self.redis.llen(DISCOVERY)
+        self.redis.publish("/bee.probe", "")
+        return version
 
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
+        except redis.exceptions.NoPermissionError as error:
+            raise Unusable(
+                f"Redis at {self.place} refuses Bee's user ({error}): "
+                f"have an administrator run `ACL SETUSER {self._user} {_ACL_RULES}`."
+            ) from error
         except redis.RedisError as error:
+            if isinstance(error, redis.ResponseError | redis.exceptions.ClusterError):
+                with suppress(redis.RedisError):
+                    self.require_fit()
             cause = getattr(error.__context__, "strerror", None) or str(error).rstrip(".")
             raise Unavailable(
                 f"Cannot use Redis at {self.place} ({cause}): "
                 "check that it is running and that BEE_REDIS_URL is right."
             ) from error
+
+    def _greeting(self) -> dict[str, str]:
+        """Every user may say HELLO."""
+        try:
+            reply = self.redis.execute_command("HELLO")
+        except redis.ResponseError as error:
+            if "cluster mode" in str(error):  # It refused to select a database.
+                return {"mode": "cluster"}
+            if str(error).startswith(("unknown command", "wrong number")):
+                return {}
+            raise
+        return dict(zip(reply[::2], reply[1::2], strict=True))
 
     def close(self) -> None:
         self.redis.connection_pool.disconnect()

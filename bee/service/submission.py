@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import redis
 import sqlalchemy as sa
 
 from bee.db import admission, domains, job_views, jobs, organisations, tallies, webhooks
 from bee.db.database import Database
 from bee.discovery.scope import Scope
+from bee.errors import Unavailable
 from bee.model.draft import Draft
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
@@ -71,15 +71,13 @@ class Submitter:
         """Ultra takes hold of the fleet at once, without waiting for the leader."""
         frontier = self.frontier
         try:
-            if draft.tier == Tier.ULTRA and starts_now:
-                served = roster.engines_served(roster.live_workers(frontier.store))
-                frontier.set_holds(dict.fromkeys(job_ids, draft.engine in served))
-            frontier.touch(*job_ids)
-        except redis.RedisError:
-            _log.warning(
-                "Redis at %s is out of reach. The job is stored, and runs when Redis is back.",
-                frontier.store.place,
-            )
+            with frontier.store.explained():
+                if draft.tier == Tier.ULTRA and starts_now:
+                    served = roster.engines_served(roster.live_workers(frontier.store))
+                    frontier.set_holds(dict.fromkeys(job_ids, draft.engine in served))
+                frontier.touch(*job_ids)
+        except Unavailable as error:
+            _log.warning("%s The job is stored, and runs when Redis is back.", error)
 
 
 def store(

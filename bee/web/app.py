@@ -21,7 +21,7 @@ _CONNECTIONS = 3
 def create_app(settings: Settings) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="Bee", version=VERSION, docs_url=None, redoc_url=None)
-    app.state.servers = Servers(settings, _CONNECTIONS)
+    app.state.servers = Servers(settings, _CONNECTIONS).until_down()
     app.add_middleware(BodyLimit)
     answer_errors(app)
     for router in (api.router, health.router, dashboard.router):

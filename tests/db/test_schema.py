@@ -11,13 +11,14 @@ from bee import Unavailable
 from bee.db import schema
 from bee.db.database import Database
 from bee.db.tables import metadata
+from bee.version import SCHEMA_REVISION
 from tests.support.fleet import Fleet
 
 DEFINITIONS = """
     SELECT indexdef FROM pg_indexes
-    WHERE schemaname = 'public' AND tablename <> 'bee_schema_version'
+    WHERE schemaname = 'bee' AND tablename <> 'bee_schema_version'
     UNION SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint
-          WHERE connamespace = 'public'::regnamespace AND conname NOT LIKE 'bee_schema%'
+          WHERE connamespace = 'bee'::regnamespace AND conname NOT LIKE 'bee_schema%'
 """
 
 
@@ -31,6 +32,7 @@ def test_the_migrated_schema_equals_a_fresh_one(database, postgres):
         return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
 
     fresh = Database(postgres.create_database())
+    fresh.run(lambda connection: connection.exec_driver_sql("CREATE SCHEMA bee"))
     fresh.run(metadata.create_all)
     assert database.run(differences) == []
     assert set(rows(database, DEFINITIONS)) == set(rows(fresh, DEFINITIONS))
@@ -39,7 +41,7 @@ def test_the_migrated_schema_equals_a_fresh_one(database, postgres):
 
 def test_the_stated_revision_is_the_newest_migration():
     scripts = ScriptDirectory(str(Path(schema.__file__).parent / "migrations"))
-    assert scripts.get_current_head() == schema.REVISION
+    assert scripts.get_current_head() == SCHEMA_REVISION
 
 
 def test_every_foreign_key_leads_an_index(database):
@@ -63,7 +65,7 @@ def test_two_migrations_at_once_both_succeed(postgres):
     with Fleet(url, "redis://127.0.0.1:1") as fleet, ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda _: fleet.run("migrate"), range(2)))
         assert [run.returncode for run in runs] == [0, 0]
-        assert fleet.database.run(schema.revision_of) == schema.REVISION
+        assert fleet.database.run(schema.revision_of) == SCHEMA_REVISION
 
 
 def test_an_empty_database_asks_for_a_migration(postgres):

@@ -9,12 +9,12 @@ from tests.support.servers import Postgres, Redis
 
 def test_postgres_keeps_its_address_and_data_across_a_kill(redis_url):
     with Postgres() as server, Fleet(server.create_database(), redis_url) as fleet:
-        fleet.sql("CREATE TABLE kept AS SELECT 7 AS number")
+        fleet.sql("CREATE TABLE public.kept AS SELECT 7 AS number")
         server.kill()
         with pytest.raises(psycopg2.OperationalError):
             psycopg2.connect(fleet.database_url)
         server.start()
-        assert fleet.sql("SELECT number FROM kept") == [(7,)]
+        assert fleet.sql("SELECT number FROM public.kept") == [(7,)]
 
 
 def test_redis_comes_back_empty():

@@ -3,7 +3,8 @@ import sys
 from dataclasses import replace
 
 from bee.local import processes
-from bee.local.processes import Child, Role, Started
+from bee.local.child import Child
+from bee.local.processes import Role, Started
 from tests.support.waiting import eventually
 
 DEAF = "import signal, time; signal.signal(15, signal.SIG_IGN); print(flush=True); time.sleep(60)"

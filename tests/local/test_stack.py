@@ -14,7 +14,6 @@ import bee
 from bee.errors import Unavailable
 from bee.local import stack
 from bee.local.account import Account, anyone_can_enter, is_root
-from bee.local.home import remove_data_of_deleted_homes
 from bee.local.processes import Role
 from bee.settings import load_settings
 from tests.support.fleet import environment
@@ -153,7 +152,6 @@ def test_a_moved_home_keeps_its_data(new_stack, tmp_path):
     stack.stop(settings)
 
     shutil.move(settings.home, moved.home)
-    remove_data_of_deleted_homes()
     stack.ensure(moved)
 
     assert sql(moved, "SELECT * FROM kept") == [(7,)]
@@ -170,7 +168,7 @@ def test_a_stack_that_cannot_start_says_why_and_leaves_nothing_running(new_stack
     assert running(settings) == []
 
     (home(settings).postgres_data / "global" / "pg_control").unlink()
-    with pytest.raises(Unavailable, match="PostgreSQL does not start"):
+    with pytest.raises(Unavailable, match=r"PostgreSQL does not start: .*pg_control"):
         stack.ensure(settings)
     assert "pg_control" in log_path(settings).read_text()
     assert running(settings) == []

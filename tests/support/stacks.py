@@ -6,6 +6,7 @@ import psycopg2
 
 from bee.local import processes, stack
 from bee.local.home import Home, log_of
+from bee.local.state import State
 
 
 def home(settings):
@@ -14,7 +15,7 @@ def home(settings):
 
 def running(settings, *roles):
     """The stack's live processes, of these roles or of all."""
-    roster = processes.read_roster(home(settings).roster)
+    roster = processes.recorded(State.read(home(settings).state_file))
     found = (one.find() for one in roster if not roles or one.role in roles)
     return [process for process in found if process]
 

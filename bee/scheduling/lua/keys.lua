@@ -3,7 +3,7 @@
 -- or `discovery.ultra`. An "item" is a claimed row: `<claim> <crashes> <json>`.
 --
 -- bee:gate                 string  the epoch. While it is missing, no lane is granted
--- bee:server               string  the run id of the Redis that this state was built in
+-- bee:server               string  marks the run of Redis that this state was built in
 -- bee:streams              set     streams that are open or paused
 -- bee:stream:<stream>      hash    its queue, owner, domain, figures and place in line
 -- bee:buffer:<stream>      list    items, the next one first

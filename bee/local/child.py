@@ -1,0 +1,105 @@
+"""A supervised process: its output goes to the log, and it is run again when it dies."""
+
+import logging
+import re
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from bee.local.account import Account
+from bee.local.processes import Role, Started
+
+log = logging.getLogger(__name__)
+
+_STEADY_SECONDS = 30
+_LONGEST_BACKOFF = 30
+_LINES_KEPT = 30
+_LONGEST_LINE = 2**16
+_ENDED_FROM_OUTSIDE = (0, -signal.SIGTERM, -signal.SIGKILL)
+_names_an_error = re.compile(r"\b(FATAL|PANIC):|^[\w.]*[A-Z]\w*: |\berror:").search
+
+
+class Child:
+    """It waits ever longer to be run again while it keeps dying."""
+
+    def __init__(
+        self, role: Role, command: Sequence[str], account: Account | None = None, delay: float = 0
+    ) -> None:
+        self.role = role
+        self.started: Started | None = None
+        self.deaths_in_a_row = 0
+        self.exit_status: int | None = None
+        self.last_error = ""
+        self._command = command
+        self._account = account or Account.current()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._due = time.monotonic() + delay
+        self._crashes_in_a_row = 0
+        self._last_life = 0.0
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self._due if self._process else 0
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether it crashed twice as it started, and has not since got well past that point."""
+        return self._crashes_in_a_row >= 2 and self.age < 2 * self._last_life + 2
+
+    def is_running(self) -> bool:
+        if self._process is None:
+            return False
+        self.exit_status = self._process.poll()
+        if self.exit_status is None:
+            return True
+        self._relay.join(0.5)  # Its own children may hold the pipe open.
+        log.info("%s ended with status %s", self.role, self.exit_status)
+        self.last_error = last_error(self._lines.copy()) or f"status {self.exit_status}"
+        self._last_life = self.age
+        if self._last_life > _STEADY_SECONDS:
+            self.deaths_in_a_row = self._crashes_in_a_row = 0
+        self.deaths_in_a_row += 1
+        self._crashes_in_a_row += self.exit_status not in _ENDED_FROM_OUTSIDE
+        backoff = min(0.1 * 2 ** min(self.deaths_in_a_row - 1, 10), _LONGEST_BACKOFF)
+        self._due = time.monotonic() + backoff
+        self._process = self.started = None
+        return False
+
+    def start_if_due(self) -> bool:
+        if self.is_running() or time.monotonic() < self._due:
+            return False
+        credentials = self._account.credentials
+        self._process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd="/" if credentials else None,  # Another user cannot enter ours.
+            umask=0o077,
+            **credentials,
+        )
+        self.started = Started.of(self.role, self._process.pid)
+        log.info("%s started as process %s", self.role, self._process.pid)
+        self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
+        self._relay = threading.Thread(
+            target=self._copy_to_log, args=(self._process.stdout, self._lines), daemon=True
+        )
+        self._relay.start()
+        return True
+
+    def _copy_to_log(self, output: IO[bytes], latest: deque[str]) -> None:
+        with output:
+            while line := output.readline(_LONGEST_LINE):
+                latest.append(text := line.decode(errors="replace").rstrip())
+                log.info("%s", text, extra={"part": self.role})
+
+
+def last_error(output: Iterable[str]) -> str:
+    """The last line that names an error, or else the last line."""
+    lines = [line for line in output if line.strip()]
+    chosen = list(filter(_names_an_error, lines)) or lines
+    return " ".join(chosen[-1].split())[:500].rstrip(".") if chosen else ""
