@@ -4,19 +4,23 @@ INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
 PYTEST_ARGS ?= -n 3 --dist worksteal
 
-.PHONY: help test lint demo chaos bench lock bytecode programs
+.PHONY: help test test-installs lint demo chaos bench lock bytecode programs
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 test: programs bytecode ## Run the tests on real PostgreSQL, Redis, workers and caches
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-lint: $(INSTALLED) ## Check style, formatting, types and import layers
+test-installs: programs bytecode ## Install on the oldest and newest Python, and as the Dockerfile does
+	$(BIN)/pytest -m installs tests/install
+
+lint: $(INSTALLED) ## Check style, formatting, types, import layers and dependencies
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry bee db tasks
 
 demo: bytecode ## Warm a sample site behind nginx, and compare cold with warm
 	@scripts/install-programs nginx

@@ -30,6 +30,8 @@ def context_for(route: Route) -> ssl.SSLContext:
 @lru_cache(maxsize=32)
 def _build(insecure: bool, ca_pem: str | None, bundle: str) -> ssl.SSLContext:
     context = create_urllib3_context(cert_reqs=ssl.CERT_NONE if insecure else ssl.CERT_REQUIRED)
+    # From 3.13, Python would refuse the authorities that `openssl req` makes, which curl accepts.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.set_alpn_protocols(["http/1.1"])
     if insecure:
         return context

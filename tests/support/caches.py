@@ -157,9 +157,9 @@ class Varnish(_Cache):
 
 
 class Nginx(_Cache):
-    """nginx's proxy cache, which reports in X-Cache-Status."""
+    """nginx's proxy cache, which reports in X-Cache-Status. `tls` may be a key and certificate."""
 
-    def __init__(self, origin_url: str, by_device: bool = False, tls: bool = False) -> None:
+    def __init__(self, origin_url: str, by_device: bool = False, tls: bool | Path = False) -> None:
         super().__init__(origin_url, by_device, "https" if tls else "http")
         self._tls = tls
 
@@ -183,6 +183,7 @@ class Nginx(_Cache):
         pem = self._home / "server.pem"
         certificate = authority.issue_cert("127.0.0.1", "localhost")
         certificate.private_key_and_cert_chain_pem.write_to_path(pem)
+        pem = pem if self._tls is True else self._tls
         return f"listen {self.domain} ssl; ssl_certificate {pem}; ssl_certificate_key {pem};"
 
     def _read_log(self) -> str:
