@@ -19,42 +19,38 @@ from bee.errors import (
 from bee.version import VERSION
 
 if TYPE_CHECKING:
-    from bee.client import Bee
-    from bee.job import Job
-    from bee.model.dead_letter import DeadLetter
+    from bee.client.bee import Bee
+    from bee.client.job import Job
+    from bee.model.dead_letter import Attempt, DeadLetter
+    from bee.model.fleet import FleetStatus, ScalingStatus, TierStatus, WaitStatus
+    from bee.model.report import Report
     from bee.model.schedule import Schedule
-    from bee.model.summary import JobSummary, ResultRow
+    from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
+    from bee.model.summary import JobSummary, Reason, ResultRow
 
 __version__ = VERSION
 __all__ = [
-    "Bee",
-    "BeeError",
-    "DeadLetter",
-    "InvalidInput",
-    "Job",
-    "JobSummary",
-    "NoWorker",
-    "NotAllowed",
-    "NotFound",
-    "RateLimited",
-    "ResultRow",
-    "Schedule",
-    "Unavailable",
-    "WaitTimeout",
-]
+    "Attempt", "Bee", "BeeError", "DeadLetter", "Engine", "FleetStatus", "InvalidInput", "Job",
+    "JobStatus", "JobSummary", "NoWorker", "NotAllowed", "NotFound", "RateLimited", "Reason",
+    "Report", "ResultRow", "ScalingStatus", "Schedule", "TaskStatus", "Tier", "TierStatus",
+    "Unavailable", "Verdict", "WaitStatus", "WaitTimeout",
+]  # fmt: skip
 
 # Loaded on first use, so that `bee --help` does not pay for the database drivers.
 _LAZY = {
-    "Bee": "bee.client",
-    "DeadLetter": "bee.model.dead_letter",
-    "Job": "bee.job",
-    "JobSummary": "bee.model.summary",
-    "ResultRow": "bee.model.summary",
-    "Schedule": "bee.model.schedule",
+    "client.bee": ("Bee",),
+    "client.job": ("Job",),
+    "model.dead_letter": ("Attempt", "DeadLetter"),
+    "model.fleet": ("FleetStatus", "ScalingStatus", "TierStatus", "WaitStatus"),
+    "model.report": ("Report",),
+    "model.schedule": ("Schedule",),
+    "model.states": ("Engine", "JobStatus", "TaskStatus", "Tier", "Verdict"),
+    "model.summary": ("JobSummary", "Reason", "ResultRow"),
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'bee' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"bee.{module}"), name)
+    raise AttributeError(f"module 'bee' has no attribute {name!r}")

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 from bee.db import schema
 from bee.db.database import Database
+from bee.frontier.store import RedisStore
+from bee.frontier.streams import Frontier
 from bee.local import stack
-from bee.scheduling.frontier import Frontier
-from bee.scheduling.store import Store
 from bee.settings import Settings
 
 _log = logging.getLogger("bee")
@@ -84,6 +84,6 @@ class Servers:
         urls = (addressed.database_url or "", addressed.redis_url or "")
         with self._lock:
             if urls not in self._open:
-                store = Store(urls[1], connections=4 * self._size)
+                store = RedisStore(urls[1], connections=4 * self._size)
                 self._open[urls] = Connections(Database(urls[0], self._size), Frontier(store))
             return self._open[urls]

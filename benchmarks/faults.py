@@ -63,8 +63,8 @@ class FaultRun:
 
     def tickets(self, worker):
         """The claims that a worker has in flight, by stream."""
-        held = self.fleet.redis.hgetall("bee:ticket")
-        parts = (text.split() for ticket, text in held.items() if f"-{worker.pid}-" in ticket)
+        held = self.fleet.redis.hgetall("bee:lease")
+        parts = (text.split() for lease, text in held.items() if f"-{worker.pid}-" in lease)
         return {int(part[2]): part[0] for part in parts if len(part) > 2}
 
     def busy_worker(self, wanted=lambda streams: streams):

@@ -4,11 +4,11 @@ import math
 import tempfile
 import time
 
-from bee.scheduling.lanes import Intent, Report
+from bee.frontier.client import Completion, Intent
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
 from benchmarks.static import StaticSite
 from tests.support.frontier import OK, Hand
-from tests.support.ledger import Ledger
+from tests.support.records import Records
 
 
 def run_whole_job(pages):
@@ -36,18 +36,18 @@ def many_domains():
     """Redis's own time in the script that frees a lane and picks the next page."""
     costs, steps = {}, 5000
     with Rig(workers=0) as rig:
-        hand, opened = Hand(Ledger(rig.fleet.database, rig.redis.url)), 0
+        hand, opened = Hand(Records(rig.fleet.database, rig.redis.url)), 0
         for domains in (50, 500, 5000):
             for number in range(opened, domains):
                 hand.open(2, host=f"site{number}.test", cooldown=0)
             opened = domains
-            hand.redis.zadd("bee:coming:http.medium", {"measured": 0})
-            grant = hand.lanes.step("http.medium", "measured", Intent.ARRIVE).grant
+            hand.redis.zadd("bee:booked:http.medium", {"measured": 0})
+            grant = hand.frontier.step("http.medium", "measured", Intent.ARRIVE).grant
             hand.redis.config_resetstat()
             for _ in range(steps):
                 # Each page goes back in line, so that every domain stays active.
-                last = grant.ticket, Report(OK, again=grant.work)
-                grant = hand.lanes.step("http.medium", "measured", Intent.CONTINUE, last).grant
+                last = grant.lease, Completion(OK, again=grant.work)
+                grant = hand.frontier.step("http.medium", "measured", Intent.CONTINUE, last).grant
             costs[domains] = hand.redis.info("commandstats")["cmdstat_evalsha"]["usec"] / steps
             hand.finish(grant)
     yield Figure("50, 500 and 5,000 domains", ", ".join(f"{c:.0f}" for c in costs.values()) + " µs")

@@ -1,4 +1,4 @@
-"""The web pages over a large ledger."""
+"""The web pages over a large records."""
 
 import time
 

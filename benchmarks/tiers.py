@@ -4,8 +4,8 @@ import itertools
 import time
 from collections import Counter
 
-from bee.scheduling.allocations import recent_decisions
-from bee.scheduling.store import Store
+from bee.frontier.allocations import recent_decisions
+from bee.frontier.store import RedisStore
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, started_between, window
 from tests.support.site import Reply
 from tests.support.waiting import eventually
@@ -123,7 +123,9 @@ def delayed_backlog(rig, workers):
             waits.update(summary.waiting)
         time.sleep(0.5)
     pages, turns = len(started_between(sites, start, time.time())), rig.turns_taken() - turns
-    counts = [d.consumers for d in reversed(recent_decisions(Store(rig.redis.url))) if d.at > start]
+    counts = [
+        d.consumers for d in reversed(recent_decisions(RedisStore(rig.redis.url))) if d.at > start
+    ]
     yield at_least("waits that are `domain_delay`", waits["domain_delay"] / waits.total(), 0.8)
     yield at_most("consumer messages a page", turns / pages, 1.2)
     rises = sum(later > earlier for earlier, later in itertools.pairwise(counts))

@@ -1,28 +1,21 @@
-"""Adding pages, tasks and sources to a job whose tally is locked."""
+"""Adding pages, tasks and sources to a job whose counters are locked."""
 
 import json
 import math
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bee.db.tallies import Tally
+from bee.db.counters import JobCounters
 from bee.model.limits import MAX_SITEMAPS, MAX_URL_LENGTH
 from bee.model.states import LeftOut
-from bee.model.work import Found, Kind, Omission
+from bee.model.work import Found, Kind, Omission, PriorityUpdate
 from bee.policy.retry import storable
 
 CRAWL_MAX_PAGES = 100_000
 """Links can go on for ever, so they have a limit even when the job sets none."""
 _MAX_ASSETS = 1_000_000
-
-
-class Raise(NamedTuple):
-    job_id: str
-    number: int
-    priority: float
 
 
 def url_key(url: str) -> int:
@@ -59,27 +52,29 @@ _KNOWN = sa.text("""
 """)
 
 
-def admit_listed(connection: sa.Connection, tally: Tally, by_key: dict[int, Found]) -> None:
+def admit_listed(connection: sa.Connection, counts: JobCounters, by_key: dict[int, Found]) -> None:
     """Add the pages of a sitemap or list, most of which are new. `keyed` prepares them."""
-    if tally.max_pages is not None and tally.pages + len(by_key) > tally.max_pages:
-        known = {row.key for row in _known(connection, tally, by_key)}
+    if counts.max_pages is not None and counts.pages + len(by_key) > counts.max_pages:
+        known = {row.key for row in _known(connection, counts, by_key)}
         by_key = {key: page for key, page in by_key.items() if key not in known}
-    _insert_while_room(connection, tally, by_key)
+    _insert_while_room(connection, counts, by_key)
 
 
-def admit_linked(connection: sa.Connection, tally: Tally, found: Sequence[Found]) -> list[Raise]:
+def admit_linked(
+    connection: sa.Connection, counts: JobCounters, found: Sequence[Found]
+) -> list[PriorityUpdate]:
     """Add the targets of links, most of which are known. Return the priorities to raise."""
     by_key = keyed(found)
-    raises = []
-    for row in _known(connection, tally, by_key):
+    updates = []
+    for row in _known(connection, counts, by_key):
         link = by_key.pop(row.key)
         if row.priority is not None and link.priority > row.priority + 1e-6:
-            raises.append(Raise(tally.id, row.number, link.priority))
-    _insert_while_room(connection, tally, by_key)
-    return raises
+            updates.append(PriorityUpdate(counts.id, row.number, link.priority))
+    _insert_while_room(connection, counts, by_key)
+    return updates
 
 
-def omit(connection: sa.Connection, tally: Tally, omissions: Iterable[Omission]) -> None:
+def omit(connection: sa.Connection, counts: JobCounters, omissions: Iterable[Omission]) -> None:
     rows = [(url_key(url), reason, storable(url, MAX_URL_LENGTH)) for url, reason in omissions]
     if not rows:
         return
@@ -91,19 +86,19 @@ def omit(connection: sa.Connection, tally: Tally, omissions: Iterable[Omission])
                 ON CONFLICT DO NOTHING RETURNING reason)
             SELECT reason, count(*) AS urls FROM new GROUP BY reason
         """),
-        {"job": tally.id, "rows": json.dumps(rows)},
+        {"job": counts.id, "rows": json.dumps(rows)},
     )
     for row in counted:
-        tally.left_out[row.reason] = tally.left_out.get(row.reason, 0) + row.urls
+        counts.left_out[row.reason] = counts.left_out.get(row.reason, 0) + row.urls
 
 
 def add_sources(
-    connection: sa.Connection, tally: Tally, urls: Sequence[str], kind: Kind, depth: int = 0
+    connection: sa.Connection, counts: JobCounters, urls: Sequence[str], kind: Kind, depth: int = 0
 ) -> int:
     """Return how many were new. An index that lists itself adds nothing."""
-    room = MAX_SITEMAPS - tally.sources
+    room = MAX_SITEMAPS - counts.sources
     if len(urls) > room:
-        tally.note(f"The site has more than {MAX_SITEMAPS:,} sitemaps; the rest were not read.")
+        counts.note(f"The site has more than {MAX_SITEMAPS:,} sitemaps; the rest were not read.")
         urls = urls[:room]
     if not urls:
         return 0
@@ -116,21 +111,21 @@ def add_sources(
             ON CONFLICT (job_id, key) DO NOTHING
         """),
         {
-            "job": tally.id,
-            "last": tally.last_number,
+            "job": counts.id,
+            "last": counts.last_number,
             "keys": _array(map(url_key, urls)),
             "urls": list(urls),
             "kind": kind,
             "depth": depth,
         },
     ).rowcount
-    tally.last_number += len(urls)
-    tally.sources += added
-    tally.open_sources += added
+    counts.last_number += len(urls)
+    counts.sources += added
+    counts.open_sources += added
     return added
 
 
-def skip_open_sources(connection: sa.Connection, tally: Tally) -> None:
+def skip_open_sources(connection: sa.Connection, counts: JobCounters) -> None:
     """For a job that has all the pages it may have."""
     connection.execute(
         sa.text("""
@@ -138,25 +133,25 @@ def skip_open_sources(connection: sa.Connection, tally: Tally) -> None:
                                not_before = NULL
             WHERE job_id = :job AND status IN ('pending', 'waiting')
         """),
-        {"job": tally.id},
+        {"job": counts.id},
     )
-    tally.open_sources = tally.waiting_sources = 0
+    counts.open_sources = counts.waiting_sources = 0
 
 
-def raise_priorities(connection: sa.Connection, raises: Sequence[Raise]) -> None:
-    """Scores only rise, so writing a raise twice is harmless."""
+def raise_priorities(connection: sa.Connection, updates: Sequence[PriorityUpdate]) -> None:
+    """Scores only rise, so writing an update twice is harmless."""
     connection.execute(
         sa.text("""
             UPDATE tasks t SET priority = r.priority
             FROM (SELECT found.ctid, (r->>2)::real AS priority
-                  FROM jsonb_array_elements(:raises) r,
+                  FROM jsonb_array_elements(:updates) r,
                        LATERAL (SELECT ctid FROM tasks
                                 WHERE job_id = r->>0 AND number = (r->>1)::int
                                   AND status IN ('pending', 'waiting') AND priority < (r->>2)::real
                                 FOR NO KEY UPDATE SKIP LOCKED) found) r
             WHERE t.ctid = r.ctid
         """),
-        {"raises": json.dumps(raises)},
+        {"updates": json.dumps(updates)},
     )
 
 
@@ -171,28 +166,30 @@ def keyed(found: Sequence[Found]) -> dict[int, Found]:
 
 
 def _known(
-    connection: sa.Connection, tally: Tally, by_key: dict[int, Found]
+    connection: sa.Connection, counts: JobCounters, by_key: dict[int, Found]
 ) -> Sequence[sa.Row[int, int, float | None]]:
     if not by_key:
         return []
-    values = {"jobs": _array([tally.id] * len(by_key)), "keys": _array(by_key)}
+    values = {"jobs": _array([counts.id] * len(by_key)), "keys": _array(by_key)}
     return connection.execute(_KNOWN, values).all()
 
 
-def _insert_while_room(connection: sa.Connection, tally: Tally, by_key: dict[int, Found]) -> None:
-    admitted = _those_with_room(tally, by_key)
+def _insert_while_room(
+    connection: sa.Connection, counts: JobCounters, by_key: dict[int, Found]
+) -> None:
+    admitted = _those_with_room(counts, by_key)
     if len(admitted) < len(by_key):
         cut = (by_key[key].url for key in by_key.keys() - admitted.keys())
-        omit(connection, tally, (Omission(url, LeftOut.MAX_PAGES) for url in cut))
+        omit(connection, counts, (Omission(url, LeftOut.MAX_PAGES) for url in cut))
     if not admitted:
         return
     urls, priorities, kinds, depths, parents = zip(*admitted.values(), strict=True)
     row = connection.execute(
         _INSERT,
         {
-            "job": tally.id,
-            "last": tally.last_number,
-            "variants": tally.variants,
+            "job": counts.id,
+            "last": counts.last_number,
+            "variants": counts.variants,
             "keys": _array(admitted),
             "urls": " ".join(urls),
             "priorities": _array(priorities),
@@ -201,18 +198,18 @@ def _insert_while_room(connection: sa.Connection, tally: Tally, by_key: dict[int
             "parents": " ".join(parent or "" for parent in parents),
         },
     ).one()
-    tally.last_number += len(admitted)
-    tally.pages += row.added - row.assets
-    tally.assets += row.assets
-    tally.total += row.added * tally.variants
+    counts.last_number += len(admitted)
+    counts.pages += row.added - row.assets
+    counts.assets += row.assets
+    counts.total += row.added * counts.variants
 
 
-def _those_with_room(tally: Tally, by_key: dict[int, Found]) -> dict[int, Found]:
+def _those_with_room(counts: JobCounters, by_key: dict[int, Found]) -> dict[int, Found]:
     """A list or sitemap has no limit but the job's own."""
     room = {
-        Kind.PAGE: (tally.max_pages or math.inf) - tally.pages,
-        Kind.CRAWL: (tally.max_pages or CRAWL_MAX_PAGES) - tally.pages,
-        Kind.ASSET: _MAX_ASSETS - tally.assets,
+        Kind.PAGE: (counts.max_pages or math.inf) - counts.pages,
+        Kind.CRAWL: (counts.max_pages or CRAWL_MAX_PAGES) - counts.pages,
+        Kind.ASSET: _MAX_ASSETS - counts.assets,
     }
     admitted = {}
     for key, page in by_key.items():

@@ -3,21 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from bee.model.work import Kind, Progress, Stream, Work
+from bee.model.work import AttemptState, Claim, Kind, Stream, Work
 
 _TABLES = {False: "tasks", True: "sources"}
-_PROGRESS = TypeAdapter(Progress)
-
-
-class Claim(NamedTuple):
-    stream: Stream
-    number: int
-    token: int
+_PROGRESS = TypeAdapter(AttemptState)
 
 
 def _claim_next(table: str, order: str) -> str:

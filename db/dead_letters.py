@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from bee.db import claims, jobs, tallies
+from bee.db import claims, counters, jobs
 from bee.errors import InvalidInput
 from bee.model.dead_letter import DeadLetter
 
@@ -44,7 +44,7 @@ def newest(
 def retry(connection: sa.Connection, job_id: str, letter_id: int | None) -> int:
     """Give one letter's task, or all of a job's, a full set of retries. Return how many."""
     values = {"job": job_id, "id": letter_id}
-    with tallies.locked(connection, [job_id]) as locked:
+    with counters.locked(connection, [job_id]) as locked:
         revived = connection.execute(
             sa.text("""
                 WITH letters AS (
@@ -67,9 +67,9 @@ def retry(connection: sa.Connection, job_id: str, letter_id: int | None) -> int:
                 f"Job {job_id} cannot be reopened, as it was cancelled or its credentials are "
                 "erased: warm its pages again."
             )
-        tally = locked[job_id]
-        tally.failed -= revived
-        if tally.ended:
+        counts = locked[job_id]
+        counts.failed -= revived
+        if counts.ended:
             jobs.reopen_if_ended(connection, job_id)
             claims.release_all(connection, job_id)
     return revived

@@ -1,87 +1,40 @@
-"""Jobs as the scheduler, the consumers and the reports each need to see them."""
+"""Reading jobs as one of the views in `bee.model.jobs`."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
+from dataclasses import fields
+from functools import cache
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
-from bee.model.plan import Plan, Secrets
-from bee.model.states import Engine, JobStatus, Tier
+from bee.model.jobs import ActiveJob, JobCounts
 
+_View = TypeVar("_View")
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class JobRecord:
-    id: str
-    organisation: str
-    organisation_id: int
-    credits: int | None
-    domain: str
-    tier: Tier
-    engine: Engine
-    status: JobStatus
-    reason: str | None
-    revision: int
-    lanes: int
-    rest: float
-    obeys_robots: bool
-    robots_read: bool
-    dry_run: bool
-    retries: int
-    retry_backoff: float
-    min_warm: float | None
-    crawl_delay: float | None
-    domain_paused_for: float
-    open_sources: int
-    waiting_sources: int
-    total: int
-    waiting: int
-    completed: int
-    failed: int
-    skipped: int
-    verdicts: dict[str, int]
-    varies: list[str]
-    covered_vary: list[str]
-    shortest_ttl: int | None
-    left_out: dict[str, int]
-    notes: list[str]
-    created_at: datetime
-    start_at: datetime
-    deadline_at: datetime | None
-    started_at: datetime | None
-    ended_at: datetime | None
-    now: datetime
-    """PostgreSQL's clock, the only one that the times above may be compared with."""
-
-    @property
-    def open_tasks(self) -> int:
-        return self.total - self.completed - self.failed - self.skipped
-
-
-_RECORDS = """
-    SELECT j.id, o.name AS organisation, organisation_id, credits, d.name AS domain, tier, engine,
-           status, reason,
-           revision, lanes, rest, NOT (plan->'ignore_robots')::boolean AS obeys_robots,
-           robots IS NOT NULL AS robots_read, (plan->'dry_run')::boolean AS dry_run,
-           (plan->'retries')::int AS retries, (plan->'retry_backoff')::float AS retry_backoff,
-           min_warm, d.crawl_delay,
-           greatest(extract(epoch FROM paused_until - now()), 0)::float AS domain_paused_for,
-           open_sources, waiting_sources, total, waiting, completed, failed, skipped,
-           verdicts, varies, plan->'covered_vary' AS covered_vary, shortest_ttl, left_out, notes,
-           j.created_at, start_at, deadline_at, started_at, ended_at, clock_timestamp() AS now
-    FROM jobs j
-    JOIN organisations o ON o.id = j.organisation_id
-    JOIN domains d ON d.id = j.domain_id
-"""
+# Any other field is the column of `jobs` with its name.
+_EXPRESSIONS = {
+    "organisation": "o.name",
+    "credits": "o.credits",
+    "domain": "d.name",
+    "crawl_delay": "d.crawl_delay",
+    "domain_paused_for": "greatest(extract(epoch FROM paused_until - now()), 0)::float",
+    "obeys_robots": "NOT (plan->'ignore_robots')::boolean",
+    "robots_read": "robots IS NOT NULL",
+    "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
+    "now": "clock_timestamp()",
+    **{key: f"plan->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
+}
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 
 
-def by_ids(connection: sa.Connection, ids: list[str], owner: str | None = None) -> list[JobRecord]:
-    return _records(connection, f"WHERE j.id = ANY(:ids) AND {_OWNED}", ids=ids, owner=owner)
+def by_ids(
+    connection: sa.Connection, view: type[_View], ids: list[str], owner: str | None = None
+) -> list[_View]:
+    return _read(connection, view, f"WHERE j.id = ANY(:ids) AND {_OWNED}", ids=ids, owner=owner)
 
 
-def unended(connection: sa.Connection) -> list[JobRecord]:
-    return _records(connection, "WHERE ended_at IS NULL")
+def unended(connection: sa.Connection) -> list[ActiveJob]:
+    return _read(connection, ActiveJob, "WHERE ended_at IS NULL")
 
 
 def newest_unended(connection: sa.Connection, limit: int) -> list[str]:
@@ -91,62 +44,32 @@ def newest_unended(connection: sa.Connection, limit: int) -> list[str]:
 
 def newest(
     connection: sa.Connection, limit: int, before: str | None, owner: str | None
-) -> list[JobRecord]:
+) -> list[str]:
     clauses = f"""
         WHERE {_OWNED} AND (CAST(:before AS text) IS NULL OR (j.created_at, j.id) <
               (SELECT created_at, id FROM jobs
                WHERE id = :before AND (CAST(:owner AS text) IS NULL OR organisation_id = o.id)))
         ORDER BY j.created_at DESC, j.id DESC LIMIT :limit
     """
-    return _records(connection, clauses, limit=limit, before=before, owner=owner)
+    found = _read(connection, JobCounts, clauses, limit=limit, before=before, owner=owner)
+    return [job.id for job in found]
 
 
-def _records(connection: sa.Connection, clauses: str, **values: object) -> list[JobRecord]:
-    return [
-        JobRecord(
-            **{
-                **row._asdict(),
-                "tier": Tier(row.tier),
-                "engine": Engine(row.engine),
-                "status": JobStatus(row.status),
-            }
-        )
-        for row in connection.execute(sa.text(_RECORDS + clauses), values)
-    ]
+def _read(
+    connection: sa.Connection, view: type[_View], clauses: str, **values: object
+) -> list[_View]:
+    select, adapter = _reader(view)  # type: ignore[arg-type]
+    rows = connection.execute(sa.text(select + clauses), values)
+    return [adapter.validate_python(row._asdict()) for row in rows]
 
 
-class Instructions(NamedTuple):
-    domain: str
-    tier: Tier
-    engine: Engine
-    rest: float
-    plan: Plan
-    secrets: Secrets | None
-    """None once the job has ended for good."""
-    robots: str | None
-    seconds_to_deadline: float | None
-
-
-def instructions(connection: sa.Connection, job_id: str) -> Instructions | None:
-    row = connection.execute(
-        sa.text("""
-            SELECT d.name, tier, engine, rest, plan, secrets, robots,
-                   extract(epoch FROM deadline_at - clock_timestamp())::float AS seconds
-            FROM jobs j JOIN domains d ON d.id = j.domain_id WHERE j.id = :id
-        """),
-        {"id": job_id},
-    ).first()
-    if row is None:
-        return None
-    secrets = None if row.secrets is None else Secrets.model_validate(row.secrets)
-    plan = Plan.model_validate(row.plan)
-    return Instructions(
-        row.name,
-        Tier(row.tier),
-        Engine(row.engine),
-        row.rest,
-        plan,
-        secrets,
-        row.robots,
-        row.seconds,
-    )
+@cache
+def _reader(view: type) -> tuple[str, TypeAdapter[Any]]:
+    names = [field.name for field in fields(view)]
+    columns = ", ".join(f"{_EXPRESSIONS.get(name, f'j.{name}')} AS {name}" for name in names)
+    select = f"""
+        SELECT {columns} FROM jobs j
+        JOIN organisations o ON o.id = j.organisation_id
+        JOIN domains d ON d.id = j.domain_id
+    """
+    return select, TypeAdapter(view)

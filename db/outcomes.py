@@ -7,11 +7,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import admission, tallies
-from bee.db.admission import Raise
-from bee.db.tallies import Tally
+from bee.db import admission, counters
+from bee.db.counters import JobCounters
 from bee.model.states import TaskStatus, Verdict
-from bee.model.work import Finds, Outcome, Result, Sighting, Stream
+from bee.model.work import Discoveries, EarlyResult, Outcome, PriorityUpdate, Result, Stream
 
 _MOST_VARIES = 20
 
@@ -19,8 +18,8 @@ _MOST_VARIES = 20
 class Recorded(NamedTuple):
     changed_jobs: set[str]
     """Jobs that have ended, have retries waiting, or have rows newly free to claim."""
-    raises: list[Raise]
-    tallies: list[Tally]
+    updates: list[PriorityUpdate]
+    counters: list[JobCounters]
 
 
 _SHARED_ASSIGNMENTS = """
@@ -67,7 +66,7 @@ _RECORD_SOURCES = sa.text(f"""
 
 def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
     """Write a batch, with what its pages linked to, and move each job's counters once."""
-    with tallies.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
+    with counters.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
         recorded = record_if_claimed(connection, jobs, outcomes)
     recorded.changed_jobs.update(
         t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources
@@ -76,32 +75,34 @@ def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
 
 
 def record_if_claimed(
-    connection: sa.Connection, jobs: Mapping[str, Tally], outcomes: Sequence[Outcome]
+    connection: sa.Connection, jobs: Mapping[str, JobCounters], outcomes: Sequence[Outcome]
 ) -> Recorded:
     recorded = Recorded(set(), [], list(jobs.values()))
-    finds: dict[str, Finds] = defaultdict(Finds)
+    discoveries: dict[str, Discoveries] = defaultdict(Discoveries)
     for outcome in _write(connection, outcomes):
-        tally = jobs[outcome.stream.job_id]
-        _count(tally, outcome)
+        counts = jobs[outcome.stream.job_id]
+        _count(counts, outcome)
         if outcome.result.status == TaskStatus.PENDING:
-            recorded.changed_jobs.add(tally.id)
-        if outcome.finds and not tally.ended:
-            finds[tally.id].pages.extend(outcome.finds.pages)
-            finds[tally.id].omissions.extend(outcome.finds.omissions)
-            finds[tally.id].sightings.extend(outcome.finds.sightings)
-    for job_id, found in finds.items():
-        recorded.raises.extend(add_finds(connection, jobs[job_id], found))
+            recorded.changed_jobs.add(counts.id)
+        if outcome.discoveries and not counts.ended:
+            discoveries[counts.id].pages.extend(outcome.discoveries.pages)
+            discoveries[counts.id].omissions.extend(outcome.discoveries.omissions)
+            discoveries[counts.id].early_results.extend(outcome.discoveries.early_results)
+    for job_id, found in discoveries.items():
+        recorded.updates.extend(add_discoveries(connection, jobs[job_id], found))
         recorded.changed_jobs.add(job_id)
     return recorded
 
 
-def add_finds(connection: sa.Connection, tally: Tally, finds: Finds) -> list[Raise]:
-    raises = admission.admit_linked(connection, tally, finds.pages)
-    admission.omit(connection, tally, finds.omissions)
-    if finds.sightings:
-        sighted = _claim_sighted(connection, tally.id, finds.sightings)
-        record_if_claimed(connection, {tally.id: tally}, sighted)
-    return raises
+def add_discoveries(
+    connection: sa.Connection, counts: JobCounters, discoveries: Discoveries
+) -> list[PriorityUpdate]:
+    updates = admission.admit_linked(connection, counts, discoveries.pages)
+    admission.omit(connection, counts, discoveries.omissions)
+    if discoveries.early_results:
+        early = _claim_untouched(connection, counts.id, discoveries.early_results)
+        record_if_claimed(connection, {counts.id: counts}, early)
+    return updates
 
 
 def wake_due_retries(connection: sa.Connection, limit: int = 5000) -> set[str]:
@@ -118,7 +119,7 @@ def wake_due_retries(connection: sa.Connection, limit: int = 5000) -> set[str]:
         woken.update(job_ids)
     if not woken:
         return woken
-    with tallies.locked(connection, woken) as jobs:
+    with counters.locked(connection, woken) as jobs:
         for table in ("tasks", "sources"):
             statement = sa.text(f"""
                 UPDATE {table} SET status = 'pending', not_before = NULL
@@ -147,36 +148,36 @@ def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[Outco
     return [outcome for claim, outcome in reversed(by_claim.items()) if claim in written]
 
 
-def _count(tally: Tally, outcome: Outcome) -> None:
+def _count(counts: JobCounters, outcome: Outcome) -> None:
     result = outcome.result
     if outcome.stream.of_sources:
-        tally.open_sources -= result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
-        tally.waiting_sources += result.status == TaskStatus.WAITING
+        counts.open_sources -= result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
+        counts.waiting_sources += result.status == TaskStatus.WAITING
         if result.status == TaskStatus.FAILED and result.reason:
-            tally.note(result.reason)
+            counts.note(result.reason)
         return
-    tally.waiting += result.status == TaskStatus.WAITING
-    tally.completed += result.status == TaskStatus.COMPLETED
-    tally.failed += result.status == TaskStatus.FAILED
-    tally.skipped += result.status == TaskStatus.SKIPPED
+    counts.waiting += result.status == TaskStatus.WAITING
+    counts.completed += result.status == TaskStatus.COMPLETED
+    counts.failed += result.status == TaskStatus.FAILED
+    counts.skipped += result.status == TaskStatus.SKIPPED
     if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING):
         label = result.cache or result.status
-        tally.finished[label] = tally.finished.get(label, 0) + 1
+        counts.finished[label] = counts.finished.get(label, 0) + 1
     if result.cache:
-        tally.verdicts[result.cache] = tally.verdicts.get(result.cache, 0) + 1
-    if result.vary and result.cache != Verdict.UNCACHEABLE and len(tally.varies) < _MOST_VARIES:
-        tally.varies = sorted({*tally.varies, *map(str.strip, result.vary.split(","))})
+        counts.verdicts[result.cache] = counts.verdicts.get(result.cache, 0) + 1
+    if result.vary and result.cache != Verdict.UNCACHEABLE and len(counts.varies) < _MOST_VARIES:
+        counts.varies = sorted({*counts.varies, *map(str.strip, result.vary.split(","))})
     # A copy that was already there shows only what is left of its TTL.
     if result.ttl is not None and result.cache in (Verdict.WARMED, Verdict.UNVERIFIED):
-        tally.shortest_ttl = min(result.ttl, tally.shortest_ttl or result.ttl)
+        counts.shortest_ttl = min(result.ttl, counts.shortest_ttl or result.ttl)
 
 
-def _claim_sighted(
-    connection: sa.Connection, job_id: str, sightings: Sequence[Sighting]
+def _claim_untouched(
+    connection: sa.Connection, job_id: str, early_results: Sequence[EarlyResult]
 ) -> list[Outcome]:
-    """Claim the tasks that nobody has touched yet, so that the sighting counts as their own."""
+    """Claim the tasks that nobody has touched yet, so that the early result counts as their own."""
     results: dict[tuple[int, int], Result] = {}
-    for url, variant, result in sightings:
+    for url, variant, result in early_results:
         results.setdefault((admission.url_key(url), variant), result)
     rows = connection.execute(
         sa.text("""

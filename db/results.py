@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 
 from bee.model.plan import Variant
-from bee.model.states import TaskStatus, Verdict
+from bee.model.states import WARM, TaskStatus, Verdict
 from bee.model.summary import Reason, ResultRow
 
 Filter = Literal["broken", "slow", "not_warm"]
@@ -29,7 +29,7 @@ _FILTERS: dict[Filter | None, str] = {
     None: "true",
     "broken": "status = 'failed' AND attempts > 0",
     "slow": f"greatest(cold_ms, warm_ms) >= {SLOW_MS}",
-    "not_warm": "status <> 'skipped' AND coalesce(cache, '') NOT IN ('already_warm', 'warmed')",
+    "not_warm": f"status <> 'skipped' AND coalesce(cache, '') <> ALL('{{{','.join(WARM)}}}')",
 }
 
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from bee.db.database import Database
 
 
-def enrol(connection: sa.Connection, worker_id: str) -> None:
+def register(connection: sa.Connection, worker_id: str) -> None:
     connection.execute(
         sa.text("""
             INSERT INTO workers (id) VALUES (:id)
@@ -15,15 +15,15 @@ def enrol(connection: sa.Connection, worker_id: str) -> None:
     )
 
 
-def enrolled(connection: sa.Connection) -> set[str]:
+def registered(connection: sa.Connection) -> set[str]:
     return set(connection.scalars(sa.text("SELECT id FROM workers")))
 
 
-def strike_off(connection: sa.Connection, worker_id: str) -> None:
+def deregister(connection: sa.Connection, worker_id: str) -> None:
     connection.execute(sa.text("DELETE FROM workers WHERE id = :id"), {"id": worker_id})
 
 
-def strike_off_all_but(connection: sa.Connection, alive: list[str], grace: float) -> None:
+def deregister_all_but(connection: sa.Connection, alive: list[str], grace: float) -> None:
     connection.execute(
         sa.text("""
             DELETE FROM workers
@@ -36,4 +36,4 @@ def strike_off_all_but(connection: sa.Connection, alive: list[str], grace: float
 
 def forget_all(database: Database) -> None:
     """For a stack that knows that none of its workers is running."""
-    database.run(strike_off_all_but, [], 0)
+    database.run(deregister_all_but, [], 0)

@@ -9,12 +9,12 @@ from celery import Celery, signals
 from kombu import Queue
 
 from bee.errors import InvalidInput
+from bee.leader.allocator import DISCOVERY_SLOTS
 from bee.local import stack
 from bee.logs import configure_logs
 from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
 from bee.model.redis_url import RedisUrl
 from bee.model.states import Engine
-from bee.scheduling.allocator import DISCOVERY_SLOTS
 from bee.settings import Settings, load_settings
 
 _SPARE_THREADS = 12

@@ -8,9 +8,9 @@ from typing import Any
 import redis
 from celery.beat import Scheduler
 
+from bee.frontier import due_timer, priority_updates, registry
+from bee.frontier.store import RedisStore
 from bee.model.queues import MAINTENANCE
-from bee.scheduling import alarm, raises, roster
-from bee.scheduling.store import Store
 from bee.tasks.application import app, settings
 
 _SECONDS_BETWEEN = {
@@ -32,8 +32,8 @@ class BeeScheduler(Scheduler):
     _next_sign_of_life = 0.0
 
     @cached_property
-    def _store(self) -> Store:
-        return Store(settings.redis_url or "")
+    def _store(self) -> RedisStore:
+        return RedisStore(settings.redis_url or "")
 
     def setup_schedule(self) -> None:
         super().setup_schedule()
@@ -45,7 +45,7 @@ class BeeScheduler(Scheduler):
         pause = super().tick(*args, **kwargs)
         if time.monotonic() >= self._next_sign_of_life:
             with suppress(redis.RedisError):
-                roster.note_beat(self._store, _ALIVE_FOR)
+                registry.note_beat(self._store, _ALIVE_FOR)
                 self._next_sign_of_life = time.monotonic() + _ALIVE_FOR / 4
         return pause
 
@@ -62,8 +62,8 @@ class BeeScheduler(Scheduler):
     def _has_work(self, task: str) -> bool:
         """The frequent entries are mostly not needed, and asking is far cheaper than a message."""
         if task == "bee.fire_due":
-            return alarm.is_ringing(self._store)
-        return task != "bee.flush_priorities" or raises.buffered(self._store) > 0
+            return due_timer.is_due(self._store)
+        return task != "bee.flush_priorities" or priority_updates.count(self._store) > 0
 
 
 app.conf.beat_scheduler = f"{__name__}:{BeeScheduler.__name__}"

@@ -7,13 +7,13 @@ import structlog
 from celery import bootsteps, signals
 from celery.concurrency.thread import TaskPool
 
-from bee.engines.browser.availability import engines_to_serve
 from bee.errors import Unavailable
 from bee.model.queues import MAINTENANCE, TIER_QUEUES
 from bee.model.states import Engine
 from bee.tasks.application import app, settings
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
+from bee.worker.browser.availability import engines_to_serve
 
 _HAND_BACK_AFTER = 0.5
 _log = structlog.get_logger(__name__)

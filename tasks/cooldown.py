@@ -5,8 +5,8 @@ from typing import Any
 
 from celery import Task
 
+from bee.frontier.client import Booking
 from bee.model.queues import celery_queue_of
-from bee.scheduling.lanes import Call
 
 
 class DomainCooldownTask(Task):  # type: ignore[type-arg]
@@ -15,11 +15,11 @@ class DomainCooldownTask(Task):  # type: ignore[type-arg]
     This is no `Task.retry`: a rest is not an attempt, and there is no limit to them.
     """
 
-    def come_back(self, call: Call, born: float | None = None) -> None:
+    def come_back(self, booking: Booking, born: float | None = None) -> None:
         """Send a consumer's next turn, which the frontier has already booked."""
-        arguments: dict[str, Any] = {"line": call.queue, "consumer": call.consumer}
+        arguments: dict[str, Any] = {"queue": booking.queue, "consumer": booking.consumer}
         self.apply_async(
             kwargs={**arguments, "born": born or time.time()},
-            queue=celery_queue_of(call.queue),
-            countdown=call.countdown,
+            queue=celery_queue_of(booking.queue),
+            countdown=booking.countdown,
         )

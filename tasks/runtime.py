@@ -17,30 +17,29 @@ from kombu.exceptions import OperationalError
 
 from bee.db import schema, workers
 from bee.db.database import Database
-from bee.discovery.sources import SourceReader
-from bee.engines.browser.lazy import LazyBrowser
-from bee.engines.exchange import Exchange
-from bee.engines.http import HttpClient
-from bee.engines.pages import HttpEngine
 from bee.errors import Unavailable, Unusable
+from bee.frontier.client import Booking, FrontierClient
+from bee.frontier.metrics import Metrics
+from bee.frontier.registry import WorkerInfo
+from bee.frontier.store import RedisStore
+from bee.http.client import HttpClient
+from bee.leader.allocator import DISCOVERY_SLOTS
+from bee.leader.leader import Leader
 from bee.maintenance.passes import Maintenance
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import Engine
-from bee.scheduling.allocator import DISCOVERY_SLOTS
-from bee.scheduling.briefings import Briefings
-from bee.scheduling.consumer import Consumers, Station
-from bee.scheduling.frontier import Frontier
-from bee.scheduling.keeper import Keeper
-from bee.scheduling.lanes import Call, Lanes
-from bee.scheduling.memory import memory_use
-from bee.scheduling.meter import Meter
-from bee.scheduling.roster import WorkerProfile
-from bee.scheduling.store import Store
 from bee.service.submission import Submitter
 from bee.settings import Settings
+from bee.worker.browser.lazy import LazyBrowser
+from bee.worker.consumer import Consumers, Handler
+from bee.worker.context import JobContexts
+from bee.worker.fetcher import Fetcher
+from bee.worker.memory import memory_use
+from bee.worker.pages import HttpEngine
+from bee.worker.sources import SourceReader
 
 _SHARED_CONNECTIONS = 3
-"""The keeper and recovery each have one more, which nothing else can take."""
+"""The leader and recovery each have one more, which nothing else can take."""
 _HEARTBEAT = 1.0
 _RECOVERY_EVERY = 5
 _log = structlog.get_logger(__name__)
@@ -50,39 +49,36 @@ class Runtime:
     _current: ClassVar["Runtime | None"] = None
 
     def __init__(
-        self, settings: Settings, engines: Collection[Engine], publish: Callable[[Call], None]
+        self, settings: Settings, engines: Collection[Engine], publish: Callable[[Booking], None]
     ) -> None:
         assert settings.database_url
         assert settings.redis_url
         self.settings = settings
         self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.database = Database(settings.database_url, _SHARED_CONNECTIONS)
-        self._keeper_database = Database(settings.database_url)
-        self.store = Store(settings.redis_url, connections=100)
-        self.frontier = Frontier(self.store)
+        self._leader_database = Database(settings.database_url)
+        self.store = RedisStore(settings.redis_url, connections=100)
+        self.frontier = FrontierClient(self.store, self.id, settings.lease_seconds, self._send)
         self.maintenance = Maintenance(self.database, self.frontier, settings)
         self.recovery = Maintenance(Database(settings.database_url), self.frontier, settings)
         self.submitter = Submitter(self.database, self.frontier, settings)
-        self.meter = Meter()
+        self.metrics = Metrics()
         self.http = HttpClient()
         self.stopping = threading.Event()
         self._stopped = threading.Event()
-        self._enrolled = threading.Event()
+        self._registered = threading.Event()
         self._engines = engines
         self._publish = publish
         # Off the consumer's thread, so that its request does not wait for the broker.
         self._sender = ThreadPoolExecutor(1, "bee-sender")
-        self._lanes = Lanes(self.store, self.id, settings.lease_seconds, self._send)
-        self._briefings = Briefings(self.database)
-        self._keeper = Keeper(
-            self.id, settings, self.frontier, self._keeper_database, self._lanes, self.meter
-        )
+        self._contexts = JobContexts(self.database)
+        self._leader = Leader(settings, self.frontier, self._leader_database, self.metrics)
         self.consumers = Consumers(
-            self._lanes, self._briefings, self._stations(), self.meter, self.stopping
+            self.frontier, self._contexts, self._handlers(), self.metrics, self.stopping
         )
         self._threads = [
             threading.Thread(target=self._repeat, args=(step,), name=step.__name__, daemon=True)
-            for step in (self._beat_heart, self._keep, self._recover_if_leading)
+            for step in (self._heartbeat, self._lead, self._recover_if_leading)
         ]
 
     @classmethod
@@ -100,7 +96,7 @@ class Runtime:
                 with self.store.explained():
                     self.store.require_fit()
                     self.store.recognise_server()
-                self._enrol()
+                self._register()
                 return
             except Unusable:
                 raise
@@ -120,39 +116,39 @@ class Runtime:
         self._browser.close()
         self._stopped.set()
         with suppress(redis.RedisError):
-            self.frontier.ring()
+            self.frontier.wake_leader()
         for thread in self._threads:
             if thread.is_alive():
                 thread.join(timeout=10)
         self._sender.shutdown()
         try:
-            self.meter.flush(self.store)
-            self._keeper.step_down()
-            self._keeper_database.run(workers.strike_off, self.id)
+            self.metrics.flush(self.store)
+            self._leader.step_down()
+            self._leader_database.run(workers.deregister, self.id)
         except (Unavailable, redis.RedisError) as error:
             _log.warning("left claims to recovery", cause=str(error))
         self.http.close()
 
-    def _stations(self) -> dict[str, Station]:
-        exchange = Exchange(self.http, self.database, self.meter)
-        http = HttpEngine(exchange, self._lanes)
-        self._browser = browser = LazyBrowser(exchange, self._lanes, self.settings, self.stopping)
-        reader = SourceReader(exchange, self._lanes, self.frontier, self.stopping)
-        stations = {
-            queue: Station(reader, threading.Semaphore(slots))
+    def _handlers(self) -> dict[str, Handler]:
+        fetcher = Fetcher(self.http, self.database, self.metrics)
+        http = HttpEngine(fetcher, self.frontier)
+        self._browser = browser = LazyBrowser(fetcher, self.frontier, self.settings, self.stopping)
+        reader = SourceReader(fetcher, self.frontier, self.stopping)
+        handlers = {
+            queue: Handler(reader, threading.Semaphore(slots))
             for queue, slots in DISCOVERY_SLOTS.items()
         }
         for engine in self._engines:
             visitor = http if engine == Engine.HTTP else browser
-            station = Station(visitor, threading.Semaphore(self.settings.engine_limit(engine)))
-            stations |= {queue: station for queue, (e, _) in TIER_QUEUES.items() if e == engine}
-        return stations
+            handler = Handler(visitor, threading.Semaphore(self.settings.engine_limit(engine)))
+            handlers |= {queue: handler for queue, (e, _) in TIER_QUEUES.items() if e == engine}
+        return handlers
 
-    def _send(self, call: Call) -> None:
+    def _send(self, booking: Booking) -> None:
         def publish() -> None:
-            # The booking lapses, and the leader calls another consumer.
+            # The booking lapses, and the leader books another consumer.
             with suppress(OperationalError, redis.RedisError):
-                self._publish(call)
+                self._publish(booking)
 
         self._sender.submit(publish)
 
@@ -170,9 +166,9 @@ class Runtime:
                 _log.exception("unexpected error", step=step.__name__)
                 pause = 1
 
-    def _beat_heart(self) -> float:
+    def _heartbeat(self) -> float:
         """Touches only Redis, so that a slow database cannot cost this worker its leases."""
-        profile = WorkerProfile(
+        info = WorkerInfo(
             id=self.id,
             group=self.settings.worker_group or self.id,
             capacity=self.settings.max_consumers,
@@ -181,24 +177,24 @@ class Runtime:
             connections_in_use=self.database.in_use,
             connection_budget=_SHARED_CONNECTIONS,
         )
-        if not self._lanes.renew(profile.encode()):
-            self._enrolled.clear()
-            self.frontier.ring()
-        self._keeper.keep_lead_through_a_long_round()
-        self.meter.flush(self.store)
-        self._briefings.forget_old()
+        if not self.frontier.renew(info):
+            self._registered.clear()
+            self.frontier.wake_leader()
+        self._leader.keep_lead_through_a_long_round()
+        self.metrics.flush(self.store)
+        self._contexts.forget_old()
         return min(_HEARTBEAT, self.settings.lease_seconds / 5)
 
-    def _keep(self) -> float:
-        if not self._enrolled.is_set():
-            self._enrol()
-        return self._keeper.round()
+    def _lead(self) -> float:
+        if not self._registered.is_set():
+            self._register()
+        return self._leader.round()
 
-    def _enrol(self) -> None:
-        self._keeper_database.run(workers.enrol, self.id)
-        self._enrolled.set()
+    def _register(self) -> None:
+        self._leader_database.run(workers.register, self.id)
+        self._registered.set()
 
     def _recover_if_leading(self) -> float:
-        if self._keeper.leads_jobs:
+        if self._leader.leads_jobs:
             self.recovery.recover()
         return min(_RECOVERY_EVERY, self.settings.lease_seconds / 2)

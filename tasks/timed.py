@@ -3,7 +3,7 @@
 import threading
 
 from bee.db.schedules import seconds_until_anything_is_due
-from bee.scheduling import alarm
+from bee.frontier import due_timer
 from bee.service import schedules, webhooks
 from bee.tasks.application import app
 from bee.tasks.maintenance import quietly
@@ -20,11 +20,11 @@ def fire_due() -> str:
 
 def _fire_due() -> str:
     runtime = Runtime.current()
-    alarm.silence(runtime.store)
+    due_timer.clear(runtime.store)
     made = tried = 0
     seconds = runtime.database.run(seconds_until_anything_is_due)
     if seconds is not None and seconds <= 0:
-        alarm.ring_in(runtime.store, 1)
+        due_timer.set_due_in(runtime.store, 1)
         made = schedules.fire_due(runtime.submitter)
         if _delivering.acquire(blocking=False):
             try:
@@ -33,5 +33,5 @@ def _fire_due() -> str:
                 _delivering.release()
         seconds = runtime.database.run(seconds_until_anything_is_due)
     if seconds is not None:
-        alarm.ring_in(runtime.store, seconds)
+        due_timer.set_due_in(runtime.store, seconds)
     return f"Schedules fired: {made}. Webhooks tried: {tried}."

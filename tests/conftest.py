@@ -16,7 +16,7 @@ from pytest_celery import (
 from bee.db.database import Database
 from bee.local.home import SYSTEM_FOLDER
 from tests.support.fleet import Fleet, ServerContainer, is_a_setting, migrated
-from tests.support.ledger import Ledger
+from tests.support.records import Records
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Site
 
@@ -105,7 +105,7 @@ def celery_broker_cluster(_broker):
 
 @pytest.fixture
 def celery_backend_cluster():
-    """Bee has no result backend: results are rows in its ledger."""
+    """Bee has no result backend: results are rows in its records."""
     return
 
 
@@ -167,7 +167,7 @@ def site(make_site):
 
 
 @pytest.fixture
-def ledger(database, redis_url):
-    ledger = Ledger(database, redis_url)
-    yield ledger
-    ledger.store.close()
+def records(database, redis_url):
+    records = Records(database, redis_url)
+    yield records
+    records.store.close()

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from bee.cli.output import relay_news, say
 
 if TYPE_CHECKING:
-    from bee.client import Bee
+    from bee.client.bee import Bee
     from bee.servers import Servers
 
 
 def connect(organisation: str | None = None) -> "Bee":
-    from bee.client import Bee
+    from bee.client.bee import Bee
 
     relay_news()
     bee = Bee(organisation=organisation)

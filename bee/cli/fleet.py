@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bee.cli import children
 from bee.cli.output import say
 from bee.cli.signals import signals_deferred
 from bee.errors import InvalidInput, Unavailable
@@ -68,7 +68,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run one worker."""
-    from bee.engines.browser.availability import engines_to_serve
+    from bee.worker.browser.availability import engines_to_serve
 
     settings = _settings(engines=engines)
     # The Celery app reads its settings as it is imported.
@@ -185,10 +185,26 @@ def _attend_embedded(settings: "Settings") -> None:
 
 def _attend(parts: tuple[str, ...], wanted: Callable[[], bool]) -> None:
     """Keep the parts running until a signal comes, or they are no longer wanted."""
-    with signals_deferred() as request, children.running(parts) as running:
-        say("Bee is up. Press Ctrl-C to leave.")
-        while not request.stop and wanted():
-            children.require_alive(running)
-            time.sleep(_POLL_SECONDS)
+    from bee.local.child import Child, stop_children
+    from bee.local.processes import WORKER_GRACE, Role
+
+    # -P keeps a `bee` in the user's own folder from being imported instead.
+    children = [Child(Role(p), [sys.executable, "-P", "-m", "bee", p], show=say) for p in parts]
+    with signals_deferred() as request:
+        try:
+            for child in children:
+                child.start_if_due()
+            say("Bee is up. Press Ctrl-C to leave.")
+            while not request.stop and wanted():
+                if ended := next((child for child in children if not child.is_running()), None):
+                    if request.stop or not wanted():  # What ended it ends this too.
+                        break
+                    raise Unavailable(
+                        f"`bee {ended.role}` ended with status {ended.exit_status}, so the rest "
+                        "was stopped: see its messages above, then run `bee up` again."
+                    )
+                time.sleep(_POLL_SECONDS)
+        finally:
+            stop_children(children, WORKER_GRACE)
     if not request.stop:
         say("The embedded stack has stopped.")

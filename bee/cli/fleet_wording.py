@@ -1,15 +1,12 @@
 """The fleet in words, for `bee status`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from bee.cli.tables import table
-
-if TYPE_CHECKING:
-    from bee.reports.fleet import FleetStatus
+from bee.model.fleet import FleetStatus
 
 
-def describe_fleet(fleet: "FleetStatus") -> Iterator[str]:
+def describe_fleet(fleet: FleetStatus) -> Iterator[str]:
     scaling = fleet.scaling
     if scaling is None:
         yield "No worker is alive. The embedded stack starts its own; elsewhere, run: bee worker"

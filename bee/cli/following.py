@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bee.cli.exits import status_of_jobs
 from bee.cli.output import say, show, show_jobs_as_json, streams_are_one
-from bee.cli.progress import Meter, PlainLines, Progress
+from bee.cli.progress import PlainLines, Progress, RateMeter
 from bee.cli.signals import Stopped, StopRequest
 from bee.cli.wording import describe, grand_total
 from bee.errors import BeeError
@@ -17,8 +17,8 @@ from bee.model.summary import JobSummary
 from bee.policy.endings import DRY_RUN
 
 if TYPE_CHECKING:
-    from bee.client import Bee
-    from bee.job import Job
+    from bee.client.bee import Bee
+    from bee.client.job import Job
 
 
 class Follower:
@@ -40,7 +40,7 @@ class Follower:
         """Show progress until every job has ended, or a signal has come."""
         if request.stop:
             return
-        meter = Meter()
+        meter = RateMeter()
         with _display() as draw:
             for summaries in self._bee.watch(self.jobs):
                 self.summaries[:] = summaries

@@ -18,8 +18,8 @@ from bee.errors import InvalidInput
 from bee.model.summary import JobSummary
 
 if TYPE_CHECKING:
-    from bee.client import Bee
-    from bee.job import Job
+    from bee.client.bee import Bee
+    from bee.client.job import Job
 
 commands = typer.Typer()
 

@@ -9,3 +9,6 @@ JobIds = Annotated[
     list[str], typer.Argument(metavar="JOB", help="Ids of jobs, as `bee status` lists them.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+Organisation = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Act as this organisation, within its limits.")
+]

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bee.cli.output import say
-from bee.cli.wording import duration, tasks_done, tasks_warm
+from bee.cli.wording import tasks_done
 from bee.model.states import TaskStatus
-from bee.model.summary import JobSummary
+from bee.model.summary import JobSummary, Warmth
+from bee.reports.text import duration
 
 _RATE_WINDOW_SECONDS = 10.0
 _STALL_SECONDS = 2.0
@@ -34,7 +35,7 @@ class Progress:
     def figures(self) -> str:
         growing = "+" if any(job.discovering for job in self.unended) else ""
         parts = [f"{self.done:,}/{self.total:,}{growing} done"]
-        parts.append(f"{sum(map(tasks_warm, self.jobs)):,} warm")
+        parts.append(f"{Warmth.of(*self.jobs).warm:,} warm")
         if failed := sum(job.tasks[TaskStatus.FAILED] for job in self.jobs):
             parts.append(f"{failed:,} failed")
         if self.rate is not None:
@@ -57,7 +58,7 @@ class Progress:
         return job.why if len(self.jobs) == 1 else f"{job.domain}: {job.why}"
 
 
-class Meter:
+class RateMeter:
     """Measures the rate over the last few seconds, so that it follows a slow-down."""
 
     def __init__(self) -> None:

@@ -15,8 +15,8 @@ from bee.reports.rows import Format, report_lines
 from bee.reports.text import printable
 
 if TYPE_CHECKING:
+    from bee.client.job import Job
     from bee.db.results import Filter
-    from bee.job import Job
 
 commands = typer.Typer()
 

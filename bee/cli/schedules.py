@@ -1,23 +1,26 @@
 """`bee schedule`."""
 
-import inspect
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from bee.cli.connection import connect
+from bee.cli.options import TakesOptions, given_options
 from bee.cli.output import show, show_json
-from bee.cli.parameters import AsJson
+from bee.cli.parameters import AsJson, Organisation
 from bee.cli.tables import table
-from bee.cli.warm import warm
 from bee.model.schedule import Schedule
 
 commands = typer.Typer(name="schedule", help="Manage recurring jobs.")
 
-_NOT_FOR_SCHEDULES = {"context", "targets", "at", "idempotency_key", "dry_run", "detach", "as_json"}
+
+class _TakesOptions(TakesOptions):
+    left_out = ("at", "idempotency_key", "dry_run")
 
 
+@commands.command(cls=_TakesOptions)
 def add(
+    context: typer.Context,
     target: Annotated[str | None, typer.Argument(metavar="TARGET", help="As for `warm`.")] = None,
     every: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Now, and then at this interval.")
@@ -26,23 +29,13 @@ def add(
         str | None, typer.Option(metavar="'M H D M W'", help="At these times, as in '30 4 * * *'.")
     ] = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="That of --cron.")] = "UTC",
+    org: Organisation = None,
     as_json: AsJson = False,
-    **options: Any,
 ) -> None:
     """Warm a target again and again. A run is skipped while the last one has not ended."""
-    bee = connect(options.pop("org"))
-    given = {name: value for name, value in options.items() if value not in ((), [])}
+    bee, given = connect(org), given_options(context)
     schedule = bee.add_schedule(target, every=every, cron=cron, timezone=timezone, **given)
     show_json(schedule) if as_json else _show_table([schedule])
-
-
-# Typer reads the signature, so this gives `add` the options of `warm` without a second copy.
-add.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [p for p in inspect.signature(add).parameters.values() if p.kind != p.VAR_KEYWORD]
-    + [p for p in inspect.signature(warm).parameters.values() if p.name not in _NOT_FOR_SCHEDULES]
-)
-add.__annotations__ = warm.__annotations__ | add.__annotations__
-commands.command()(add)
 
 
 @commands.command("list")

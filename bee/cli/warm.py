@@ -6,27 +6,23 @@ import signal
 import sys
 import tempfile
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from bee.cli.connection import connect
 from bee.cli.following import Follower, json_whatever_happens
+from bee.cli.options import TakesOptions, given_options
 from bee.cli.output import say, show, show_jobs_as_json
-from bee.cli.parameters import AsJson
+from bee.cli.parameters import AsJson, Organisation
 from bee.cli.signals import Stopped, signals_deferred
 from bee.errors import InvalidInput
-from bee.model.states import Engine, JobStatus, Tier
+from bee.model.states import JobStatus
 
 commands = typer.Typer()
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
-# Defaults and limits are those of bee.model.options. Here, None means "not given".
-@commands.command()
+@commands.command(cls=TakesOptions)
 def warm(
     context: typer.Context,
     targets: Annotated[
@@ -36,81 +32,7 @@ def warm(
             help="A site, a sitemap or feed, a page, a file of URLs, or - for standard input.",
         ),
     ] = None,
-    page: Annotated[list[str] | None, _option("URL", "Warm just this page. Repeatable.")] = None,
-    tier: Annotated[Tier | None, typer.Option(help="Share of the fleet. Default: medium.")] = None,
-    concurrency: Annotated[int | None, _option("N", "Requests at once. Default: 3.")] = None,
-    cooldown: Annotated[
-        float | None, _option("SECONDS", "Each lane's rest after a response. Default: 0.2.")
-    ] = None,
-    verify: Annotated[
-        bool | None, typer.Option(help="Request a miss again until it is a hit. Default: on.")
-    ] = None,
-    follow_links: Annotated[
-        bool | None, typer.Option(help="Default: only for a site with no sitemap.")
-    ] = None,
-    max_pages: Annotated[
-        int | None, _option("N", "Default: 100,000 when following links, else no limit.")
-    ] = None,
-    max_depth: Annotated[int | None, _option("N", "Links to follow in a row. Default: 20.")] = None,
-    include: Annotated[
-        list[str] | None, _option("GLOB", "Only URLs whose path and query match. Repeatable.")
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, _option("GLOB", "No URL whose path and query match. Repeatable.")
-    ] = None,
-    assets: Annotated[
-        bool, typer.Option("--assets", help="Also styles, scripts, images and fonts.")
-    ] = False,
-    profile: Annotated[
-        list[str] | None,
-        _option("NAME", "desktop (the default), mobile, or one from bee.toml. Repeatable."),
-    ] = None,
-    header: Annotated[
-        list[str] | None,
-        _option("'K: V'|@FILE", "Sent to the job's own site and to no other. Repeatable."),
-    ] = None,
-    auth: Annotated[
-        str | None, _option("USER:PASSWORD", "Basic authentication. Or set BEE_AUTH.")
-    ] = None,
-    user_agent: Annotated[str | None, _option("TEXT", "Replaces the profile's own.")] = None,
-    resolve: Annotated[
-        list[str] | None,
-        _option("HOST:PORT:ADDRESS", "Connect there. Repeat it to warm each cache node."),
-    ] = None,
-    ca_bundle: Annotated[str | None, _option("FILE", "Trust these certificates.")] = None,
-    insecure: Annotated[bool, typer.Option("--insecure", help="Accept any certificate.")] = False,
-    proxy: Annotated[str | None, _option("URL", "Send requests through this proxy.")] = None,
-    ignore_robots: Annotated[
-        bool, typer.Option("--ignore-robots", help="For your own site. Lanes still apply.")
-    ] = False,
-    engine: Annotated[Engine | None, typer.Option(help="How to fetch. Default: http.")] = None,
-    retries: Annotated[int | None, _option("N", "For each failing page. Default: 3.")] = None,
-    retry_backoff: Annotated[
-        float | None, _option("SECONDS", "Before the first retry, then 4 times more. Default: 30.")
-    ] = None,
-    request_timeout: Annotated[
-        float | None, _option("SECONDS", "For one whole request. Default: 30.")
-    ] = None,
-    min_warm: Annotated[
-        float | None, _option("PERCENT", "Exit 0 if this much is proven warm, and 4 if not.")
-    ] = None,
-    deadline: Annotated[
-        float | None, _option("SECONDS", "End the job then, whoever is watching.")
-    ] = None,
-    at: Annotated[str | None, _option("TIME", "Start later, as in 2030-01-31T04:00+01:00.")] = None,
-    idempotency_key: Annotated[
-        str | None, _option("KEY", "Submitting the same key again gives the same job.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the URLs, and request no page.")
-    ] = False,
-    allow_host: Annotated[
-        list[str] | None, _option("HOST", "Another site that a browser may load from. Repeatable.")
-    ] = None,
-    webhook: Annotated[str | None, _option("URL", "POST the job there when it ends.")] = None,
-    org: Annotated[
-        str | None, _option("NAME", "Act as this organisation, within its limits.")
-    ] = None,
+    org: Organisation = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Print each job's id once it is stored, and return.")
     ] = False,
@@ -120,13 +42,9 @@ def warm(
 
     Makes one job for each domain. Ctrl-C pauses the jobs, and SIGTERM cancels them.
     """
-    options = {
-        name: value
-        for name, value in context.params.items()
-        if name not in ("targets", "org", "detach", "as_json") and value not in ((), [])
-    }
+    options = given_options(context)
     with json_whatever_happens(as_json) as summaries:
-        if not (targets or page):
+        if not (targets or "page" in options):
             raise InvalidInput("Name something to warm, as in `bee warm example.com`.")
         if "-" in (targets or ()):
             _await_standard_input()

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from bee.cli.tables import table
 from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
-from bee.model.summary import JobSummary, Reason
+from bee.model.summary import JobSummary, Reason, Warmth
 from bee.policy.endings import DRY_RUN, ROBOTS
+from bee.reports.text import duration
 
 _REASONS_SHOWN = 5
 _ENDED_TASKS = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.SKIPPED)
@@ -26,24 +27,11 @@ def tasks_done(summary: JobSummary) -> int:
     return sum(summary.tasks[status] for status in _ENDED_TASKS)
 
 
-def tasks_warm(summary: JobSummary) -> int:
-    return summary.cache.get(Verdict.ALREADY_WARM, 0) + summary.cache.get(Verdict.WARMED, 0)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours:
-        return f"{hours} h {minutes} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
-
-
 def describe(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
     """What became of a job's pages, and why."""
     took = ""
     if summary.started_at and summary.ended_at:
-        seconds = (summary.ended_at - summary.started_at).total_seconds()
-        took = f" after {seconds:.1f} s" if seconds < 10 else f" after {duration(seconds)}"
+        took = f" after {duration((summary.ended_at - summary.started_at).total_seconds())}"
     yield f"{summary.domain}: job {summary.id} {summary.status}{took}"
     if summary.tasks["total"]:
         yield from _counts(summary, reasons)
@@ -57,10 +45,10 @@ def describe(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
 def grand_total(summaries: Sequence[JobSummary]) -> str:
     """The last line for several jobs, whose own summaries may have scrolled away."""
     states = Counter(summary.status for summary in summaries)
-    counted = sum(job.tasks["total"] - job.tasks[TaskStatus.SKIPPED] for job in summaries)
+    warm, counted = Warmth.of(*summaries)
     parts = [
         "jobs: " + ", ".join(f"{count} {state}" for state, count in states.items()),
-        f"{sum(map(tasks_warm, summaries)):,} of {counted:,} proven warm",
+        f"{warm:,} of {counted:,} proven warm",
         f"{sum(job.tasks[TaskStatus.FAILED] for job in summaries):,} failed",
     ]
     if missed := sum(job.gate_passed is False for job in summaries):
@@ -76,7 +64,7 @@ def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:
             summary.status,
             summary.tier,
             f"{tasks_done(summary):,}/{summary.tasks['total']:,}",
-            f"{tasks_warm(summary):,}",
+            f"{Warmth.of(summary).warm:,}",
             f"{summary.tasks[TaskStatus.FAILED]:,}",
             str(summary.consumers),
             f"{summary.created_at.astimezone():%Y-%m-%d %H:%M}",
@@ -118,8 +106,7 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
         return
     if summary.reason:
         yield summary.reason
-    warm, skipped = tasks_warm(summary), summary.tasks[TaskStatus.SKIPPED]
-    counted = summary.tasks["total"] - skipped
+    (warm, counted), skipped = Warmth.of(summary), summary.tasks[TaskStatus.SKIPPED]
     if summary.dry_run:
         yield "This was a dry run: nothing was warmed."
     elif warm:

@@ -7,11 +7,11 @@ import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO
 
 from bee.local.account import Account
-from bee.local.processes import Role, Started
+from bee.local.processes import Role, Started, stop_all
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +24,15 @@ _names_an_error = re.compile(r"\b(FATAL|PANIC):|^[\w.]*[A-Z]\w*: |\berror:").sea
 
 
 class Child:
-    """It waits ever longer to be run again while it keeps dying."""
+    """It waits ever longer to be run again while it keeps dying. `show` replaces the log."""
 
     def __init__(
-        self, role: Role, command: Sequence[str], account: Account | None = None, delay: float = 0
+        self,
+        role: Role,
+        command: Sequence[str],
+        account: Account | None = None,
+        delay: float = 0,
+        show: Callable[[str], None] | None = None,
     ) -> None:
         self.role = role
         self.started: Started | None = None
@@ -35,6 +40,7 @@ class Child:
         self.exit_status: int | None = None
         self.last_error = ""
         self._command = command
+        self._show = show or (lambda line: log.info("%s", line, extra={"part": role}))
         self._account = account or Account.current()
         self._process: subprocess.Popen[bytes] | None = None
         self._due = time.monotonic() + delay
@@ -86,16 +92,22 @@ class Child:
         log.info("%s started as process %s", self.role, self._process.pid)
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
         self._relay = threading.Thread(
-            target=self._copy_to_log, args=(self._process.stdout, self._lines), daemon=True
+            target=self._relay_output, args=(self._process.stdout, self._lines), daemon=True
         )
         self._relay.start()
         return True
 
-    def _copy_to_log(self, output: IO[bytes], latest: deque[str]) -> None:
+    def _relay_output(self, output: IO[bytes], latest: deque[str]) -> None:
         with output:
             while line := output.readline(_LONGEST_LINE):
                 latest.append(text := line.decode(errors="replace").rstrip())
-                log.info("%s", text, extra={"part": self.role})
+                self._show(text)
+
+
+def stop_children(children: Sequence[Child], worker_grace: float) -> None:
+    stop_all([child.started for child in children if child.started], worker_grace)
+    for child in children:
+        child.is_running()  # Reaps it.
 
 
 def last_error(output: Iterable[str]) -> str:

@@ -20,6 +20,13 @@ class Role(StrEnum):
     REDIS = "redis"
     WORKER = "worker"
     BEAT = "beat"
+    API = "api"
+    FLOWER = "flower"
+
+
+WORKER_GRACE = 35
+"""Seconds for a worker to finish the requests it has in flight."""
+_SERVERS = (Role.POSTGRES, Role.REDIS, Role.INITDB)
 
 
 @dataclass(frozen=True)
@@ -46,16 +53,16 @@ def recorded(state: State) -> list[Started]:
     return [Started(Role(role), pid, start_time) for role, pid, start_time in state.processes]
 
 
-def stop_all(roster: Sequence[Started], worker_grace: float) -> None:
+def stop_all(targets: Sequence[Started], worker_grace: float) -> None:
     """Workers go first, so that they can still write their results."""
-    stop([one for one in roster if one.role in (Role.WORKER, Role.BEAT)], worker_grace)
-    stop([one for one in roster if one.role in (Role.POSTGRES, Role.REDIS, Role.INITDB)], 20)
+    stop([one for one in targets if one.role not in (*_SERVERS, Role.SUPERVISOR)], worker_grace)
+    stop([one for one in targets if one.role in _SERVERS], 20)
 
 
-def stop(roster: Sequence[Started], grace: float) -> None:
+def stop(targets: Sequence[Started], grace: float) -> None:
     """Ask them to stop. After `grace` seconds, kill them and their descendants."""
     asked = []
-    for started in roster:
+    for started in targets:
         if process := started.find():
             asked.append(process)
             with suppress(psutil.NoSuchProcess):
@@ -63,20 +70,22 @@ def stop(roster: Sequence[Started], grace: float) -> None:
                 is_postgres = started.role is Role.POSTGRES
                 process.send_signal(signal.SIGINT if is_postgres else signal.SIGTERM)
                 process.resume()
-    for process in _wait(asked, grace):
-        with suppress(psutil.NoSuchProcess):
-            for member in (process, *process.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
+    try:
+        _wait(asked, grace)
+    finally:  # Also on a second Ctrl-C. Leases give a killed worker's tasks to the next one.
+        for process in filter(_is_alive, asked):
+            with suppress(psutil.NoSuchProcess):
+                for member in (process, *process.children(recursive=True)):
+                    with suppress(psutil.NoSuchProcess):
+                        member.kill()
     _wait(asked, 5)
 
 
-def _wait(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:
+def _wait(processes: list[psutil.Process], seconds: float) -> None:
     # Not psutil.wait_procs: where nothing reaps orphans, as in many containers, it never returns.
     deadline = time.monotonic() + seconds
     while (processes := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.02)
-    return processes
 
 
 def _is_alive(process: psutil.Process) -> bool:

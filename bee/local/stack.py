@@ -114,7 +114,6 @@ def stop(settings: Settings) -> bool:
 
 def _stop(home: Home) -> bool:
     from bee.local import processes
-    from bee.local.supervisor import WORKER_GRACE
 
     was_running = False
     deadline = time.monotonic() + _STOP_SECONDS
@@ -122,7 +121,7 @@ def _stop(home: Home) -> bool:
         with locks.if_free(home.supervisor_lock) as unsupervised:
             running = [one for one in processes.recorded(State.read(home.state_file)) if one.find()]
             if unsupervised:
-                processes.stop_all(running, WORKER_GRACE if _is_listening(home) else 0)
+                processes.stop_all(running, processes.WORKER_GRACE if _is_listening(home) else 0)
                 home.remove_short_socket_folders()
                 return was_running or bool(running)
         supervisors = [one for one in running if one.role is processes.Role.SUPERVISOR]

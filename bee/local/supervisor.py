@@ -20,19 +20,16 @@ from typing import TYPE_CHECKING, Any
 from bee.errors import BeeError, Unavailable
 from bee.local import locks, processes, servers
 from bee.local.account import Account
-from bee.local.child import Child
+from bee.local.child import Child, stop_children
 from bee.local.home import Home
 from bee.local.idleness import IdleWatch
-from bee.local.processes import Role, Started
+from bee.local.processes import WORKER_GRACE, Role, Started
 from bee.local.state import RELEASE, State
 
 if TYPE_CHECKING:
     from bee.db.database import Database
 
 log = logging.getLogger("bee.local.supervisor")
-
-WORKER_GRACE = 35
-"""Seconds for a worker to finish the requests it has in flight."""
 
 _LOG_LIMIT = 5_000_000
 _SETTLED_SECONDS = 15
@@ -87,9 +84,7 @@ class Supervisor:
                 self._home.failure.write_text(str(cause).partition("\n")[0])
         finally:
             self._ready.close()
-            processes.stop_all([child.started for child in self._children if child.started], grace)
-            for child in self._children:
-                child.is_running()  # Reaps it.
+            stop_children(self._children, grace)
             self._home.remove_short_socket_folders()
 
     def _start(self) -> None:

@@ -10,9 +10,9 @@ import redis
 from bee.db import health, schema
 from bee.db.database import Database
 from bee.errors import Unavailable
+from bee.frontier import registry
+from bee.frontier.store import RedisStore
 from bee.policy.scaling import PRESSURE
-from bee.scheduling import roster
-from bee.scheduling.store import Store
 from bee.version import SCHEMA_REVISION
 
 _JOBS_RECOUNTED = 100
@@ -29,7 +29,7 @@ class Check:
     """What to do, if it is not ok."""
 
 
-def examine(database: Database, store: Store) -> list[Check]:
+def examine(database: Database, store: RedisStore) -> list[Check]:
     """A server that is out of reach is one failed check, and hides only its own."""
     checks: list[Check] = []
     for server, its_checks in (("postgresql", _postgresql(database)), ("redis", _redis(store))):
@@ -42,13 +42,13 @@ def examine(database: Database, store: Store) -> list[Check]:
     return checks
 
 
-def wait_for_start(store: Store, failures: Callable[[], Mapping[str, str]]) -> None:
+def wait_for_start(store: RedisStore, failures: Callable[[], Mapping[str, str]]) -> None:
     """The servers of an embedded stack are up before its worker and its beat."""
     give_up_at = time.monotonic() + 20
     with store.explained():
         while time.monotonic() < give_up_at:
-            has_beat = roster.is_beat_alive(store) or "beat" in failures()
-            if has_beat and (roster.live_workers(store) or "worker" in failures()):
+            has_beat = registry.is_beat_alive(store) or "beat" in failures()
+            if has_beat and (registry.live_workers(store) or "worker" in failures()):
                 return
             time.sleep(0.1)
 
@@ -137,10 +137,10 @@ def _postgresql(database: Database) -> Iterator[Check]:
     )
 
 
-def _redis(store: Store) -> Iterator[Check]:
+def _redis(store: RedisStore) -> Iterator[Check]:
     yield Check("redis", True, f"version {store.require_fit()} at {store.place}")
     yield _eviction(store)
-    workers = roster.live_workers(store)
+    workers = registry.live_workers(store)
     yield _check("workers", bool(workers), f"{len(workers)} alive", "Start one with `bee worker`.")
     in_use = sum(worker.connections_in_use for worker in workers)
     budget = sum(worker.connection_budget for worker in workers)
@@ -150,7 +150,7 @@ def _redis(store: Store) -> Iterator[Check]:
         f"{in_use} of the workers' {budget} shared connections in use",
         "PostgreSQL is slow to answer. If this lasts, look for long statements and locks.",
     )
-    beating = roster.is_beat_alive(store)
+    beating = registry.is_beat_alive(store)
     yield _check(
         "beat",
         beating,
@@ -159,7 +159,7 @@ def _redis(store: Store) -> Iterator[Check]:
     )
 
 
-def _eviction(store: Store) -> Check:
+def _eviction(store: RedisStore) -> Check:
     try:
         info = store.redis.info("memory")
     except redis.ResponseError:

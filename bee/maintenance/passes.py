@@ -7,8 +7,8 @@ from bee.db import dead_letters, job_views, upkeep
 from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
-from bee.scheduling import raises, recovery
-from bee.scheduling.frontier import Frontier, streams_of
+from bee.frontier.streams import Frontier, streams_of
+from bee.leader import recorder, recovery
 from bee.settings import Settings
 
 _BATCH = 5000
@@ -34,11 +34,12 @@ class Maintenance:
         missing = [job for job in started if not known.issuperset(streams_of(job))]
         self.frontier.sync(missing)
         if started:
-            self.frontier.touch(*(job.id for job in missing or started[:1]))
+            self.frontier.mark_changed(*(job.id for job in missing or started[:1]))
         return f"Jobs put back in the frontier: {len(missing)}."
 
     def flush_priorities(self) -> str:
-        return f"Priority raises written: {raises.flush(self.frontier.store, self.database)}."
+        count = recorder.write_priorities(self.frontier.store, self.database)
+        return f"Priority updates written: {count}."
 
     def vacuum(self) -> str:
         tables = self.database.run(upkeep.tables_worth_vacuuming)

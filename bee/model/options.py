@@ -1,4 +1,4 @@
-"""The options of a warm, as the command line, Python and HTTP all take them."""
+"""The options of a warm. The command line, Python, HTTP and schedules all take them from here."""
 
 import ipaddress
 import re
@@ -68,42 +68,79 @@ class Pin(NamedTuple):
             ) from None
 
 
-class Options(BaseModel):
-    """See docs/cli.md. None stands for a default that depends on the target or the settings."""
+def _option(default: Any, value: str | None, text: str, **limits: Any) -> Any:
+    """`value` is what `--help` calls the option's value, if it has one that is no choice."""
+    extra: Any = {"x-value": value} if value else None
+    return Field(default, description=text, json_schema_extra=extra, **limits)
+
+
+class WorkerOptions(BaseModel):
+    """Those that reach workers as they are, as fields of the job's stored `Plan`."""
+
+    verify: bool = _option(True, None, "Request a miss again until it is a hit.")
+    follow_links: bool | None = _option(None, None, "Default: only for a site with no sitemap.")
+    max_depth: int | None = _option(
+        None, "N", "Links to follow in a row. Default: 20.", ge=0, le=10_000
+    )
+    include: Repeatable = _option([], "GLOB", "Only URLs whose path and query match.")
+    exclude: Repeatable = _option([], "GLOB", "No URL whose path and query match.")
+    assets: bool = _option(False, None, "Also styles, scripts, images and fonts.")
+    insecure: bool = _option(False, None, "Accept any certificate.")
+    ignore_robots: bool = _option(False, None, "For your own site. Lanes still apply.")
+    retry_backoff: float = _option(
+        30, "SECONDS", "Before the first retry, then 4 times more.", ge=0, le=3600
+    )
+    request_timeout: float = _option(30, "SECONDS", "For one whole request.", gt=0, le=600)
+    dry_run: bool = _option(False, None, "List the URLs, and request no page.")
+
+
+class Options(WorkerOptions):
+    """None stands for a default that depends on the target or the settings."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    tier: Tier = Tier.MEDIUM
-    engine: Engine = Engine.HTTP
-    page: Annotated[list[Text], BeforeValidator(_as_list)] = []
-    concurrency: int = Field(DEFAULT_LANES, ge=1, le=MAX_LANES)
-    cooldown: float = Field(DEFAULT_REST, ge=0, le=3600)
-    verify: bool = True
-    follow_links: bool | None = None
-    max_pages: int | None = Field(None, ge=1, le=10**9)
-    max_depth: int | None = Field(None, ge=0, le=10_000)
-    include: Repeatable = []
-    exclude: Repeatable = []
-    assets: bool = False
-    allow_host: Repeatable = []
-    profile: Repeatable = ["desktop"]
-    header: Repeatable = Field([], repr=False)
-    auth: Text | None = Field(None, repr=False)
-    user_agent: Text | None = None
-    resolve: Repeatable = []
-    ca_bundle: Annotated[str, Field(max_length=2**21), AfterValidator(_storable)] | None = None
-    insecure: bool = False
-    proxy: Text | None = Field(None, repr=False)
-    ignore_robots: bool = False
-    retries: int | None = Field(None, ge=0, le=10)
-    retry_backoff: float = Field(30, ge=0, le=3600)
-    request_timeout: float = Field(30, gt=0, le=600)
-    min_warm: float | None = Field(None, ge=0, le=100)
-    deadline: float | None = Field(None, gt=0, le=_YEAR)
-    at: datetime | None = None
-    idempotency_key: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
-    dry_run: bool = False
-    webhook: Text | None = Field(None, repr=False)
+    page: Annotated[list[Text], BeforeValidator(_as_list)] = _option(
+        [], "URL", "Warm just this page."
+    )
+    base: Text | None = _option(None, "URL", "The origin of bare paths in a file.")
+    column: Text | None = _option(None, "NAME", "The column of a file that holds the URLs.")
+    tier: Tier = _option(Tier.MEDIUM, None, "Share of the fleet.")
+    engine: Engine = _option(Engine.HTTP, None, "How to fetch.")
+    concurrency: int = _option(DEFAULT_LANES, "N", "Requests at once.", ge=1, le=MAX_LANES)
+    cooldown: float = _option(
+        DEFAULT_REST, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
+    )
+    max_pages: int | None = _option(
+        None, "N", "Default: 100,000 when following links, else no limit.", ge=1, le=10**9
+    )
+    allow_host: Repeatable = _option([], "HOST", "Another site that a browser may load from.")
+    profile: Repeatable = _option(["desktop"], "NAME", "desktop, mobile, or one from bee.toml.")
+    header: Repeatable = _option(
+        [], "'K: V'|@FILE", "Sent to the job's own site and to no other.", repr=False
+    )
+    auth: Text | None = _option(
+        None, "USER:PASSWORD", "Basic authentication. Or set BEE_AUTH.", repr=False
+    )
+    user_agent: Text | None = _option(None, "TEXT", "Replaces the profile's own.")
+    resolve: Repeatable = _option(
+        [], "HOST:PORT:ADDRESS", "Connect there: one for each cache node."
+    )
+    ca_bundle: Annotated[str, Field(max_length=2**21), AfterValidator(_storable)] | None = _option(
+        None, "FILE", "Trust these certificates."
+    )
+    proxy: Text | None = _option(None, "URL", "Send requests through this proxy.", repr=False)
+    retries: int | None = _option(None, "N", "For each failing page. Default: 3.", ge=0, le=10)
+    min_warm: float | None = _option(
+        None, "PERCENT", "Exit 0 if this much is proven warm, and 4 if not.", ge=0, le=100
+    )
+    deadline: float | None = _option(
+        None, "SECONDS", "End the job then, whoever is watching.", gt=0, le=_YEAR
+    )
+    at: datetime | None = _option(None, "TIME", "Start later, as in 2030-01-31T04:00+01:00.")
+    idempotency_key: Annotated[Text, Field(min_length=1, max_length=200)] | None = _option(
+        None, "KEY", "Submitting the same key again gives the same job."
+    )
+    webhook: Text | None = _option(None, "URL", "POST the job there when it ends.", repr=False)
 
     @field_validator("ca_bundle", mode="before")
     @classmethod
@@ -172,12 +209,12 @@ class Options(BaseModel):
                 return at and at.astimezone()
         raise ValueError("must be a date and time such as 2030-01-31T04:00+01:00")
 
-    @field_validator("dry_run")
+    @field_validator("min_warm")
     @classmethod
-    def _has_no_gate(cls, dry_run: bool, info: ValidationInfo) -> bool:
-        if dry_run and info.data.get("min_warm") is not None:
+    def _not_for_a_dry_run(cls, percent: float | None, info: ValidationInfo) -> float | None:
+        if percent is not None and info.data.get("dry_run"):
             raise ValueError("a dry run warms nothing, so it cannot have a gate")
-        return dry_run
+        return percent
 
 
 def parse_options(keywords: dict[str, Any]) -> Options:

@@ -1,4 +1,4 @@
-"""What a job was asked to do, as the ledger stores it.
+"""What a job was asked to do, as it is stored.
 
 Stored plans must open in every later release: add fields with defaults, and never rename one.
 """
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bee.model.options import Pin
+from bee.model.options import Pin, WorkerOptions
 
 
 class Variant(NamedTuple):
@@ -17,7 +17,7 @@ class Variant(NamedTuple):
     node: str | None
 
 
-class Plan(BaseModel):
+class Plan(WorkerOptions):
     model_config = ConfigDict(frozen=True)
 
     origin: str
@@ -30,21 +30,10 @@ class Plan(BaseModel):
     variants: list[Variant]
     covered_vary: list[str] = []
     pins: list[Pin] = []
-    verify: bool = True
-    follow_links: bool | None = None
-    max_depth: int | None = None
-    include: list[str] = []
-    exclude: list[str] = []
-    assets: bool = False
     allowed_hosts: list[str] = []
-    ignore_robots: bool = False
-    insecure: bool = False
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None
     retries: int = 3
-    retry_backoff: float = 30
-    request_timeout: float = 30
-    dry_run: bool = False
 
 
 class Secrets(BaseModel):

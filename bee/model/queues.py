@@ -4,7 +4,7 @@ from bee.model.states import Engine, Tier
 
 DISCOVERY = "discovery"
 ULTRA_DISCOVERY = "discovery.ultra"
-"""A line of its own in the frontier, with its own consumers, on Celery's `discovery` queue."""
+"""A queue of its own in the frontier, with its own consumers, on Celery's `discovery` queue."""
 MAINTENANCE = "bee.maintenance"
 """Another app on the same Redis may well have a `maintenance` of its own."""
 

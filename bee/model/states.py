@@ -47,6 +47,9 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
+WARM = (Verdict.ALREADY_WARM, Verdict.WARMED)
+
+
 class WaitReason(StrEnum):
     DOMAIN_DELAY = "domain_delay"
     CONCURRENCY_LIMIT = "concurrency_limit"

@@ -12,7 +12,7 @@ class StreamState:
     buffered: int
     continuing: int
     """Items between two requests of one attempt."""
-    flying: int
+    in_flight: int
     drained: bool
     """Whether PostgreSQL has nothing more to claim."""
     lanes: int
@@ -23,10 +23,10 @@ class StreamState:
     """Since it last started a request."""
     paused_for: float
     """What is left of the site's Retry-After."""
-    strained: bool
+    backing_off: bool
     down_for: float | None
     """From the site's twentieth failure running to its latest."""
 
     @property
     def items(self) -> int:
-        return self.buffered + self.continuing + self.flying
+        return self.buffered + self.continuing + self.in_flight

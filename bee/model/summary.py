@@ -1,9 +1,11 @@
 """What Bee tells its users about a job and its tasks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple, Self
 
-from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
+from bee.model.states import WARM, Engine, JobStatus, TaskStatus, Tier, Verdict
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,6 +46,22 @@ class JobSummary:
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+
+
+class Warmth(NamedTuple):
+    """Tasks that are proven warm, and all that count: those that were not skipped."""
+
+    warm: int
+    counted: int
+
+    @classmethod
+    def from_counts(cls, tasks: Mapping[str, int], cache: Mapping[str, int]) -> Self:
+        return cls(sum(cache[verdict] for verdict in WARM), tasks["total"] - tasks["skipped"])
+
+    @classmethod
+    def of(cls, *jobs: JobSummary) -> Self:
+        each = [cls.from_counts(job.tasks, job.cache) for job in jobs]
+        return cls(sum(one.warm for one in each), sum(one.counted for one in each))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

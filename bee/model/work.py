@@ -37,8 +37,14 @@ class Stream(NamedTuple):
         return cls(job_id, bool(suffix))
 
 
+class Claim(NamedTuple):
+    stream: Stream
+    number: int
+    token: int
+
+
 @dataclass(frozen=True, slots=True)
-class Progress:
+class AttemptState:
     """How far one attempt has come. Each hop and each check takes a lane of its own."""
 
     redirects: tuple[str, ...] = ()
@@ -65,7 +71,7 @@ class Work:
     priority: float
     failures: int
     crashes: int
-    progress: Progress | None = None
+    progress: AttemptState | None = None
 
     @property
     def next_url(self) -> str:
@@ -90,7 +96,7 @@ class Result:
     ttl: int | None = None
     vary: str | None = None
     redirects: tuple[str, ...] | None = None
-    progress: Progress | None = None
+    progress: AttemptState | None = None
     attempted: bool = True
     crashed: bool = False
     failed_at: float | None = None
@@ -115,7 +121,15 @@ class Omission(NamedTuple):
     reason: LeftOut
 
 
-class Sighting(NamedTuple):
+class PriorityUpdate(NamedTuple):
+    """A higher priority for a page that was found again."""
+
+    job_id: str
+    number: int
+    priority: float
+
+
+class EarlyResult(NamedTuple):
     """The answer to a request that was made before its task existed."""
 
     url: str
@@ -124,20 +138,20 @@ class Sighting(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Finds:
+class Discoveries:
     """What was learnt from a response, beside its own result."""
 
     pages: list[Found] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
+    early_results: list[EarlyResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """A result on its way to the ledger."""
+    """A result on its way to the database."""
 
     stream: Stream
     number: int
     claim: int
     result: Result
-    finds: Finds | None = None
+    discoveries: Discoveries | None = None

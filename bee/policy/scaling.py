@@ -79,7 +79,7 @@ def demand(streams: Iterable[StreamState]) -> int:
             load = stream.lanes  # An open page keeps its consumer through rests.
         elif stream.quiet_for > 2 * latency + 0.1:
             # Its requests hang, and their consumers are lost to other sites meanwhile.
-            load += stream.flying
+            load += stream.in_flight
         supply = stream.items if stream.drained else stream.lanes
         if supply:
             busy[domain] = max(busy.get(domain, 0), load)

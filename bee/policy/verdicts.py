@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bee.model.http import Response
 from bee.model.states import TaskStatus, Verdict
-from bee.model.work import Progress, Result
+from bee.model.work import AttemptState, Result
 from bee.policy.cache_headers import CacheState, Reading, read_cache
 from bee.policy.retry import storable
 
@@ -16,17 +16,17 @@ _MAX_TTL = 2**31
 
 
 class CheckAgain(NamedTuple):
-    progress: Progress
+    progress: AttemptState
     delay: float
 
 
-def judge(response: Response, progress: Progress | None, verify: bool) -> Result | CheckAgain:
+def judge(response: Response, progress: AttemptState | None, verify: bool) -> Result | CheckAgain:
     """Only a fresh hit is warm.
 
     A header such as Set-Cookie does not settle it, as caches can be told to ignore one.
     Such a page is checked once, and is uncacheable only if it misses again.
     """
-    progress = progress or Progress()
+    progress = progress or AttemptState()
     reading = read_cache(response.headers)
     if reading.state == CacheState.HIT:
         verdict = Verdict.WARMED if progress.misses else Verdict.ALREADY_WARM
@@ -58,7 +58,11 @@ def judge(response: Response, progress: Progress | None, verify: bool) -> Result
 
 
 def _completed(
-    verdict: Verdict, reason: str | None, response: Response, reading: Reading, progress: Progress
+    verdict: Verdict,
+    reason: str | None,
+    response: Response,
+    reading: Reading,
+    progress: AttemptState,
 ) -> Result:
     hit = reading.state == CacheState.HIT
     return Result(

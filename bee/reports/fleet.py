@@ -1,66 +1,23 @@
-"""The fleet at one moment: workers, tiers, the last scaling decision, and waits."""
+"""Reading the fleet's status from Redis."""
 
-from dataclasses import dataclass
-
+from bee.frontier import metrics, registry
+from bee.frontier.allocations import latest_allocation
+from bee.frontier.store import RedisStore
 from bee.model.allocation import Allocation
+from bee.model.fleet import FleetStatus, ScalingStatus, TierStatus, WaitStatus
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import Tier, WaitReason
-from bee.scheduling import meter, roster
-from bee.scheduling.allocations import latest_allocation
-from bee.scheduling.store import Store
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TierStatus:
-    target_percent: float | None
-    """What the tier is promised while all have work. Ultra has no share: it takes everything."""
-    share_percent: float | None
-    """Its part of the consumers now."""
-    consumers: int
-    backlog: int
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ScalingStatus:
-    decision: str
-    reason: str
-    consumers: int
-    max_consumers: int
-    pending_tasks: int
-    waiting_tasks: int
-    db_connections: int
-    db_max_connections: int
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WaitStatus:
-    tasks: int
-    """Waiting now."""
-    p50: float | None
-    p95: float | None
-    p99: float | None
-    """Seconds that a job's next request waited, over the last hour."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FleetStatus:
-    workers: int
-    engines: list[str]
-    tiers: dict[str, TierStatus]
-    scaling: ScalingStatus | None
-    """None while no worker is alive."""
-    waiting: dict[str, WaitStatus]
-
-
-def read_fleet(store: Store, weights: dict[Tier, float]) -> FleetStatus:
-    workers = roster.live_workers(store)
+def read_fleet(store: RedisStore, weights: dict[Tier, float]) -> FleetStatus:
+    workers = registry.live_workers(store)
     allocation = latest_allocation(store) if workers else None
     if allocation:
         weights = {Tier(tier): weight for tier, weight in allocation.weights.items()}
-    hour = meter.last_hour(store)
+    hour = metrics.last_hour(store)
     return FleetStatus(
         workers=len(workers),
-        engines=sorted(map(str, roster.engines_served(workers))),
+        engines=sorted(map(str, registry.engines_served(workers))),
         tiers={tier.value: _tier(tier, weights, allocation) for tier in Tier},
         scaling=_scaling(allocation) if allocation else None,
         waiting={reason.value: _waits(reason, allocation, hour) for reason in WaitReason},
@@ -94,10 +51,10 @@ def _scaling(allocation: Allocation) -> ScalingStatus:
     )
 
 
-def _waits(reason: WaitReason, allocation: Allocation | None, hour: meter.Totals) -> WaitStatus:
-    buckets = meter.bucket_counts(hour, "waiting_duration", reason)
+def _waits(reason: WaitReason, allocation: Allocation | None, hour: metrics.Totals) -> WaitStatus:
+    buckets = metrics.bucket_counts(hour, "waiting_duration", reason)
     p50, p95, p99 = (
-        round(meter.quantile(buckets, fraction), 3) if any(buckets) else None
+        round(metrics.quantile(buckets, fraction), 3) if any(buckets) else None
         for fraction in (0.5, 0.95, 0.99)
     )
     tasks = allocation.waiting.get(reason, 0) if allocation else 0

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from bee.db import analysis, results
 from bee.model.report import Report
 from bee.model.states import TaskStatus, Verdict
-from bee.model.summary import JobSummary
+from bee.model.summary import JobSummary, Warmth
 
 _SLOWEST = 10
 _LISTED = 100
@@ -16,7 +16,7 @@ _LISTED = 100
 def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
     job_id, cache = summary.id, summary.cache
     timings = analysis.timings(connection, job_id)
-    counted = summary.tasks["total"] - summary.tasks[TaskStatus.SKIPPED]
+    counted = Warmth.of(summary).counted
     has_signs = summary.tasks[TaskStatus.COMPLETED] > cache[Verdict.UNKNOWN]
     broken = results.rows_after(connection, job_id, results.Position(), _LISTED, "broken")
     return Report(

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from bee.frontier import metrics
+from bee.frontier.store import RedisStore
 from bee.model.allocation import Allocation
 from bee.model.queues import TIER_QUEUES
 from bee.model.states import TaskStatus, Verdict
-from bee.scheduling import meter
-from bee.scheduling.store import Store
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,16 +19,16 @@ class QueueStatus:
     mean_processing_ms: float | None
 
 
-def read_queues(store: Store, allocation: Allocation | None) -> dict[str, QueueStatus]:
-    hour = meter.last_hour(store)
+def read_queues(store: RedisStore, allocation: Allocation | None) -> dict[str, QueueStatus]:
+    hour = metrics.last_hour(store)
     pipeline = store.redis.pipeline(transaction=False)
     for queue in TIER_QUEUES:
         pipeline.zcard(f"bee:active:{queue}").llen(queue)
     counts = pipeline.execute()
     statuses = {}
     for queue, active, messages in zip(TIER_QUEUES, counts[::2], counts[1::2], strict=True):
-        requests = sum(meter.bucket_counts(hour, "processing", queue))
-        seconds = hour.get(("processing", queue, meter.SUM), 0)
+        requests = sum(metrics.bucket_counts(hour, "processing", queue))
+        seconds = hour.get(("processing", queue, metrics.SUM), 0)
         statuses[queue] = QueueStatus(
             waiting=max((allocation.backlog.get(queue, 0) if allocation else 0) - active, 0),
             active=active,

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from bee.db.job_views import JobRecord
+from bee.model.jobs import ReportedJob
 from bee.model.states import Engine, JobStatus, Verdict, WaitReason
 from bee.model.stream_state import StreamState
-from bee.model.summary import JobSummary
+from bee.model.summary import JobSummary, Warmth
 from bee.model.work import Stream
 from bee.policy.warnings import warnings
 from bee.reports.waits import explain, seconds_left, waits_of
 
 
 def summarise(
-    job: JobRecord, states: Mapping[Stream, StreamState], served: set[Engine] | None
+    job: ReportedJob, states: Mapping[Stream, StreamState], served: set[Engine] | None
 ) -> JobSummary:
     """`served` is the engines that live workers serve, or None if Redis cannot say."""
     state = states.get(Stream(job.id))
@@ -20,10 +20,17 @@ def summarise(
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
     unreached = job.open_tasks if job.status.ended else 0
     cancelled = job.status == JobStatus.CANCELLED
-    skipped = job.skipped + (unreached if cancelled else 0)
+    tasks = {
+        "total": job.total,
+        "pending": waits.pending,
+        "waiting": sum(waits.by_reason.values()),
+        "running": waits.running,
+        "completed": job.completed,
+        "failed": job.failed + (0 if cancelled else unreached),
+        "skipped": job.skipped + (unreached if cancelled else 0),
+    }
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
-    counted = job.total - skipped
-    warm = cache[Verdict.ALREADY_WARM] + cache[Verdict.WARMED]
+    warm, counted = Warmth.from_counts(tasks, cache)
     ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
     gate_passed = None
     if job.min_warm is not None and job.status.ended:
@@ -37,15 +44,7 @@ def summarise(
         engine=job.engine,
         status=job.status,
         reason=job.reason,
-        tasks={
-            "total": job.total,
-            "pending": waits.pending,
-            "waiting": sum(waits.by_reason.values()),
-            "running": waits.running,
-            "completed": job.completed,
-            "failed": job.failed + (0 if cancelled else unreached),
-            "skipped": skipped,
-        },
+        tasks=tasks,
         cache=cache,
         waiting={reason.value: waits.by_reason.get(reason, 0) for reason in WaitReason},
         left_out=job.left_out,

@@ -1,4 +1,4 @@
-"""Text from sites and users, made harmless where it is shown."""
+"""Values as they are shown. Text from sites and users is made harmless."""
 
 import unicodedata
 
@@ -21,3 +21,13 @@ def spreadsheet_cell(text: str) -> str:
     # Some spreadsheets skip leading spaces, and some take the full-width signs too.
     first = unicodedata.normalize("NFKC", text.lstrip()[:1])
     return f"'{printable(text)}" if first in _FORMULA_SIGNS else printable(text)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86400:,.0f} days"

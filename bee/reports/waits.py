@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from bee.db.job_views import JobRecord
+from bee.model.jobs import JobCounts, ReportedJob
 from bee.model.states import Engine, JobStatus, Verdict, WaitReason
 from bee.model.stream_state import StreamState
 from bee.policy.scaling import ASSUMED_LATENCY
+from bee.reports.text import duration
 
 
 class Waits(NamedTuple):
@@ -14,11 +15,11 @@ class Waits(NamedTuple):
     by_reason: dict[str, int]
 
 
-def waits_of(job: JobRecord, state: StreamState | None) -> Waits:
+def waits_of(job: JobCounts, state: StreamState | None) -> Waits:
     if job.status.ended:
         return Waits(0, 0, {})
     startable = job.open_tasks - job.waiting
-    running = min(state.flying, startable) if state else 0
+    running = min(state.in_flight, startable) if state else 0
     queued = startable - running
     if job.status == JobStatus.PAUSED:
         return Waits(running, 0, {WaitReason.PAUSED: queued + job.waiting})
@@ -29,7 +30,7 @@ def waits_of(job: JobRecord, state: StreamState | None) -> Waits:
     return Waits(running, 0, by_reason)
 
 
-def seconds_left(job: JobRecord, state: StreamState | None) -> float | None:
+def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:
     """None where the end depends on something that Bee cannot foresee."""
     startable = job.open_tasks - job.waiting
     if not state or not startable or state.blocker in (WaitReason.PAUSED, WaitReason.PREEMPTED):
@@ -45,7 +46,7 @@ def seconds_left(job: JobRecord, state: StreamState | None) -> float | None:
 
 
 def explain(
-    job: JobRecord,
+    job: ReportedJob,
     state: StreamState | None,
     sources: StreamState | None,
     served: set[Engine] | None,
@@ -86,7 +87,7 @@ def worker_command(engine: Engine) -> str:
     return "bee worker" if engine == Engine.HTTP else f"bee worker --engines {engine}"
 
 
-def _cause(job: JobRecord, state: StreamState) -> str:
+def _cause(job: ReportedJob, state: StreamState) -> str:
     if state.blocker == WaitReason.PREEMPTED:
         return "for an Ultra job to end"
     if state.paused_for:
@@ -95,7 +96,7 @@ def _cause(job: JobRecord, state: StreamState) -> str:
         return f"on {job.domain}, which keeps failing and is probed every {duration(state.rest)}"
     if state.blocker == WaitReason.WORKER_CAPACITY:
         return f"for a free consumer in the {job.tier} tier"
-    if state.strained:
+    if state.backing_off:
         return f"on a rest of {duration(state.rest)}, lengthened after errors from {job.domain}"
     if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.rest:
         return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}"
@@ -107,13 +108,3 @@ def _cause(job: JobRecord, state: StreamState) -> str:
 
 def _pages(count: int) -> str:
     return f"{count:,} page{'s' * (count != 1)}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 10:
-        return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    if seconds < 7200:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86400:,.0f} days"

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import redis
 
 from bee.errors import NotAllowed, RateLimited
+from bee.frontier.store import RedisStore
 from bee.model.draft import Draft
 from bee.model.organisation import Organisation
 from bee.policy.bounds import TOKEN_COST, require_allowed
-from bee.scheduling.store import Store
 from bee.settings import Settings
 
 
 def charge(
-    store: Store, settings: Settings, organisation: Organisation, drafts: Sequence[Draft]
+    store: RedisStore, settings: Settings, organisation: Organisation, drafts: Sequence[Draft]
 ) -> None:
     """Take tokens for all the drafts, or raise and take none."""
     for draft in drafts:
@@ -27,7 +27,9 @@ def charge(
             f"That costs {cost} tokens, and {organisation.name}'s bucket holds {size}."
         )
     try:
-        wait_ms = store.run("take_tokens", organisation.id, cost, size, window * 1000)
+        wait_ms = store.run(
+            "take_tokens", organisation=organisation.id, cost=cost, size=size, window=window * 1000
+        )
     except redis.RedisError:
         return  # Nothing runs without Redis, and a job stored meanwhile must not be lost.
     if wait_ms:

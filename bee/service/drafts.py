@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from bee.discovery.plans import Planner, is_pin_for
-from bee.discovery.targets import read_targets
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.options import Options, Pin
+from bee.service.plans import Planner, is_pin_for
+from bee.service.targets import read_targets
 from bee.settings import Settings
 
 

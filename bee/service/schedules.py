@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from bee.db import organisations, schedules
 from bee.errors import NotAllowed, RateLimited
+from bee.frontier import due_timer
 from bee.model.draft import Draft
 from bee.model.schedule import Schedule
 from bee.policy.recurrence import Recurrence
-from bee.scheduling import alarm
 from bee.service import allowance
 from bee.service.submission import Submitter, store
 
@@ -34,7 +34,7 @@ def add(submitter: Submitter, draft: Draft, organisation: str | None, when: Recu
     with submitter.database.transaction() as connection:
         schedule = insert(connection)
     with suppress(redis.RedisError):
-        alarm.ring(submitter.frontier.store)
+        due_timer.set_due(submitter.frontier.store)
     return schedule
 
 

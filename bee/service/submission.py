@@ -8,16 +8,17 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from bee.db import admission, domains, job_views, jobs, organisations, tallies, webhooks
+from bee.db import admission, counters, domains, job_views, jobs, organisations, webhooks
 from bee.db.database import Database
-from bee.discovery.scope import Scope
 from bee.errors import Unavailable
+from bee.frontier import registry
+from bee.frontier.streams import Frontier
 from bee.model.draft import Draft
+from bee.model.jobs import JobConfig
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
 from bee.model.work import Found, Kind, Omission
-from bee.scheduling import roster
-from bee.scheduling.frontier import Frontier
+from bee.policy.scope import Scope
 from bee.service import allowance
 from bee.settings import Settings
 
@@ -58,13 +59,10 @@ class Submitter:
 
     def charge_again(self, job_id: str, organisation: str) -> None:
         owner = self.database.run(organisations.named, organisation)
-        [job] = self.database.run(job_views.by_ids, [job_id])
-        stored = self.database.run(job_views.instructions, job_id)
-        if stored and stored.secrets:
-            figures = {
-                name: getattr(job, name) for name in ("domain", "tier", "engine", "lanes", "rest")
-            }
-            draft = Draft(**figures, plan=stored.plan, secrets=stored.secrets)
+        [job] = self.database.run(job_views.by_ids, JobConfig, [job_id])
+        if job.secrets:
+            names = ("domain", "tier", "engine", "lanes", "rest", "plan", "secrets")
+            draft = Draft(**{name: getattr(job, name) for name in names})
             allowance.charge(self.frontier.store, self.settings, owner, [draft])
 
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
@@ -73,9 +71,9 @@ class Submitter:
         try:
             with frontier.store.explained():
                 if draft.tier == Tier.ULTRA and starts_now:
-                    served = roster.engines_served(roster.live_workers(frontier.store))
+                    served = registry.engines_served(registry.live_workers(frontier.store))
                     frontier.set_holds(dict.fromkeys(job_ids, draft.engine in served))
-                frontier.touch(*job_ids)
+                frontier.mark_changed(*job_ids)
         except Unavailable as error:
             _log.warning("%s The job is stored, and runs when Redis is back.", error)
 
@@ -102,12 +100,12 @@ def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
     kind = Kind.CRAWL if plan.follow_links else Kind.PAGE
     if draft.webhook:
         webhooks.insert(connection, job_id, draft.webhook)
-    with tallies.locked(connection, [job_id]) as locked:
-        tally = locked[job_id]
-        admission.add_sources(connection, tally, [f"{plan.origin}/robots.txt"], Kind.ROBOTS)
-        admission.omit(connection, tally, draft.omissions)
+    with counters.locked(connection, [job_id]) as locked:
+        counts = locked[job_id]
+        admission.add_sources(connection, counts, [f"{plan.origin}/robots.txt"], Kind.ROBOTS)
+        admission.omit(connection, counts, draft.omissions)
         for note in draft.notes:
-            tally.note(note)
+            counts.note(note)
         for start in range(0, len(draft.pages), _BATCH):
             found, omitted = [], []
             for url, priority in draft.pages[start : start + _BATCH]:
@@ -115,5 +113,5 @@ def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
                     omitted.append(Omission(url, refusal))
                 else:
                     found.append(Found(url, priority, kind))
-            admission.admit_listed(connection, tally, admission.keyed(found))
-            admission.omit(connection, tally, omitted)
+            admission.admit_listed(connection, counts, admission.keyed(found))
+            admission.omit(connection, counts, omitted)

@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
-from bee.db import job_views, tallies, webhooks
+from bee.db import counters, job_views, webhooks
 from bee.db.database import Database
 from bee.db.webhooks import Delivery
-from bee.engines.http import HttpClient
+from bee.http.client import HttpClient
 from bee.model.http import Fault, FetchError, Request, Route
+from bee.model.jobs import ReportedJob
 from bee.model.urls import canonical
 from bee.policy.retry import backoff
 from bee.reports.rows import job_as_json
@@ -32,7 +33,7 @@ def deliver_due(database: Database, http: HttpClient) -> int:
     due = database.run(webhooks.claim_due, _AT_ONCE, 6 * _TIMEOUT)
     if not due:
         return 0
-    records = database.run(job_views.by_ids, [delivery.job_id for delivery in due])
+    records = database.run(job_views.by_ids, ReportedJob, [delivery.job_id for delivery in due])
     bodies = {
         job.id: json.dumps({"type": "job.ended", "job": job_as_json(summarise(job, {}, None))})
         for job in records
@@ -72,9 +73,9 @@ def _post(http: HttpClient, delivery: Delivery, body: bytes) -> tuple[str | None
 
 def _settle(connection: sa.Connection, delivery: Delivery, problem: str | None, last: bool) -> None:
     if problem and last:
-        with tallies.locked(connection, [delivery.job_id]) as locked:
-            for tally in locked.values():
-                tally.note(f"The webhook was not delivered: {problem}.")
+        with counters.locked(connection, [delivery.job_id]) as locked:
+            for counts in locked.values():
+                counts.note(f"The webhook was not delivered: {problem}.")
     again = problem and not last
     webhooks.settle(
         connection, delivery, backoff(_FIRST_RETRY, delivery.attempts - 1, 0) if again else None

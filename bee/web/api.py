@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from bee.client import Bee
+from bee.client.bee import RemoteBee
 from bee.db.organisations import owner_of_key
 from bee.db.results import Filter, Position
 from bee.model.dead_letter import DeadLetter
@@ -23,17 +23,17 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _client(request: Request, bearer: _Bearer) -> Bee:
+def _client(request: Request, bearer: _Bearer) -> RemoteBee:
     servers: Servers = request.app.state.servers
     with servers.use() as (database, _):
         owner = bearer and database.run(owner_of_key, digest_of(bearer.credentials))
     if not isinstance(owner, str):
         message = "Send a valid key, as `Authorization: Bearer KEY`."
         raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-    return Bee._for_request(servers, owner)
+    return RemoteBee(servers, owner)
 
 
-Client = Annotated[Bee, Depends(_client)]
+Client = Annotated[RemoteBee, Depends(_client)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Number = Annotated[int, Path(ge=1, lt=2**63)]
 NumberCursor = Annotated[int | None, Query(ge=1, lt=2**63)]
@@ -75,7 +75,7 @@ def list_results(
     limit: Limit = 100,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,10}-[0-9]{1,4}$")] = "0-0",
 ) -> schemas.Results:
-    found = bee.job(job_id)._rows(Position(*map(int, cursor.split("-"))), limit + 1, only)
+    found = bee.page_of_results(job_id, Position(*map(int, cursor.split("-"))), limit + 1, only)
     rows, following = _page(found, limit, lambda row: "{}-{}".format(*row[0]))
     return schemas.Results(results=[row for _, row in rows], next=following)
 

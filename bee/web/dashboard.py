@@ -11,15 +11,15 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Depends, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
-from bee.client import Bee
+from bee.client.bee import RemoteBee
+from bee.client.job import Job
 from bee.db import job_views, organisations
 from bee.errors import BeeError
-from bee.job import Job
+from bee.frontier import history
+from bee.frontier.allocations import recent_decisions
 from bee.model.states import Tier
 from bee.reports.html import html_lines, template_environment
-from bee.reports.waits import duration
-from bee.scheduling import history
-from bee.scheduling.allocations import recent_decisions
+from bee.reports.text import duration
 from bee.servers import Servers
 from bee.web.guards import admit_operator, require_own_form
 from bee.web.problems import status_of
@@ -43,7 +43,7 @@ class _Visit:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.servers: Servers = request.app.state.servers
-        self.bee = Bee._for_request(self.servers, None)
+        self.bee = RemoteBee(self.servers, None)
 
     def form_token(self) -> str:
         """From a secret in the database, so that every API process gives the same."""

@@ -8,10 +8,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bee.db import schema
 from bee.errors import Unavailable
+from bee.frontier import registry
+from bee.frontier.allocations import latest_allocation
 from bee.model.states import Engine
 from bee.reports.queues import QueueStatus, read_queues
-from bee.scheduling import roster
-from bee.scheduling.allocations import latest_allocation
 from bee.servers import Servers
 from bee.web.metrics import FleetCollector
 
@@ -42,10 +42,10 @@ def health(request: Request, response: Response) -> Health:
         database.run(schema.require_current)
         found.postgresql = True
     with suppress(Unavailable), frontier.store.explained():
-        workers = roster.live_workers(frontier.store)
+        workers = registry.live_workers(frontier.store)
         found.workers = len(workers)
         found.engines = {e: sum(e in worker.limits for worker in workers) for e in Engine}
-        found.beat = roster.is_beat_alive(frontier.store)
+        found.beat = registry.is_beat_alive(frontier.store)
         found.queues = read_queues(frontier.store, latest_allocation(frontier.store))
         found.redis = True
     found.ok = found.postgresql and found.redis and found.workers > 0

@@ -13,13 +13,13 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from bee.frontier import metrics, registry
+from bee.frontier.allocations import latest_allocation
+from bee.frontier.store import RedisStore
 from bee.model.queues import DISCOVERY, TIER_QUEUES
 from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
 from bee.policy.scaling import Decision, ScalingReason
 from bee.reports.queues import read_queues
-from bee.scheduling import meter, roster
-from bee.scheduling.allocations import latest_allocation
-from bee.scheduling.store import Store
 
 _Labels = tuple[str, ...]
 _BY_QUEUE = ["engine", "tier"]
@@ -27,15 +27,15 @@ _OUTCOMES = (*Verdict, TaskStatus.FAILED, TaskStatus.SKIPPED)
 
 
 class FleetCollector(Collector):
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: RedisStore) -> None:
         self._store = store
 
     def collect(self) -> Iterable[Metric]:
         yield from self._levels()
-        yield from _totals(meter.totals(self._store))
+        yield from _totals(metrics.totals(self._store))
 
     def _levels(self) -> Iterator[Metric]:
-        workers = roster.live_workers(self._store)
+        workers = registry.live_workers(self._store)
         allocation = latest_allocation(self._store)
         queues = read_queues(self._store, allocation)
         quotas = allocation.quotas if allocation and workers else {}
@@ -49,12 +49,12 @@ class FleetCollector(Collector):
             ("broker_messages", "Messages in Celery.", {q: s.messages for q, s in queues.items()}),
         ):
             yield _gauge(name, text, _BY_QUEUE, {TIER_QUEUES[q]: n for q, n in values.items()})
-        limits = {(engine,): roster.engine_limit(workers, engine) for engine in Engine}
+        limits = {(engine,): registry.engine_limit(workers, engine) for engine in Engine}
         yield _gauge("consumer_limit", "Consumers that workers can host.", ["engine"], limits)
         waits = {(reason,): waiting.get(reason, 0) for reason in WaitReason}
         yield _gauge("tasks_waiting_by_reason", "Tasks that wait.", ["reason"], waits)
         single = {
-            ("beat_alive", "1 if beat is running."): int(roster.is_beat_alive(self._store)),
+            ("beat_alive", "1 if beat is running."): int(registry.is_beat_alive(self._store)),
             ("workers", "Live workers."): len(workers),
             ("utilisation_ratio", "Active over allowed consumers."): active / max(allowed, 1),
             ("db_pool_use_ratio", "Of the fullest worker's shared connections."): max(
@@ -71,7 +71,7 @@ class FleetCollector(Collector):
             yield GaugeMetricFamily(f"bee_{name}", text, value)
 
 
-def _totals(totals: meter.Totals) -> Iterator[Metric]:
+def _totals(totals: metrics.Totals) -> Iterator[Metric]:
     decisions = CounterMetricFamily(
         "bee_scaling_decisions", "Evaluations by the allocator.", labels=["decision", "reason"]
     )
@@ -100,13 +100,13 @@ def _gauge(name: str, text: str, labels: list[str], values: Mapping[Any, float])
 
 
 def _histogram(
-    totals: meter.Totals, name: str, text: str, label: str = "", values: Iterable[str] = ()
+    totals: metrics.Totals, name: str, text: str, label: str = "", values: Iterable[str] = ()
 ) -> Metric:
     histogram = HistogramMetricFamily(f"bee_{name}_seconds", text, labels=[label] if label else [])
-    bounds = [*map(floatToGoString, meter.BUCKETS), "+Inf"]
+    bounds = [*map(floatToGoString, metrics.BUCKETS), "+Inf"]
     series: list[_Labels] = [(value,) for value in values] or [()]
     for labels in series:
-        counts = accumulate(meter.bucket_counts(totals, name, *labels))
-        total = totals.get((name, *labels, meter.SUM), 0)
+        counts = accumulate(metrics.bucket_counts(totals, name, *labels))
+        total = totals.get((name, *labels, metrics.SUM), 0)
         histogram.add_metric(labels, list(zip(bounds, counts, strict=True)), total)
     return histogram

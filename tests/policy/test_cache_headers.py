@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bee.engines.http import HttpClient
+from bee.http.client import HttpClient
 from bee.model.http import Request, Route
 from bee.policy.cache_headers import CacheState, read_cache
 from bee.policy.cache_signs import CONTROLS, EDGES, SIGNS

@@ -13,14 +13,14 @@ STREAM = StreamState(
     blocker="domain_delay",
     buffered=6,
     continuing=0,
-    flying=0,
+    in_flight=0,
     drained=False,
     lanes=3,
     rest=0.2,
     latency=0.4,
     quiet_for=0,
     paused_for=0,
-    strained=False,
+    backing_off=False,
     down_for=None,
 )
 CALM = Load(
@@ -70,7 +70,7 @@ def test_work_that_cannot_start_needs_no_consumer(change):
 
 def test_a_hanging_request_does_not_take_the_only_consumer():
     quick = replace(STREAM, lanes=1, rest=10, latency=0.01)
-    assert demand([replace(quick, domain="hung.test", flying=1, quiet_for=5), quick]) == 2
+    assert demand([replace(quick, domain="hung.test", in_flight=1, quiet_for=5), quick]) == 2
 
 
 @given(loads)

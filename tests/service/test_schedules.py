@@ -8,7 +8,7 @@ import pytest
 
 from bee import Bee, InvalidInput
 from bee.db import organisations
-from bee.engines.http import HttpClient
+from bee.http.client import HttpClient
 from bee.policy.recurrence import Recurrence
 from bee.service import schedules, webhooks
 from bee.service.submission import Submitter
@@ -32,11 +32,13 @@ def test_a_schedule_that_could_never_fire_is_refused(when):
         Recurrence(*when).first(datetime.now(UTC))
 
 
-def test_a_schedule_fires_once_however_many_try_and_never_overlaps(ledger, database_url, redis_url):
-    submitter = Submitter(ledger.database, ledger.frontier, Settings())
+def test_a_schedule_fires_once_however_many_try_and_never_overlaps(
+    records, database_url, redis_url
+):
+    submitter = Submitter(records.database, records.frontier, Settings())
 
     def fire():
-        ledger.sql("UPDATE schedules SET next_at = now() - interval '90 minutes'")
+        records.sql("UPDATE schedules SET next_at = now() - interval '90 minutes'")
         with ThreadPoolExecutor(4) as pool:
             return sum(pool.map(schedules.fire_due, [submitter] * 4))
 

@@ -139,10 +139,10 @@ def test_cluster_mode_is_named(database_url, db):
                 assert "Traceback" not in run.stderr
 
 
-def test_a_restart_from_a_snapshot_is_noticed(ledger):
-    ledger.frontier.open_gate("epoch")
-    ledger.store.recognise_server()
-    assert ledger.frontier.epoch() == "epoch"
-    ledger.store.redis.script_flush()  # What a restart leaves: old keys, and no script.
-    ledger.store.run("roster")
-    assert ledger.frontier.epoch() is None
+def test_a_restart_from_a_snapshot_is_noticed(records):
+    records.frontier.start_epoch("epoch")
+    records.store.recognise_server()
+    assert records.frontier.epoch() == "epoch"
+    records.store.redis.script_flush()  # What a restart leaves: old keys, and no script.
+    records.store.run("live_workers")
+    assert records.frontier.epoch() is None

@@ -1,0 +1,63 @@
+"""The flags of `warm` and `schedule add`, made from `bee.model.options`."""
+
+import inspect
+from enum import Enum
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, get_origin
+
+import typer
+from typer.core import TyperCommand
+
+_GIVEN = "bee.options"
+
+
+class TakesOptions(TyperCommand):
+    """Makes its flags only when it is used, as `bee --help` should not wait for pydantic."""
+
+    left_out: ClassVar[tuple[str, ...]] = ()
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        own = super().get_params(ctx)
+        return [own[0], *self._flags, *own[1:]]
+
+    @cached_property
+    def _flags(self) -> list[Any]:
+        from bee.model.options import Options
+
+        def command() -> None:
+            """Typer makes flags from a function's signature."""
+
+        fields = {k: v for k, v in sorted(Options.model_fields.items()) if k not in self.left_out}
+        command.__annotations__ = {name: _annotation(name, field) for name, field in fields.items()}
+        command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in fields]
+        )
+        app = typer.Typer(add_completion=False)
+        app.command()(command)
+        return typer.main.get_command(app).params
+
+
+def given_options(context: typer.Context) -> dict[str, Any]:
+    return dict(context.meta.get(_GIVEN, {}))
+
+
+def _annotation(name: str, field: Any) -> Any:
+    """Values stay text, for the model to check."""
+    kind, default, text, flags = field.annotation, field.default, field.description, []
+    if kind is bool and not default:
+        flags = [f"--{name.replace('_', '-')}"]
+    if default:
+        shown = "on" if default is True else default[0] if isinstance(default, list) else default
+        text += f" Default: {shown}."
+    if get_origin(kind) is list:
+        kind, text = list[str], f"{text} Repeatable."
+    elif kind not in (bool, bool | None) and not isinstance(default, Enum):
+        kind = str
+    value = (field.json_schema_extra or {}).get("x-value")
+    option = typer.Option(*flags, metavar=value, help=text, expose_value=False, callback=_keep)
+    return Annotated[kind | None, option]
+
+
+def _keep(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> None:
+    if value not in (None, (), []):
+        context.meta.setdefault(_GIVEN, {})[parameter.name] = value

@@ -1,0 +1,207 @@
+"""The one API behind Python, the command line and HTTP."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+from bee.client.changes import retry_dead_letters
+from bee.client.job import Job
+from bee.client.session import InSession, Session
+from bee.db import dead_letters, job_views, results, schedules
+from bee.db.results import Filter, Position
+from bee.errors import InvalidInput, NotFound
+from bee.model.dead_letter import DeadLetter
+from bee.model.draft import Draft
+from bee.model.fleet import FleetStatus
+from bee.model.options import Options, parse_options
+from bee.model.schedule import Schedule
+from bee.model.states import Engine
+from bee.model.summary import JobSummary, ResultRow
+from bee.policy.recurrence import Recurrence
+from bee.reports.fleet import read_fleet
+from bee.servers import Servers
+from bee.service.drafts import draft_jobs
+from bee.service.schedules import add as add_schedule
+from bee.service.submission import Submitter
+from bee.settings import load_settings
+from bee.worker.browser.availability import require_chromium
+
+
+class Bee(InSession):
+    """A client. It connects on first use, and may be shared between threads.
+
+    With no URLs, here or in the environment, it uses the embedded stack under `home`.
+    With an `organisation`, it acts as that one, and sees only its jobs.
+    """
+
+    def __init__(
+        self,
+        database_url: str | None = None,
+        redis_url: str | None = None,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        organisation: str | None = None,
+    ) -> None:
+        settings = load_settings(database_url=database_url, redis_url=redis_url, home=home)
+        organisation = organisation or settings.organisation
+        super().__init__(Session(Servers(settings), organisation, is_local=True))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def mode(self) -> str:
+        """Which servers it uses, as a phrase."""
+        return self._session.servers.mode
+
+    def warm(self, target: str | os.PathLike[str] | None = None, **options: Any) -> Job:
+        """RedisStore one job and return at once. The keywords are the options of `bee warm`."""
+        draft, checked = self._draft_one(target, options)
+        return self._submit([draft], checked)[0]
+
+    def warm_many(self, targets: Iterable[str | os.PathLike[str]], **options: Any) -> list[Job]:
+        """RedisStore a job for each domain that the targets name: all of them, or none."""
+        listed = [targets] if isinstance(targets, str) else targets
+        return self._submit(*self._draft(listed, options))
+
+    def job(self, id: str) -> Job:
+        self._session.find([id])
+        return Job(self, id)
+
+    def jobs(self, limit: int = 20, *, before: str | None = None) -> list[Job]:
+        """The newest jobs, or the newest of those older than the job `before`."""
+        with self._session.use() as (database, _):
+            ids = database.run(job_views.newest, max(limit, 0), before, self._session.organisation)
+        return [Job(self, job_id) for job_id in ids]
+
+    def statuses(self, jobs: Sequence[Job]) -> list[JobSummary]:
+        return self._session.snapshot([job.id for job in jobs]).summaries
+
+    def watch(
+        self, jobs: Sequence[Job], timeout: float | None = None
+    ) -> Iterator[list[JobSummary]]:
+        """Yield the jobs' summaries several times a second, until all have ended."""
+        return self._session.watch([job.id for job in jobs], timeout)
+
+    def dead_letters(
+        self, job: str | None = None, *, limit: int = 100, before: int | None = None
+    ) -> list[DeadLetter]:
+        """The newest tasks that ran out of retries: all, or those of the job with this id."""
+        if job is not None:
+            self.job(job)
+        with self._session.use() as (database, _):
+            return database.run(
+                dead_letters.newest,
+                self._session.organisation,
+                limit=max(limit, 0),
+                job_id=job,
+                before=before,
+            )
+
+    def dead_letter(self, id: int) -> DeadLetter:
+        with self._session.use() as (database, _):
+            found = database.run(
+                dead_letters.newest,
+                self._session.organisation,
+                limit=1,
+                letter_id=id if 0 < id < 2**63 else 0,
+            )
+        if not found:
+            raise NotFound(f"There is no dead letter {id}: it may have been retried or purged.")
+        return found[0]
+
+    def retry_dead_letter(self, id: int) -> Job:
+        """Run its task again. Returns its job, which is reopened if it had ended."""
+        job_id = self.dead_letter(id).job_id
+        retry_dead_letters(self._session, job_id, id)
+        return Job(self, job_id)
+
+    def add_schedule(
+        self,
+        target: str | os.PathLike[str] | None = None,
+        *,
+        every: float | None = None,
+        cron: str | None = None,
+        timezone: str = "UTC",
+        **options: Any,
+    ) -> Schedule:
+        """Make a job every so many seconds, or by cron. A file is read now, and only now."""
+        draft, checked = self._draft_one(target, options)
+        for option in ("at", "idempotency_key"):
+            if getattr(checked, option) is not None:
+                raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
+        with self._session.use() as connections:
+            submitter = Submitter(*connections, self._session.servers.settings)
+            return add_schedule(
+                submitter, draft, self._session.organisation, Recurrence(every, cron, timezone)
+            )
+
+    def schedules(self, limit: int = 100, *, before: int | None = None) -> list[Schedule]:
+        with self._session.use() as (database, _):
+            return database.run(schedules.newest, self._session.organisation, max(limit, 0), before)
+
+    def remove_schedule(self, id: int) -> None:
+        """A job that it has already made goes on."""
+        with self._session.use() as (database, _):
+            if not database.run(schedules.delete, self._session.organisation, id):
+                raise NotFound(f"There is no schedule {id}: `bee schedule list` lists them.")
+
+    def fleet(self) -> FleetStatus:
+        """Workers, tiers, the last scaling decision and waits, across all organisations."""
+        with self._session.use() as (_, frontier):
+            return read_fleet(frontier.store, self._session.servers.settings.tier_weights)
+
+    def close(self) -> None:
+        """Close the connections. Jobs go on."""
+        self._session.servers.close()
+
+    def _draft(
+        self, targets: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]
+    ) -> tuple[list[Draft], Options]:
+        # A path object is a file, whatever its name looks like.
+        named = [os.path.abspath(t) if isinstance(t, os.PathLike) else t for t in targets]  # noqa: PTH100
+        if not all(isinstance(target, str) for target in named):
+            raise InvalidInput(
+                "A target is a string or a path. For several, use warm_many.", "target"
+            )
+        options = parse_options(keywords)
+        settings, is_local = self._session.servers.settings, self._session.is_local
+        if options.engine != Engine.HTTP and is_local and settings.is_embedded:
+            require_chromium(settings)
+        return draft_jobs(named, options, settings, is_local=is_local), options
+
+    def _draft_one(
+        self, target: str | os.PathLike[str] | None, keywords: dict[str, Any]
+    ) -> tuple[Draft, Options]:
+        drafts, options = self._draft([] if target is None else [target], keywords)
+        if len(drafts) > 1:
+            raise InvalidInput(
+                f"That names {len(drafts)} domains, and a job has one: submit each by itself, "
+                "or use warm_many.",
+                "target",
+            )
+        return drafts[0], options
+
+    def _submit(self, drafts: list[Draft], options: Options) -> list[Job]:
+        with self._session.use() as connections:
+            ids = Submitter(*connections, self._session.servers.settings).submit(
+                drafts, self._session.organisation, at=options.at, key=options.idempotency_key
+            )
+        return [Job(self, job_id) for job_id in ids]
+
+
+class RemoteBee(Bee):
+    """For someone on the network, who gets no local file and no private address."""
+
+    def __init__(self, servers: Servers, organisation: str | None) -> None:
+        InSession.__init__(self, Session(servers, organisation, is_local=False))
+
+    def page_of_results(
+        self, job_id: str, after: Position, limit: int, only: Filter | None
+    ) -> list[tuple[Position, ResultRow]]:
+        self._session.find([job_id])
+        with self._session.use() as (database, _):
+            return database.run(results.rows_after, job_id, after, limit, only)

@@ -1,0 +1,85 @@
+"""A handle on one job."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import get_args
+
+import sqlalchemy as sa
+
+from bee.client.changes import change_job, retry_dead_letters
+from bee.client.session import InSession
+from bee.db import jobs, results
+from bee.db.results import Filter, Position
+from bee.errors import InvalidInput
+from bee.model.report import Report
+from bee.model.states import JobStatus
+from bee.model.summary import JobSummary, Reason, ResultRow
+from bee.reports.overview import build_report
+
+_ROWS_AT_ONCE = 2000
+
+
+class Job(InSession):
+    """One run over one domain. Get one from a `Bee`."""
+
+    def __init__(self, bee: InSession, id: str) -> None:
+        super().__init__(bee)
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}>"
+
+    def status(self) -> JobSummary:
+        return self._session.snapshot([self.id]).summaries[0]
+
+    def wait(self, timeout: float | None = None) -> JobSummary:
+        """Return when the job has ended, however it did. Raises WaitTimeout or NoWorker."""
+        return deque(self._session.watch([self.id], timeout), maxlen=1)[0][0]
+
+    def pause(self) -> JobSummary:
+        """Start no more requests. Those in flight finish."""
+        return self._control(jobs.pause_unless_ended, "paused")
+
+    def resume(self) -> JobSummary:
+        return self._control(jobs.resume_if_paused, "resumed")
+
+    def cancel(self) -> JobSummary:
+        def cancel(connection: sa.Connection, job_id: str) -> None:
+            jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
+
+        return self._control(cancel, JobStatus.CANCELLED)
+
+    def retry_dead_letters(self) -> int:
+        """Run again each task that ran out of retries, reopening the job. Returns how many."""
+        return retry_dead_letters(self._session, self.id, None)
+
+    def results(self, only: Filter | None = None) -> Iterator[ResultRow]:
+        """A row for each task, streamed. `only` is "broken", "slow" or "not_warm"."""
+        if only is not None and only not in get_args(Filter):
+            raise InvalidInput("only must be 'broken', 'slow' or 'not_warm'.", "only")
+        after = Position()
+        while rows := self._rows_after(after, only):
+            yield from (row for _, row in rows)
+            after = rows[-1][0]
+
+    def report(self) -> Report:
+        """Hit ratios, cold against warm times, and the pages that most deserve a look."""
+        summary = self.status()
+        with self._session.use() as (database, _):
+            return database.run(build_report, summary)
+
+    def reasons(self) -> list[Reason]:
+        """Why tasks are not warm, the most frequent cause first."""
+        with self._session.use() as (database, _):
+            return database.run(results.reasons, self.id)
+
+    def _rows_after(self, after: Position, only: Filter | None) -> list[tuple[Position, ResultRow]]:
+        with self._session.use() as (database, _):
+            return database.run(results.rows_after, self.id, after, _ROWS_AT_ONCE, only)
+
+    def _control(self, change: Callable[[sa.Connection, str], None], done: str) -> JobSummary:
+        change_job(self._session, self.id, change)
+        summary = self.status()
+        if summary.status.ended and summary.status != done:
+            raise InvalidInput(f"Job {self.id} cannot be {done}: it is already {summary.status}.")
+        return summary

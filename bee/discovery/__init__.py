@@ -1,1 +1,0 @@
-"""Finding the URLs to warm: robots.txt, sitemaps, lists and links."""

@@ -1,0 +1,1 @@
+"""Redis and its Lua: what is about to be requested, and who may request it."""

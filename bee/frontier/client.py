@@ -1,0 +1,217 @@
+"""A worker's dealings with the frontier: taking work and lanes, and keeping them leased."""
+
+import itertools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+from typing import NamedTuple
+
+import redis
+import tenacity
+
+from bee.frontier import encoding
+from bee.frontier.registry import WorkerInfo
+from bee.frontier.store import Argument, RedisStore
+from bee.frontier.streams import Frontier
+from bee.model.queues import FRONTIER_QUEUES
+from bee.model.states import WaitReason
+from bee.model.work import Outcome, Stream, Work
+from bee.policy.retry import Feedback, Signal
+
+UNUSED = Feedback(Signal.UNUSED)
+_LOST_CONNECTION = (redis.ConnectionError, redis.TimeoutError)
+_RETRYING = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(_LOST_CONNECTION),
+    stop=tenacity.stop_after_delay(10),
+    wait=tenacity.wait_random(0.2, 0.6),
+    reraise=True,
+)
+
+
+class Intent(StrEnum):
+    ARRIVE = "arrive"
+    CONTINUE = "continue"
+    LEAVE = "leave"
+    """End the turn; another may be booked."""
+    DECLINE = "decline"
+    """The message came to a worker with no slot for it."""
+
+
+class Booking(NamedTuple):
+    """A consumer whose turn is booked, and whose message must now be sent."""
+
+    queue: str
+    consumer: str
+    countdown: float
+
+
+@dataclass(slots=True)
+class Lease:
+    id: str
+    stream: Stream
+    domain: str | None
+    """The domain whose lane it holds, until that is freed."""
+    epoch: str
+
+
+class Grant(NamedTuple):
+    lease: Lease
+    work: Work
+    waited: float
+    waited_for: WaitReason
+
+
+class Completion(NamedTuple):
+    """What became of a grant: an outcome, or more to do, or neither if it is already stored."""
+
+    feedback: Feedback = UNUSED
+    outcome: Outcome | None = None
+    again: Work | None = None
+    again_in: float = 0
+
+
+class Step(NamedTuple):
+    grant: Grant | None
+    countdown: float | None
+    """With no grant: when to come back, or None to retire."""
+
+
+class FrontierClient(Frontier):
+    """Shared by a worker's threads. `send` publishes the message of a booked consumer."""
+
+    def __init__(
+        self,
+        store: RedisStore,
+        worker_id: str,
+        lease_seconds: float,
+        send: Callable[[Booking], None],
+    ) -> None:
+        super().__init__(store)
+        self.worker_id = worker_id
+        self._lease_ms = round(lease_seconds * 1000)
+        self._send = send
+        self._serial = itertools.count()
+        self._leases: dict[str, Lease] = {}
+        self._consumers: dict[str, str] = {}
+
+    def new_id(self) -> str:
+        return f"{self.worker_id}/{next(self._serial)}"
+
+    def step(
+        self,
+        queue: str,
+        consumer: str,
+        intent: Intent,
+        last: tuple[Lease, Completion] | None = None,
+    ) -> Step:
+        """Complete the last grant, and take the next if the intent is to."""
+        lease_id = self.new_id()
+        run = partial(
+            self.store.run,
+            "step",
+            queue=queue,
+            consumer=consumer,
+            next_lease=lease_id,
+            lease_ms=self._lease_ms,
+            **(_completion_arguments(*last) if last else {}),
+        )
+        try:
+            try:
+                reply = json.loads(run(intent=intent))
+            except _LOST_CONNECTION:
+                if last is None:
+                    raise
+                # Completing twice is harmless, and saves repeating the request.
+                reply = json.loads(_RETRYING.copy()(run, intent=Intent.LEAVE))
+        finally:
+            self._consumers.pop(consumer, None)
+            if last:
+                del self._leases[last[0].id]
+        grant = None
+        if "grant" in reply:
+            stream, domain, item, waited_ms, reason = reply["grant"]
+            lease = Lease(lease_id, Stream.parse(stream), domain, reply["epoch"])
+            grant = Grant(lease, encoding.decode_work(item), waited_ms / 1000, WaitReason(reason))
+            self._leases[lease_id] = lease
+            self._consumers[consumer] = queue
+        self._send_all(reply.get("bookings", ()))
+        countdown = reply.get("countdown")
+        return Step(grant, None if countdown is None else countdown / 1000)
+
+    def take_lane(self, stream: Stream, domain: str) -> Lease | float | None:
+        """A lane, or the seconds until there may be one, or None if the job may not go on now."""
+        lease_id = self.new_id()
+        reply = json.loads(
+            self.store.run(
+                "take_lane",
+                lease=lease_id,
+                stream=str(stream),
+                domain=domain,
+                lease_ms=self._lease_ms,
+            )
+        )
+        if "epoch" not in reply:
+            return reply["wait"] / 1000 if reply else None
+        lease = self._leases[lease_id] = Lease(lease_id, stream, domain, reply["epoch"])
+        return lease
+
+    def free_lane(
+        self, lease: Lease, feedback: Feedback, crawl_delay: tuple[str, float] | None = None
+    ) -> None:
+        """Free the lane of a grant that is not done yet."""
+        arguments = _feedback_arguments(feedback)
+        if crawl_delay:
+            arguments |= {"site": crawl_delay[0], "delay": crawl_delay[1] * 1000}
+        bookings = self.store.run("free_lane", lease=lease.id, **arguments)
+        lease.domain = None
+        self._send_all(json.loads(bookings))
+
+    def return_lane(
+        self, lease: Lease, feedback: Feedback, crawl_delay: tuple[str, float] | None = None
+    ) -> None:
+        """Free a lane that `take_lane` gave."""
+        try:
+            self.free_lane(lease, feedback, crawl_delay)
+        finally:
+            del self._leases[lease.id]
+
+    def renew(self, info: WorkerInfo) -> bool:
+        """Renew every lease of this worker. Return whether the fleet still knew of it."""
+        leases = self._leases.copy().values()
+        beat = {
+            "worker": self.worker_id,
+            "info": info.encode(),
+            "lease_ms": self._lease_ms,
+            "leases": [(one.id, str(one.stream), one.domain, one.epoch) for one in leases],
+            "consumers": [(queue, consumer) for consumer, queue in self._consumers.copy().items()],
+        }
+        return bool(self.store.run("heartbeat", json.dumps(beat)))
+
+    def lead_for(self, seconds: float) -> bool:
+        """Take or renew the lead, unless another worker has it."""
+        return bool(self.store.run("lead", worker=self.worker_id, lease_ms=round(seconds * 1000)))
+
+    def reap_and_spawn(self) -> None:
+        """Free what dead workers held, and send consumers for work that has none."""
+        self._send_all(json.loads(self.store.run("tick", self.new_id(), *FRONTIER_QUEUES)))
+
+    def _send_all(self, bookings: list[tuple[str, str, float]]) -> None:
+        for queue, consumer, countdown_ms in bookings:
+            self._send(Booking(queue, consumer, countdown_ms / 1000))
+
+
+def _feedback_arguments(feedback: Feedback) -> dict[str, Argument | None]:
+    signal, pause, latency_ms = feedback
+    return {"signal": signal, "pause": pause * 1000, "latency": latency_ms}
+
+
+def _completion_arguments(lease: Lease, completion: Completion) -> dict[str, Argument | None]:
+    feedback, outcome, again, again_in = completion
+    return _feedback_arguments(feedback) | {
+        "last_lease": lease.id,
+        "outcome": encoding.encode_outcome(outcome) if outcome else None,
+        "again": encoding.encode_work(again) if again else None,
+        "again_in": again_in * 1000 if again else None,
+    }

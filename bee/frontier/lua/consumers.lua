@@ -1,0 +1,69 @@
+-- Who comes for a lane. Each lane that is about to be ready gets one waiter, and no more.
+
+local HORIZON = 1500 -- longer waits stay in the frontier, not in a countdown
+local LOOKAHEAD = 6
+local SLACK = 2
+
+-- When a remainder passes to another tier, that tier waits for the slot to be given up.
+local function fleet_room(queue)
+  if string.sub(queue, 1, 9) == 'discovery' then return math.huge end
+  return quota_of('total') - call('ZCARD', 'bee:busy')
+end
+
+local function mark_all_dirty()
+  local quotas = call('HGETALL', 'bee:quota')
+  for i = 1, #quotas, 2 do
+    if quotas[i] ~= 'total' and quotas[i + 1] ~= '0' then dirty[quotas[i]] = true end
+  end
+end
+
+-- The earliest time at which work can start and no consumer is due, or nil.
+local function unawaited_time(queue)
+  local booked = call('ZRANGE', 'bee:booked:' .. queue, 0, LOOKAHEAD, 'WITHSCORES')
+  local count = 0
+  local function is_unawaited(at)
+    count = count + 1
+    local due = tonumber(booked[2 * count])
+    return not due or due > at + SLACK
+  end
+  if call('EXISTS', 'bee:orgs:' .. queue) == 1 and is_unawaited(now) then return now end
+  -- Jobs that wait for the same lane have the same time, and count once.
+  local after = '-inf'
+  while count < LOOKAHEAD do
+    local timer = call('ZRANGE', 'bee:timers:' .. queue, after, exact(now + HORIZON),
+      'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+    if #timer == 0 then return nil end
+    local at = math.max(tonumber(timer[2]), now)
+    if is_unawaited(at) then return at end
+    after = '(' .. timer[2]
+  end
+end
+
+-- Book a consumer's next turn if there is work for it and its queue has room.
+-- Returns the countdown in milliseconds, or nil.
+local function book(queue, consumer, was_busy)
+  local room = quota_of(queue) - call('ZCARD', 'bee:active:' .. queue)
+  if room <= 0 or fleet_room(queue) <= 0 or is_held_back(queue) then return nil end
+  local at = was_busy and call('EXISTS', 'bee:orgs:' .. queue) == 1 and now or unawaited_time(queue)
+  if not at then return nil end
+  local booked = 'bee:booked:' .. queue
+  if call('ZCARD', booked) >= room then
+    -- Take the place of one that is due later; its message will find itself unwanted.
+    local last = call('ZRANGE', booked, -1, -1, 'WITHSCORES')
+    if tonumber(last[2]) <= at + GRACE then return nil end
+    call('ZREM', booked, last[1])
+  end
+  call('ZADD', booked, exact(at), consumer)
+  return at - now
+end
+
+-- New consumers for the dirty queues, as {queue, consumer, countdown}: the caller sends them.
+local function spawn(prefix)
+  local bookings = {}
+  for queue in pairs(dirty) do
+    local consumer = prefix .. '+' .. #bookings
+    local countdown = book(queue, consumer)
+    if countdown then bookings[#bookings + 1] = {queue, consumer, countdown} end
+  end
+  return bookings
+end

@@ -1,0 +1,72 @@
+-- Every script starts with this file. Times are milliseconds on Redis's clock.
+-- A "stream" is one job's tasks, or its sources. A "queue" is `<engine>.<tier>`, `discovery`
+-- or `discovery.ultra`. An "item" is a claimed row: `<claim> <crashes> <json>`.
+--
+-- bee:epoch                string  names this build of the frontier. While it is missing, no lane is granted
+-- bee:server               string  the keys' format, and a mark of the run of Redis that built them
+-- bee:streams              set     streams that are open or paused
+-- bee:stream:<stream>      hash    its queue, owner, domain, figures and place in its queue
+-- bee:buffer:<stream>      list    items, the next one first
+-- bee:later:<stream>       zset    items in mid-attempt (a hop or a check), by time due
+-- bee:held:<stream>        set     claims that are buffered, in flight or in the outbox
+-- bee:running_low          set     streams whose buffers are running low
+-- bee:orgs:<queue>         zset    organisations with a stream that can start, by last turn
+-- bee:ready:<queue>:<org>  zset    those streams, by last turn
+-- bee:turns                hash    each organisation's last turn, by queue
+-- bee:timers:<queue>       zset    streams that can start later, by that time
+-- bee:domain:<domain>      hash    requests in flight, Crawl-delay, pause, back-off level, tier shares
+-- bee:ends:<domain>        list    when its latest responses ended, the newest first
+-- bee:parked:<domain>      set     streams to look at again when one of its lanes changes hands
+-- bee:wanting:<domain>:<queue> set     streams that have items for it
+-- bee:leases               zset    requests under way, by the end of their lease
+-- bee:lease                hash    for each: `<stream> <domain or -> <item>`
+-- bee:suspect:<worker>     string  set while the worker runs an item that has seen a crash
+-- bee:outbox               stream  results on their way to PostgreSQL
+-- bee:quota, bee:weights   hash    by queue: consumers allowed, and share of a contested domain
+-- bee:active:<queue>       zset    consumers in a turn, by the end of their lease
+-- bee:busy                 zset    the same for all tiers together; bee:quota's `total` caps it
+-- bee:booked:<queue>       zset    consumers whose message is under way, by time due
+-- bee:holds                zset    Ultra jobs that hold the fleet, by the end of their lease
+-- bee:held_at              string  when a hold was last renewed
+-- bee:workers              zset    workers, by the end of their lease
+-- bee:worker               hash    what each worker serves, and its load
+-- bee:leader               string  the worker that leads
+-- bee:wakeup               list    wakes the leader
+-- bee:changed              set     jobs that the leader should read again
+-- bee:last_beat            string  the last heartbeat
+-- bee:reap_grace           string  set after a silence of all workers, while no lease is reaped
+
+local call = redis.call
+local clock = call('TIME')
+local now = clock[1] * 1000 + clock[2] / 1000
+
+-- Lua prints 14 digits by default, too few for a time.
+local function exact(number)
+  return string.format('%.3f', number)
+end
+
+-- A script's arguments, sent as pairs of a name and a value. A kind that ends in ? is optional.
+local function named(kinds)
+  local values = {}
+  for i = 1, #ARGV, 2 do
+    local kind = kinds[ARGV[i]] or error('unknown argument ' .. ARGV[i])
+    values[ARGV[i]] = string.sub(kind, 1, 6) == 'number' and tonumber(ARGV[i + 1]) or ARGV[i + 1]
+  end
+  for name, kind in pairs(kinds) do
+    if values[name] == nil and string.sub(kind, -1) ~= '?' then error('missing ' .. name) end
+  end
+  return values
+end
+
+local function wake_leader()
+  if call('LLEN', 'bee:wakeup') == 0 then call('LPUSH', 'bee:wakeup', 1) end
+end
+
+local function is_held_back(queue)
+  return string.sub(queue, -6) ~= '.ultra' and call('ZCOUNT', 'bee:holds', exact(now), '+inf') > 0
+end
+
+local function first(key)
+  local head = call('ZRANGE', key, 0, 0, 'WITHSCORES')
+  return head[1], tonumber(head[2])
+end

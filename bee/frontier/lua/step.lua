@@ -1,0 +1,152 @@
+-- A consumer's one call between two requests: free the lane, store the result, take the next.
+-- Returns JSON: {grant?, countdown?, bookings}. Without a grant the turn is over; with a
+-- countdown the consumer re-sends itself.
+
+local arg = named {
+  queue = 'string',
+  consumer = 'string',
+  intent = 'string',      -- one of bee.frontier.client.Intent
+  next_lease = 'string',  -- the id for a grant
+  lease_ms = 'number',
+  -- What became of the last grant, if there was one:
+  last_lease = 'string?',
+  signal = 'string?',     -- what the answer says of the site: one of bee.policy.retry.Signal
+  pause = 'number?',
+  latency = 'number?',
+  outcome = 'string?',    -- its result, or
+  again = 'string?',      -- the item for its next request, which is due after
+  again_in = 'number?',
+}
+local queue, consumer, intent = arg.queue, arg.consumer, arg.intent
+local next_lease, outcome, again = arg.next_lease, arg.outcome, arg.again
+local lease_end = exact(now + arg.lease_ms)
+local SUSPECT_POLL = 100
+
+local function complete()
+  -- A result is worth keeping even if its lease is gone: PostgreSQL judges it by its claim.
+  if outcome then call('XADD', 'bee:outbox', '*', 'outcome', outcome) end
+  local lease = read_lease(arg.last_lease)
+  if not lease then return end
+  local stream = stream_of(lease.stream)
+  if lease.item and stream and stream.state ~= 'closed' then
+    if again then
+      call('ZADD', 'bee:later:' .. lease.stream, exact(now + arg.again_in), again)
+    elseif not outcome then
+      call('SREM', 'bee:held:' .. lease.stream, string.match(lease.item, '^%d+'))
+    end
+  end
+  close_lease(lease)
+  free_lane(lease, arg.signal, arg.pause, arg.latency)
+  if not stream or not stream.queue then return end
+  if again then place(stream) end
+  -- The job may be over, or waiting for the links in this result.
+  if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end
+end
+
+local function pop_item(stream)
+  local later = 'bee:later:' .. stream.id
+  local item, due = first(later)
+  if item and due <= now then
+    call('ZREM', later, item)
+  else
+    item = call('LPOP', 'bee:buffer:' .. stream.id)
+  end
+  ask_for_items(stream)
+  -- Items that were in flight during a crash never share a worker again, so that the one
+  -- which causes crashes cannot take the others along.
+  if item and is_suspect(item) and not call('SET', suspect_key(next_lease), 1, 'NX', 'EX', 3600) then
+    call('ZADD', later, exact(now + SUSPECT_POLL), item)
+    return nil
+  end
+  return item
+end
+
+local function main_wait(stream)
+  local since = stream.since or now
+  local ready_at = math.min(math.max(stream.ready_at or since, since), now)
+  if ready_at - since > now - ready_at then return stream.blocked or 'domain_delay' end
+  local held_at = tonumber(call('GET', 'bee:held_at')) or 0
+  return held_at > ready_at and string.sub(queue, -6) ~= '.ultra' and 'preempted'
+    or 'worker_capacity'
+end
+
+local function grant(stream, domain, item, contested)
+  local reply = {stream.id, stream.domain, item, now - (stream.since or now), main_wait(stream)}
+  occupy_lane(domain)
+  write_lease(next_lease, stream.id, stream.domain, item)
+  call('ZADD', 'bee:leases', lease_end, next_lease)
+  call('HSET', 'bee:turns', queue .. ':' .. stream.org, exact(now))
+  call('ZADD', 'bee:orgs:' .. queue, 'XX', exact(now), stream.org)
+  set_stream(stream, 'in_flight', (stream.in_flight or 0) + 1)
+  set_stream(stream, 'turn', now)
+  set_stream(stream, 'since', now)
+  if stream.blocked == 'paused' then set_stream(stream, 'blocked', 'domain_delay') end
+  place(stream)
+  if contested then
+    charge_pass(stream, domain)
+    unpark(domain)
+  end
+  return reply
+end
+
+local function take()
+  for _, id in ipairs(call('ZRANGE', 'bee:timers:' .. queue, '-inf', exact(now),
+      'BYSCORE', 'LIMIT', 0, 500)) do
+    move(stream_of(id), 'ready')
+  end
+  while true do
+    local org = first('bee:orgs:' .. queue)
+    if not org then return nil end
+    local stream = stream_of((first('bee:ready:' .. queue .. ':' .. org)))
+    local domain = domain_of(stream.domain)
+    local at = start_time(stream)
+    if at and at <= now then
+      local rivals = rivals_of(stream, domain)
+      local yield_until = #rivals > 0 and yield_time(stream, domain, rivals, at)
+      if yield_until then
+        move(stream, 'timer', yield_until)
+        call('SADD', 'bee:parked:' .. domain.name, stream.id)
+      else
+        local item = pop_item(stream)
+        if item then return grant(stream, domain, item, #rivals > 0) end
+        place(stream)
+      end
+    else
+      place(stream)
+    end
+  end
+end
+
+if arg.last_lease then complete() end
+
+local active = 'bee:active:' .. queue
+local reply = {}
+local epoch = call('GET', 'bee:epoch')
+local is_member
+local is_admitted = true
+if intent == 'arrive' or intent == 'decline' then
+  -- A duplicate, or a message whose place was taken, finds no booking and retires.
+  is_member = call('ZREM', 'bee:booked:' .. queue, consumer) == 1
+  if is_member then call('ZADD', active, lease_end, consumer) end
+  local room = fleet_room(queue)
+  if is_member and room < math.huge then call('ZADD', 'bee:busy', lease_end, consumer) end
+  is_admitted = room > 0
+else
+  is_member = call('ZSCORE', active, consumer) ~= false
+end
+
+if is_member and is_admitted and epoch and (intent == 'arrive' or intent == 'continue')
+    and call('ZCARD', active) <= quota_of(queue) and not is_held_back(queue) then
+  reply.grant = take()
+  reply.epoch = epoch
+end
+if not reply.grant then
+  local was_full = fleet_room(queue) <= 0
+  call('ZREM', active, consumer)
+  call('ZREM', 'bee:busy', consumer)
+  if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
+  if was_full and reply.countdown ~= 0 then mark_all_dirty() end
+end
+if reply.grant then dirty[queue] = true end
+if epoch then reply.bookings = spawn(next_lease) end
+return cjson.encode(reply)

@@ -1,0 +1,145 @@
+"""The connection to Redis, and Bee's Lua scripts."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from hashlib import sha1
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from bee.errors import Unavailable, Unusable
+from bee.model.queues import DISCOVERY
+from bee.model.redis_url import RedisUrl
+
+Argument = str | bytes | float
+
+_LIBRARIES = ("keys", "lanes", "ready_queue", "leases", "consumers")
+_STANDALONE = {
+    "discard",
+    "forget_priorities",
+    "hold",
+    "lead",
+    "live_workers",
+    "recognise",
+    "take_tokens",
+}
+_KEY_FORMAT = "2"
+"""Raise it when a key changes its name or shape. The frontier is then built afresh."""
+_LASTING = ("bee:server", "bee:unacked", "bee:metrics", "bee:bucket:")
+_OLDEST = (6, 2)
+_ACL_RULES = "~* &* +@all -@dangerous"
+
+
+class RedisStore:
+    def __init__(self, url: str, connections: int = 4) -> None:
+        parsed = RedisUrl.parse(url)
+        self.place = parsed.place
+        self._user = parsed.username or "default"
+        pool = redis.BlockingConnectionPool.from_url(
+            parsed.for_redis(),
+            max_connections=connections,
+            timeout=10,
+            socket_timeout=5,
+            socket_connect_timeout=3,
+            decode_responses=True,
+            protocol=2,
+            # A script that timed out may have run. Callers decide what is safe to repeat.
+            retry=Retry(NoBackoff(), 0),
+            **parsed.options,
+            **parsed.tls_options,
+        )
+        self.redis: Any = redis.Redis(connection_pool=pool)
+
+    def run(self, name: str, /, *listed: Argument, **named: Argument | None) -> Any:
+        """Run a script, which takes either a list of arguments or named ones."""
+        arguments = listed or _pairs(named)
+        source, digest = _script(name)
+        try:
+            return self.redis.execute_command("EVALSHA", digest, 0, *arguments)
+        except redis.exceptions.NoScriptError:
+            # Scripts do not survive a restart, so every restart is noticed here first.
+            self.recognise_server()
+            return self.redis.eval(source, 0, *arguments)
+
+    def recognise_server(self) -> None:
+        """A script of its own marks each run of the server. INFO's run id is often forbidden."""
+        known = self.redis.get("bee:server") or ""
+        key_format, _, digest = known.partition(" ")
+        if known and key_format != _KEY_FORMAT:
+            keys = (k for k in self.redis.scan_iter("bee:*", 5000) if not k.startswith(_LASTING))
+            while batch := list(islice(keys, 500)):
+                self.redis.eval(_script("discard")[0], 0, known, *batch)
+        elif known and self.redis.script_exists(digest)[0]:
+            return
+        digest = self.redis.script_load(f"return '{secrets.token_hex(8)}'")
+        named = {"dead": known, "marker": f"{_KEY_FORMAT} {digest}"}
+        self.redis.eval(_script("recognise")[0], 0, *_pairs(named))
+
+    def require_fit(self) -> str:
+        """Return its version, or raise if Bee and Celery could not work with this server."""
+        greeting = self._greeting()
+        version = greeting.get("version", "5")
+        if greeting.get("mode", "standalone") != "standalone":
+            raise Unusable(
+                f"Redis at {self.place} runs in {greeting['mode']} mode, which Bee cannot use: "
+                "point BEE_REDIS_URL at a standalone server."
+            )
+        if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
+            raise Unusable(f"Redis at {self.place} is too old: upgrade to Redis 6.2 or later.")
+        # Celery's keys and channels are not under `bee:`, and it fails obscurely without them.
+        self.redis.llen(DISCOVERY)
+        self.redis.publish("/bee.probe", "")
+        return version
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.exceptions.NoPermissionError as error:
+            raise Unusable(
+                f"Redis at {self.place} refuses Bee's user ({error}): "
+                f"have an administrator run `ACL SETUSER {self._user} {_ACL_RULES}`."
+            ) from error
+        except redis.RedisError as error:
+            if isinstance(error, redis.ResponseError | redis.exceptions.ClusterError):
+                with suppress(redis.RedisError):
+                    self.require_fit()
+            cause = getattr(error.__context__, "strerror", None) or str(error).rstrip(".")
+            raise Unavailable(
+                f"Cannot use Redis at {self.place} ({cause}): "
+                "check that it is running and that BEE_REDIS_URL is right."
+            ) from error
+
+    def _greeting(self) -> dict[str, str]:
+        """Every user may say HELLO."""
+        try:
+            reply = self.redis.execute_command("HELLO")
+        except redis.ResponseError as error:
+            if "cluster mode" in str(error):  # It refused to select a database.
+                return {"mode": "cluster"}
+            if str(error).startswith(("unknown command", "wrong number")):
+                return {}
+            raise
+        return dict(zip(reply[::2], reply[1::2], strict=True))
+
+    def close(self) -> None:
+        self.redis.connection_pool.disconnect()
+
+
+def _pairs(named: Mapping[str, Argument | None]) -> list[Argument]:
+    return [part for name, value in named.items() if value is not None for part in (name, value)]
+
+
+@cache
+def _script(name: str) -> tuple[str, str]:
+    parts = ("keys", name) if name in _STANDALONE else (*_LIBRARIES, name)
+    folder = Path(__file__).parent / "lua"
+    source = "\n".join((folder / f"{part}.lua").read_text() for part in parts)
+    return source, sha1(source.encode(), usedforsecurity=False).hexdigest()

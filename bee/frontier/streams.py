@@ -1,0 +1,147 @@
+"""Telling the frontier what PostgreSQL says, and asking it how things stand."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from bee.frontier import encoding
+from bee.frontier.store import RedisStore
+from bee.model.jobs import JobCounts, QueuedJob
+from bee.model.queues import DISCOVERY, ULTRA_DISCOVERY, queue_of
+from bee.model.states import JobStatus, Tier
+from bee.model.stream_state import StreamState
+from bee.model.work import Claim, Stream, Work
+
+_CHUNK = 200
+"""Streams a script call. Redis serves no lane meanwhile."""
+_HOLD_LEASE_MS = 5000
+_T = TypeVar("_T")
+
+
+class Refill(NamedTuple):
+    stream: Stream
+    items: Sequence[Work]
+    depth: int
+    """Its buffer asks for more when half of this is left."""
+    drained: bool
+
+
+class Frontier:
+    def __init__(self, store: RedisStore) -> None:
+        self.store = store
+
+    def epoch(self) -> str | None:
+        """None while the frontier waits to be rebuilt."""
+        epoch: str | None = self.store.redis.get("bee:epoch")
+        return epoch
+
+    def start_epoch(self, epoch: str) -> None:
+        self.store.recognise_server()
+        self.store.redis.set("bee:epoch", epoch)
+
+    def streams(self) -> list[Stream]:
+        return [Stream.parse(name) for name in self.store.redis.smembers("bee:streams")]
+
+    def sync(
+        self, jobs: Iterable[QueuedJob], *, is_news: bool = True, rest_first: bool = False
+    ) -> None:
+        """Open, pause or close the jobs' streams. News sends the leader to look for new rows."""
+        self._order([order for job in jobs for order in _orders(job, is_news, rest_first)])
+
+    def forget(self, streams: Sequence[Stream]) -> None:
+        """Close streams whatever they know, and leave no trace that would keep them closed."""
+        order = {"revision": 2**31, "state": "closed", "forget": True}
+        self._order([{"stream": str(stream), **order} for stream in streams])
+
+    def set_crawl_delay(self, domain: str, seconds: float) -> None:
+        self.store.redis.hset(f"bee:domain:{domain}", "delay", seconds * 1000)
+
+    def mark_changed(self, *job_ids: str) -> None:
+        """Have the leader read these jobs again at once."""
+        self.store.redis.sadd("bee:changed", *job_ids)
+        self.wake_leader()
+
+    def wake_leader(self) -> None:
+        self.store.redis.pipeline().lpush("bee:wakeup", 1).ltrim("bee:wakeup", 0, 0).execute()
+
+    def wait_for_wakeup(self, seconds: float) -> None:
+        self.store.redis.blpop("bee:wakeup", timeout=seconds)
+
+    def pop_changed(self) -> set[str]:
+        return set(self.store.redis.spop("bee:changed", 10_000))
+
+    def pop_running_low(self) -> list[Stream]:
+        return [Stream.parse(name) for name in self.store.redis.spop("bee:running_low", 1000)]
+
+    def fill(self, epoch: str, refills: Sequence[Refill]) -> None:
+        for chunk in _chunks(refills):
+            arguments: list[str | bytes | int] = []
+            for stream, items, depth, drained in chunk:
+                lines = b"\n".join(map(encoding.encode_work, items))
+                arguments += str(stream), depth, int(drained), lines
+            self.store.run("fill", epoch, *arguments)
+
+    def drain(self, stream: Stream) -> None:
+        self.store.run("drain", str(stream))
+
+    def holds_claims(self, claims: Sequence[Claim]) -> list[bool]:
+        pipeline = self.store.redis.pipeline(transaction=False)
+        for claim in claims:
+            pipeline.sismember(f"bee:held:{claim.stream}", claim.token)
+        return [bool(held) for held in pipeline.execute()]
+
+    def survey(self, streams: Sequence[Stream]) -> dict[Stream, StreamState]:
+        states = {}
+        for chunk in _chunks(streams):
+            for state in json.loads(self.store.run("survey", *map(str, chunk))):
+                stream = Stream.parse(state.pop("stream"))
+                states[stream] = StreamState(**state)
+        return states
+
+    def set_holds(self, holding: Mapping[str, bool]) -> None:
+        """Renew or end the hold of each of these Ultra jobs."""
+        if holding:
+            pairs = (part for job_id, holds in holding.items() for part in (job_id, int(holds)))
+            self.store.run("hold", _HOLD_LEASE_MS, *pairs)
+
+    def _order(self, orders: Sequence[Mapping[str, object]]) -> None:
+        for chunk in _chunks(orders):
+            self.store.run("sync", json.dumps(chunk))
+
+
+def streams_of(job: JobCounts) -> list[Stream]:
+    return [Stream(job.id), Stream(job.id, True)] if job.open_sources else [Stream(job.id)]
+
+
+def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[str, object]]:
+    if job.status == JobStatus.PENDING:
+        return
+    state = "closed" if job.status.ended else "paused" if job.status == JobStatus.PAUSED else "open"
+    shared = {
+        "revision": job.revision,
+        "is_news": is_news,
+        "org": str(job.organisation_id),
+        "domain": job.domain,
+        "lanes": job.lanes,
+        "rest": job.rest * 1000,
+        "polite": int(job.obeys_robots),
+        "delay": None if job.crawl_delay is None else job.crawl_delay * 1000,
+        "paused_for": job.domain_paused_for * 1000,
+    }
+    yield shared | {
+        "stream": job.id,
+        "state": state,
+        "queue": queue_of(job.engine, job.tier),
+        "claimable": job.open_tasks - job.waiting if job.robots_read else 0,
+        "rest_first": rest_first,
+    }
+    yield shared | {
+        "stream": str(Stream(job.id, of_sources=True)),
+        "state": state if job.open_sources else "closed",
+        "queue": ULTRA_DISCOVERY if job.tier == Tier.ULTRA else DISCOVERY,
+        "claimable": job.open_sources - job.waiting_sources,
+    }
+
+
+def _chunks(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
+    return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))

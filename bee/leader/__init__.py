@@ -1,0 +1,1 @@
+"""The leader's round: record, feed, allocate and recover."""

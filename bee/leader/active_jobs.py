@@ -1,0 +1,171 @@
+"""The leader's view of unended jobs, and the changes of state that time brings them."""
+
+import random
+import time
+from collections.abc import Collection, Mapping
+
+import sqlalchemy as sa
+
+from bee.db import health, job_views, jobs, outcomes, results
+from bee.db.database import Database
+from bee.frontier import due_timer, registry
+from bee.frontier.streams import Frontier, streams_of
+from bee.model.jobs import ActiveJob
+from bee.model.states import JobStatus, Tier
+from bee.model.stream_state import StreamState
+from bee.model.work import Stream
+from bee.policy.retry import site_down_limit
+from bee.reports.text import duration
+
+_IDLE_SWEEP = 10.0
+_BUSY_SWEEP = 1.0
+_RETRY_SWEEP = 0.4
+_SAMPLE = 200
+
+
+class ActiveJobs:
+    def __init__(self, frontier: Frontier, database: Database) -> None:
+        self._frontier = frontier
+        self._database = database
+        self._changed_at: dict[str, float] = {}
+        self.jobs: dict[str, ActiveJob] = {}
+        self.connections = health.ConnectionUse(0, 1)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(job.status == JobStatus.RUNNING for job in self.jobs.values())
+
+    def sweep(self) -> None:
+        """Read every unended job. It catches whatever news was lost on its way through Redis."""
+        known = self._frontier.streams()
+        if any(job.waiting or job.waiting_sources for job in self.jobs.values()):
+            self.refresh(self._database.run(outcomes.wake_due_retries))
+        records, self.connections = self._database.run(_read_unended)
+        unended = {job.id for job in records}
+        self._take_in(self._worth_syncing(records, set(known)), is_news=False)
+        self.jobs |= {job.id: job for job in records if job.id in self.jobs}
+        self.refresh({stream.job_id for stream in known}.union(self.jobs) - unended)
+
+    def refresh(self, job_ids: Collection[str]) -> None:
+        if not job_ids:
+            return
+        records = self._database.run(_read, list(job_ids))
+        self._take_in(records, is_news=True)
+        deleted = set(job_ids) - {job.id for job in records}
+        self._frontier.forget([Stream(job, kind) for job in deleted for kind in (False, True)])
+        for job_id in deleted:
+            self._drop(job_id)
+
+    def seconds_to_next_sweep(self) -> float:
+        if self.is_busy:
+            retrying = any(job.waiting or job.waiting_sources for job in self.jobs.values())
+            return _RETRY_SWEEP if retrying else _BUSY_SWEEP
+        events = (
+            (moment - job.now).total_seconds()
+            for job in self.jobs.values()
+            for moment in (job.start_at, job.deadline_at)
+            if moment and moment > job.now
+        )
+        return min([_IDLE_SWEEP, *events])
+
+    def streams(self) -> list[Stream]:
+        return [stream for job in self.jobs.values() for stream in streams_of(job)]
+
+    def fail_dead_sites(self, states: Mapping[Stream, StreamState]) -> None:
+        for job in list(self.jobs.values()):
+            state = states.get(Stream(job.id))
+            if job.status != JobStatus.RUNNING or not state or state.down_for is None:
+                continue
+            # A job that was resumed or reopened gets the whole time again.
+            down_for = min(state.down_for, time.monotonic() - self._changed_at[job.id])
+            if down_for > site_down_limit(job.retries, job.retry_backoff):
+                self._database.run(_fail_for_site, job, down_for)
+                self.refresh([job.id])
+
+    def renew_holds(self, longest: float) -> None:
+        ultra = [job for job in self.jobs.values() if job.tier == Tier.ULTRA]
+        if not ultra:
+            return
+        served = registry.engines_served(registry.live_workers(self._frontier.store))
+        states = self._frontier.survey([Stream(job.id) for job in ultra])
+        paused = {stream.job_id for stream, state in states.items() if state.paused_for}
+        holding = {
+            job.id: job.status == JobStatus.RUNNING
+            and job.engine in served
+            and (job.open_tasks > job.waiting or job.open_sources > job.waiting_sources)
+            and job.id not in paused
+            and (job.now - (job.started_at or job.now)).total_seconds() < longest
+            for job in ultra
+        }
+        self._frontier.set_holds(holding)
+
+    def _worth_syncing(self, records: list[ActiveJob], known: set[Stream]) -> list[ActiveJob]:
+        """Those that the frontier is known to have wrong, and a sample in case of the rest."""
+        sample = {job.id for job in random.sample(records, min(len(records), _SAMPLE))}
+        return [
+            job
+            for job in records
+            if job.id in sample
+            or job.id not in self.jobs
+            or job.revision != self.jobs[job.id].revision
+            or (job.status != JobStatus.PENDING and Stream(job.id) not in known)
+        ]
+
+    def _take_in(self, records: list[ActiveJob], *, is_news: bool) -> None:
+        self._frontier.sync(records, is_news=is_news)
+        ended = [job for job in records if job.status.ended]
+        self._frontier.set_holds({job.id: False for job in ended if job.tier == Tier.ULTRA})
+        if ended:
+            due_timer.set_due(self._frontier.store)
+        for job in records:
+            if job.status.ended:
+                self._drop(job.id)
+                continue
+            if job.id not in self.jobs or self.jobs[job.id].revision != job.revision:
+                self._changed_at[job.id] = time.monotonic()
+            self.jobs[job.id] = job
+
+    def _drop(self, job_id: str) -> None:
+        self.jobs.pop(job_id, None)
+        self._changed_at.pop(job_id, None)
+
+
+def _read_unended(connection: sa.Connection) -> tuple[list[ActiveJob], health.ConnectionUse]:
+    return _advanced(connection, job_views.unended(connection)), health.connection_use(connection)
+
+
+def _read(connection: sa.Connection, job_ids: list[str]) -> list[ActiveJob]:
+    return _advanced(connection, job_views.by_ids(connection, ActiveJob, job_ids))
+
+
+def _advanced(connection: sa.Connection, records: list[ActiveJob]) -> list[ActiveJob]:
+    """End the jobs that may not go on, and start those whose time has come."""
+    stops = {job.id: reason for job in records if (reason := _reason_to_stop(job))}
+    late = sorted(stops)
+    for job_id in late:
+        jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, stops[job_id])
+    due = [job.id for job in records if job.status == JobStatus.PENDING and job.start_at <= job.now]
+    if due:
+        jobs.start_those_due(connection, due)
+    if not late and not due:
+        return records
+    fresh = {job.id: job for job in job_views.by_ids(connection, ActiveJob, late + due)}
+    return [fresh.get(job.id, job) for job in records]
+
+
+def _reason_to_stop(job: ActiveJob) -> str | None:
+    if job.status.ended:
+        return None
+    if job.deadline_at and job.deadline_at <= job.now:
+        return "The deadline passed before every page was warmed."
+    if job.credits == 0 and job.status == JobStatus.RUNNING:
+        return f"The page credits of {job.organisation} are spent."
+    return None
+
+
+def _fail_for_site(connection: sa.Connection, job: ActiveJob, down_for: float) -> None:
+    cause = results.latest_error(connection, job.id) or "no answer"
+    reason = (
+        f"{job.domain} stayed down for {duration(down_for)} ({cause}). Warm it when it is back."
+    )
+    jobs.end_unless_ended(connection, job.id, JobStatus.FAILED, reason)

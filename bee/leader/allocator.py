@@ -1,0 +1,145 @@
+"""Setting the consumer count of each queue."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import structlog
+
+from bee.db.health import ConnectionUse
+from bee.frontier import allocations, registry
+from bee.frontier.metrics import Metrics
+from bee.frontier.registry import WorkerInfo
+from bee.frontier.store import RedisStore
+from bee.model.allocation import Allocation
+from bee.model.jobs import ActiveJob
+from bee.model.queues import DISCOVERY, TIER_QUEUES, ULTRA_DISCOVERY, queue_of
+from bee.model.states import Engine, JobStatus, Tier
+from bee.model.stream_state import StreamState
+from bee.model.work import Stream
+from bee.policy import scaling
+from bee.policy.quotas import Demands, Quotas, split, with_ultra
+from bee.reports.waits import waits_of
+from bee.settings import Settings
+
+DISCOVERY_SLOTS = {DISCOVERY: 8, ULTRA_DISCOVERY: 2}
+"""For each worker, beside the tiers' consumers."""
+_ROTATE_EVERY = 1.0
+"""A large tier gives up a consumer sooner than a small one, so a faster pace favours the small."""
+_log = structlog.get_logger(__name__)
+
+
+class Allocator:
+    """Run by the leader, which keeps what is owed to each tier from one round to the next."""
+
+    def __init__(self, store: RedisStore, settings: Settings, metrics: Metrics) -> None:
+        self._store = store
+        self._settings = settings
+        self._metrics = metrics
+        self._last: Allocation | None = None
+        self._all_needed_at = time.monotonic()
+        self._owed = Quotas()
+        self._rotated_at = 0.0
+        self._demands: Demands = {}
+
+    def allocate(
+        self,
+        jobs: Sequence[ActiveJob],
+        states: Mapping[Stream, StreamState],
+        workers: Sequence[WorkerInfo],
+        connections: ConnectionUse,
+    ) -> None:
+        running = [job for job in jobs if job.status == JobStatus.RUNNING]
+        by_queue: dict[str, list[StreamState]] = defaultdict(list)
+        for state in states.values():
+            by_queue[state.queue].append(state)
+        limits = {engine: registry.engine_limit(workers, engine) for engine in Engine}
+        self._demands = demands = {
+            engine: {tier: scaling.demand(by_queue[queue_of(engine, tier)]) for tier in Tier}
+            for engine in Engine
+        }
+        demand = sum(min(sum(demands[engine].values()), limits[engine]) for engine in Engine)
+        backlog: Counter[str] = Counter()
+        for job in running:
+            backlog[queue_of(job.engine, job.tier)] += job.open_tasks
+
+        load = scaling.Load(
+            current=self._last.consumers if self._last else 0,
+            ceiling=scaling.ceiling(
+                (job.lanes for job in running),
+                per_job=self._settings.consumers_per_job,
+                least=self._settings.min_consumers,
+                cap=registry.capacity(workers),
+            ),
+            demand=demand,
+            backlog=backlog.total(),
+            spare_for=time.monotonic() - self._all_needed_at,
+            connection_use=connections.fraction,
+            memory_use=max((worker.memory_use for worker in workers), default=0),
+        )
+        scaled = scaling.scale(load)
+        if demand >= scaled.consumers or scaled.consumers != load.current:
+            self._all_needed_at = time.monotonic()
+
+        weights = self._settings.tier_weights
+        shared = split(scaled.consumers, demands, limits, weights, self._owed)
+        if time.monotonic() - self._rotated_at >= _ROTATE_EVERY:
+            self._owed, self._rotated_at = shared, time.monotonic()
+        pressed = connections.fraction >= scaling.PRESSURE
+        quotas = shared.by_queue | {
+            queue: 1 if pressed else slots * len(workers)
+            for queue, slots in DISCOVERY_SLOTS.items()
+        }
+        waiting: Counter[str] = Counter()
+        for job in jobs:
+            waiting.update(waits_of(job, states.get(Stream(job.id))).by_reason)
+        open_tasks = sum(job.open_tasks for job in jobs)
+        in_flight = sum(state.in_flight for s, state in states.items() if not s.of_sources)
+        self._publish(
+            Allocation(
+                at=time.time(),
+                decision=scaled.decision,
+                reason=scaled.reason,
+                consumers=scaled.consumers,
+                ceiling=load.ceiling,
+                quotas=quotas,
+                weights={str(tier): w for tier, w in weights.items()},
+                backlog=dict(backlog),
+                waiting=dict(waiting),
+                pending=max(open_tasks - waiting.total() - in_flight, 0),
+                connections=connections.used,
+                max_connections=connections.limit,
+            )
+        )
+
+    def overlooks(self, jobs: Iterable[ActiveJob]) -> bool:
+        """Whether one of them has work in a queue that had none at the last allocation."""
+        return any(
+            job.status == JobStatus.RUNNING
+            and job.robots_read
+            and job.open_tasks > job.waiting
+            and not self._demands.get(job.engine, {}).get(job.tier)
+            for job in jobs
+        )
+
+    def _queue_weights(self) -> dict[str, float]:
+        """For a contested domain. Discovery counts as the heaviest tier, as pages wait for it."""
+        weights = with_ultra(self._settings.tier_weights)
+        by_queue = {queue: weights[tier] for queue, (_, tier) in TIER_QUEUES.items()}
+        return by_queue | {DISCOVERY: 1.0, ULTRA_DISCOVERY: weights[Tier.ULTRA]}
+
+    def _publish(self, allocation: Allocation) -> None:
+        last, self._last = self._last, allocation
+        self._metrics.count("scaling_decisions", allocation.decision, allocation.reason)
+        if not last or (last.decision, last.reason) != (allocation.decision, allocation.reason):
+            _log.info(
+                "scaling",
+                decision=str(allocation.decision),
+                reason=str(allocation.reason),
+                consumers=allocation.consumers,
+                ceiling=allocation.ceiling,
+            )
+        is_news = (
+            not last or last.consumers != allocation.consumers or last.reason != allocation.reason
+        )
+        allocations.publish(self._store, allocation, self._queue_weights(), is_news)

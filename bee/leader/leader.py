@@ -1,0 +1,166 @@
+"""The leader's round. Any worker may lead, one at a time, under a lease.
+
+Each step is harmless when done twice, so a leader that freezes and thaws does no damage.
+"""
+
+import time
+from collections.abc import Callable
+
+from bee.db import workers
+from bee.db.database import Database
+from bee.frontier import outbox, priority_updates, registry
+from bee.frontier.client import FrontierClient
+from bee.frontier.history import History
+from bee.frontier.metrics import Metrics
+from bee.leader import recorder
+from bee.leader.active_jobs import ActiveJobs
+from bee.leader.allocator import Allocator
+from bee.leader.feeder import feed
+from bee.leader.rebuild import rebuild_once_accounted_for
+from bee.leader.recovery import claim_lease
+from bee.settings import Settings
+
+_BUSY_ROUND = 0.15
+_IDLE_ROUND = 3.0
+_FOLLOWER_POLL = 1.0
+_SHARE_OF_TIME = 0.05
+_PRIORITIES_WORTH_WRITING = 100
+_PRIORITY_SECONDS = 5
+
+
+class _Periodic:
+    """Work that grows with the number of jobs, and so is spaced out by what it costs."""
+
+    def __init__(self) -> None:
+        self._wanted_at = 0.0
+        self._affordable_at = 0.0
+
+    def run_if_due(
+        self, work: Callable[[], float], *, hurry: bool = False, at_any_cost: bool = False
+    ) -> None:
+        """`work` returns the seconds until it is next wanted."""
+        started, cpu = time.monotonic(), time.thread_time()
+        is_wanted = hurry or started >= self._wanted_at
+        if at_any_cost or (is_wanted and started >= self._affordable_at):
+            self._wanted_at = started + work()
+            cost = time.thread_time() - cpu
+            self._affordable_at = started + cost / _SHARE_OF_TIME if cost > 0.01 else 0
+
+
+class Leader:
+    def __init__(
+        self, settings: Settings, frontier: FrontierClient, database: Database, metrics: Metrics
+    ) -> None:
+        self._settings = settings
+        self._frontier = frontier
+        self._store = frontier.store
+        self._database = database
+        self._metrics = metrics
+        self._closed_since: float | None = None
+        self._epoch: str | None = None
+        self._was_idle = self._was_cut_off = False
+        self._round_started_at = 0.0
+        self._start_afresh()
+
+    @property
+    def leads_jobs(self) -> bool:
+        return self._epoch is not None and not self._was_idle
+
+    def round(self) -> float:
+        """Do one round if this worker leads. Return the seconds to sleep before the next."""
+        lease = self._settings.lease_seconds
+        self._round_started_at = time.monotonic()
+        if not self._take_lead():
+            self._epoch = self._closed_since = None
+            return _FOLLOWER_POLL
+        epoch = self._frontier.epoch() or self._rebuild()
+        if epoch is None:
+            return 0.1
+        self._closed_since = None
+        if epoch != self._epoch:
+            self._epoch = epoch
+            self._start_afresh()
+        # A round that was cut off may have taken news from Redis and lost it.
+        if self._was_cut_off:
+            self._active, self._sweep = ActiveJobs(self._frontier, self._database), _Periodic()
+        self._was_cut_off = True
+
+        changed = recorder.write_batch(self._store, self._database)
+        self._flush.run_if_due(
+            self._flush_priorities,
+            hurry=priority_updates.count(self._store) >= _PRIORITIES_WORTH_WRITING,
+        )
+        changed |= self._frontier.pop_changed()
+        self._active.refresh(changed)
+        self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and bool(changed))
+        self._was_idle = not self._active.is_busy
+        feed(self._frontier, self._database, epoch, self._active.jobs, claim_lease(lease))
+        self._active.renew_holds(self._settings.ultra_max_seconds)
+        jobs = self._active.jobs
+        stalled = self._allocator.overlooks(jobs[job_id] for job_id in changed if job_id in jobs)
+        self._allocation.run_if_due(self._allocate, hurry=bool(changed), at_any_cost=stalled)
+        self._frontier.reap_and_spawn()
+        self._was_cut_off = False
+
+        if not outbox.is_backed_up(self._store):
+            idle_round = min(_IDLE_ROUND, lease / 4)
+            self._frontier.wait_for_wakeup(idle_round if self._was_idle else _BUSY_ROUND)
+        return 0
+
+    def keep_lead_through_a_long_round(self) -> None:
+        """For the heartbeat. A new leader costs more than a slow round, but not a hung one."""
+        lease = self._settings.lease_seconds
+        if self._epoch and lease / 4 < time.monotonic() - self._round_started_at < 1.5 * lease:
+            self._take_lead()
+
+    def step_down(self) -> None:
+        """Write what is left. The last worker to leave also returns every claim."""
+        registry.leave(self._store, self._frontier.worker_id)
+        if not registry.live_workers(self._store):
+            for stream in self._frontier.streams():
+                self._frontier.drain(stream)
+        elif self._epoch is None:
+            return
+        recorder.write_all(self._store, self._database)
+        recorder.write_priorities(self._store, self._database)
+        self._frontier.lead_for(0.001)  # So the next leader need not wait out this one's lease.
+
+    def _take_lead(self) -> bool:
+        return self._frontier.lead_for(self._settings.lease_seconds / 2)
+
+    def _start_afresh(self) -> None:
+        self._active = ActiveJobs(self._frontier, self._database)
+        self._allocator = Allocator(self._store, self._settings, self._metrics)
+        self._history = History(self._store)
+        self._sweep, self._allocation, self._flush = _Periodic(), _Periodic(), _Periodic()
+        self._alive: list[str] = []
+
+    def _rebuild(self) -> str | None:
+        self._epoch = None
+        self._closed_since = self._closed_since or time.monotonic()
+        closed_for = time.monotonic() - self._closed_since
+        return rebuild_once_accounted_for(
+            self._frontier, self._database, closed_for, self._settings.lease_seconds
+        )
+
+    def _flush_priorities(self) -> float:
+        recorder.write_priorities(self._store, self._database)
+        return _PRIORITY_SECONDS
+
+    def _sweep_jobs(self) -> float:
+        self._active.sweep()
+        return self._active.seconds_to_next_sweep()
+
+    def _allocate(self) -> float:
+        live = registry.live_workers(self._store)
+        states = self._frontier.survey(self._active.streams())
+        jobs = list(self._active.jobs.values())
+        self._allocator.allocate(jobs, states, live, self._active.connections)
+        self._history.observe(states.values())
+        self._active.fail_dead_sites(states)
+        alive = sorted(worker.id for worker in live)
+        # After a flush the list is short for another reason, and the epoch tells.
+        if alive != self._alive and self._frontier.epoch() == self._epoch:
+            self._database.run(workers.deregister_all_but, alive, self._settings.lease_seconds)
+            self._alive = alive
+        return _BUSY_ROUND if self._active.is_busy else 5

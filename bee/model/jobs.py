@@ -1,0 +1,102 @@
+"""A stored job, as each of its readers needs it. `bee.db.job_views` reads just those fields."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bee.model.plan import Plan, Secrets
+from bee.model.states import Engine, JobStatus, Tier
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobCounts:
+    """How much of a job is left."""
+
+    id: str
+    status: JobStatus
+    robots_read: bool
+    open_sources: int
+    waiting_sources: int
+    total: int
+    waiting: int
+    completed: int
+    failed: int
+    skipped: int
+
+    @property
+    def open_tasks(self) -> int:
+        return self.total - self.completed - self.failed - self.skipped
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QueuedJob(JobCounts):
+    """For the frontier: its queue, and the pace at which its domain may be asked."""
+
+    revision: int
+    organisation_id: int
+    tier: Tier
+    engine: Engine
+    domain: str
+    lanes: int
+    rest: float
+    obeys_robots: bool
+    crawl_delay: float | None
+    domain_paused_for: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActiveJob(QueuedJob):
+    """For the leader: what starts it, and what ends it early."""
+
+    organisation: str
+    credits: int | None
+    retries: int
+    retry_backoff: float
+    start_at: datetime
+    started_at: datetime | None
+    deadline_at: datetime | None
+    now: datetime
+    """PostgreSQL's clock, the only one that a job's times may be compared with."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportedJob(JobCounts):
+    """For its summary."""
+
+    organisation: str
+    tier: Tier
+    engine: Engine
+    domain: str
+    rest: float
+    obeys_robots: bool
+    crawl_delay: float | None
+    dry_run: bool
+    min_warm: float | None
+    reason: str | None
+    verdicts: dict[str, int]
+    varies: list[str]
+    covered_vary: list[str]
+    shortest_ttl: int | None
+    left_out: dict[str, int]
+    notes: list[str]
+    created_at: datetime
+    start_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    now: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobConfig:
+    """For a consumer: how to make its requests."""
+
+    id: str
+    tier: Tier
+    engine: Engine
+    domain: str
+    lanes: int
+    rest: float
+    plan: Plan
+    secrets: Secrets | None
+    """None once the job has ended for good."""
+    robots: str | None
+    seconds_to_deadline: float | None

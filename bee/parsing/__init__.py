@@ -1,0 +1,1 @@
+"""Bytes in, URLs or rules out."""

@@ -1,0 +1,129 @@
+"""Sitemaps, indexes, RSS and Atom feeds and text sitemaps, known by their bytes alone."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, NamedTuple
+
+from bee.model.limits import MAX_URL_LENGTH
+from bee.model.urls import BadUrl, canonical, quotable
+from bee.parsing.charsets import BOM
+from bee.parsing.sitemaps_text import SitemapText
+from bee.parsing.sitemaps_xml import RawEntry, XmlScanner
+
+_xml_root = re.compile(
+    r"""
+    (?: [\s\ufeff]++ | <\?[^>]*+> | <!--.*?--> | <!DOCTYPE[^\[>]*+(?:\[.*?\]\s*+)?>
+      | (?:<br\ ?/?>\s*+<b>|PHP\ )?(?:Warning|Notice|Deprecated)(?:</b>)?:[^\n]*+  # From PHP.
+    )*+
+    <(?:(?P<prefix>[\w.-]++):)?
+    (?P<name>urlset|sitemapindex|rss|feed|rdf(?=[^>]*purl\.org/rss))[\s/>]
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+).match
+_url_alone = re.compile(r"https?://[^\s<>]+", re.IGNORECASE).fullmatch
+_LINE_END = re.compile(r"[\r\n]")
+_SNIFFED_LINES = 50
+
+
+class Entry(NamedTuple):
+    url: str
+    priority: float | None
+    is_sitemap: bool
+
+
+class Problem(NamedTuple):
+    message: str
+    """A clause."""
+    text: str | None
+    """The skipped entry's URL, fit to show. None when the problem ended the reading."""
+
+
+def sniff(file: IO[bytes]) -> bool:
+    """Whether a seekable file is a sitemap of any kind. Leaves it at its start."""
+    head = next(SitemapText(file).pieces())
+    file.seek(0)
+    return bool(_xml_root(head)) or _is_text_sitemap(head)
+
+
+def read_sitemap(file: IO[bytes], base: str | None) -> Iterator[Entry | Problem]:
+    """Stream a seekable file's entries. `base` is its own URL, for entries that are relative."""
+    text = SitemapText(file)
+    rest = text.pieces()
+    head = next(rest)
+    pieces = chain([head], rest)
+    if root := _xml_root(head):
+        if "<!ENTITY" in root[0]:
+            yield Problem("it declares XML entities, which Bee does not expand", None)
+            return
+        scanner = XmlScanner(root["name"].lower(), root["prefix"])
+        for raw in scanner.entries(pieces):
+            yield _xml_entry(raw, base)
+        if not scanner.complete:
+            yield Problem(text.fault or "it is cut short", None)
+    elif _is_text_sitemap(head):
+        for line in filter(_has_content, map(_trim, _lines(pieces, text))):
+            yield _entry(line, None, None, False)
+        if text.fault:
+            yield Problem(text.fault, None)
+    else:
+        yield Problem(text.fault or ("it is not a sitemap" if _trim(head) else "it is empty"), None)
+
+
+def _is_text_sitemap(head: str) -> bool:
+    lines = [line for line in map(_trim, _LINE_END.split(head)) if _has_content(line)]
+    sample = lines[:_SNIFFED_LINES]
+    if not sample or sample[0].startswith("<"):
+        return False
+    # One bad line does not spoil a list, and one URL does not make a list of prose.
+    urls = sum(1 for line in sample if _url_alone(line))
+    return 2 * urls > len(sample) or (2 * urls == len(sample) and bool(_url_alone(sample[0])))
+
+
+def _trim(line: str) -> str:
+    return line.lstrip(BOM).strip()
+
+
+def _has_content(line: str) -> bool:
+    return bool(line) and not line.startswith("#")
+
+
+def _lines(pieces: Iterator[str], text: SitemapText) -> Iterator[str]:
+    unfinished = ""
+    for piece in pieces:
+        *lines, unfinished = _LINE_END.split(unfinished + piece)
+        yield from lines
+        if len(unfinished) > 4 * MAX_URL_LENGTH:
+            unfinished = unfinished[: 4 * MAX_URL_LENGTH]  # Enough to be refused as too long.
+    if not text.fault:
+        yield unfinished
+
+
+def _xml_entry(raw: RawEntry, base: str | None) -> Entry | Problem:
+    location = raw.location or raw.permalink or ""
+    if not location:
+        return Problem("the entry has no URL", "")
+    if raw.location and not raw.whole:
+        return Problem("the entry's URL is not closed by its end tag", quotable(location))
+    # Only Atom allows any relative URL. Elsewhere "example.com/a" and junk must not become paths.
+    relative = raw.tag == "entry" or location.startswith(("/", "./", "../"))
+    return _entry(location, base if relative else None, raw.priority, raw.tag == "sitemap")
+
+
+def _entry(text: str, base: str | None, priority: str | None, is_sitemap: bool) -> Entry | Problem:
+    if "\ufffd" in text:
+        return Problem("the URL is not in the file's encoding", quotable(text))
+    try:
+        return Entry(canonical(text, base), _priority(priority), is_sitemap)
+    except BadUrl as error:
+        return Problem(str(error), quotable(text))
+
+
+def _priority(text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        priority = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return priority if 0 <= priority <= 1 else None

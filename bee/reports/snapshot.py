@@ -1,0 +1,40 @@
+"""Reading jobs' summaries from both servers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import redis
+
+from bee.frontier import registry
+from bee.frontier.streams import Frontier, streams_of
+from bee.model.jobs import ReportedJob
+from bee.model.states import Engine, JobStatus
+from bee.model.stream_state import StreamState
+from bee.model.summary import JobSummary
+from bee.model.work import Stream
+from bee.reports.summaries import summarise
+
+
+class Snapshot(NamedTuple):
+    summaries: list[JobSummary]
+    unserved: set[Engine]
+    """Engines that a job needs now and that no live worker serves."""
+    has_workers: bool
+    fault: redis.RedisError | None
+    """Without Redis the counts are still true, but not the reasons for waiting."""
+
+
+def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
+    unended = [job for job in jobs if not job.status.ended]
+    states: dict[Stream, StreamState] = {}
+    served: set[Engine] | None = None
+    fault = None
+    if unended:
+        try:
+            states = frontier.survey([stream for job in unended for stream in streams_of(job)])
+            served = registry.engines_served(registry.live_workers(frontier.store))
+        except redis.RedisError as error:
+            fault = error
+    needed = {job.engine for job in unended if job.status != JobStatus.PAUSED}
+    unserved = set() if served is None else needed - served
+    return Snapshot([summarise(job, states, served) for job in jobs], unserved, bool(served), fault)

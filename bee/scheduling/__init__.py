@@ -1,1 +1,0 @@
-"""Deciding which request goes next, and when."""

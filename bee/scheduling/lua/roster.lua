@@ -1,4 +1,0 @@
--- The profiles of workers whose leases are running.
-
-local ids = call('ZRANGE', 'bee:workers', exact(now), '+inf', 'BYSCORE')
-return #ids > 0 and call('HMGET', 'bee:worker', unpack(ids)) or {}

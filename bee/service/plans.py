@@ -1,0 +1,134 @@
+"""From options to the plan and the secrets of one domain's job."""
+
+import base64
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+
+from bee.errors import InvalidInput
+from bee.model.options import Options, Pin, WorkerOptions, parse_headers
+from bee.model.plan import Plan, Secrets, Variant
+from bee.policy.profiles import BUILT_IN, browser_headers, overlay
+from bee.policy.warnings import covered_vary
+from bee.service.targets import Target
+from bee.settings import Settings
+
+_MAX_VARIANTS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Planner:
+    options: Options
+    settings: Settings
+    headers: dict[str, str]
+    ca_pem: str | None
+    is_local: bool
+    """Whether the caller is the operator, and so may use this machine's files and networks."""
+
+    @classmethod
+    def of(cls, options: Options, settings: Settings, *, is_local: bool) -> "Planner":
+        known = {*BUILT_IN, *(settings.profiles if is_local else ())}
+        if not options.profile or not known.issuperset(options.profile):
+            raise InvalidInput(
+                f"Option profile: choose from {', '.join(sorted(known))}, or add one to bee.toml.",
+                "profile",
+            )
+        return cls(
+            options, settings, _headers(options, is_local), _ca_pem(options, is_local), is_local
+        )
+
+    def plan(self, domain: str, target: Target) -> Plan:
+        options = self.options
+        pins = [Pin.parse(text) for text in options.resolve]
+        nodes = dict.fromkeys(pin.address for pin in pins if is_pin_for(pin, domain))
+        profiles = dict.fromkeys(options.profile)
+        variants = [Variant(name, node) for name in profiles for node in nodes or [None]]
+        if len(variants) > _MAX_VARIANTS:
+            raise InvalidInput(f"Option resolve: at most {_MAX_VARIANTS} copies a page.", "resolve")
+        return Plan(
+            **options.model_dump(include=set(WorkerOptions.model_fields)),
+            origin=target.origin,
+            whole_site=target.whole_site,
+            probes=target.probes,
+            sitemaps=target.sitemaps,
+            variants=variants,
+            covered_vary=covered_vary(
+                [
+                    overlay(browser_headers(name, target.origin, False, options.engine), own)
+                    for name, own in self.secrets(target).site_headers.items()
+                ]
+            ),
+            pins=pins,
+            allowed_hosts=options.allow_host,
+            ca_pem=self.ca_pem,
+            allowed_networks=None if self.is_local else self.settings.allow_networks,
+            retries=self.settings.max_retries if options.retries is None else options.retries,
+        )
+
+    def secrets(self, target: Target) -> Secrets:
+        shared = {}
+        auth = self.options.auth or target.auth or (self.settings.auth if self.is_local else None)
+        if auth:
+            if ":" not in auth:
+                raise InvalidInput("BEE_AUTH must be USER:PASSWORD.", "auth")
+            shared["Authorization"] = f"Basic {base64.b64encode(auth.encode()).decode()}"
+        if self.options.user_agent:
+            shared["User-Agent"] = self.options.user_agent
+        profiles = self.settings.profiles if self.is_local else {}
+        return Secrets(
+            site_headers={
+                name: overlay(profiles.get(name, {}), shared, self.headers)
+                for name in self.options.profile
+            },
+            https_only=target.names_https,
+            proxy=self.options.proxy,
+        )
+
+
+def is_pin_for(pin: Pin, domain: str) -> bool:
+    host = pin.host.removeprefix("www.")
+    return domain == (host if pin.port in (80, 443) else f"{host}:{pin.port}")
+
+
+def _headers(options: Options, is_local: bool) -> dict[str, str]:
+    lines = []
+    for line in options.header:
+        if line.startswith("@"):
+            listed = _read(line[1:], "header", is_local).splitlines()
+            lines += [line for line in listed if line.strip() and not line.startswith("#")]
+        else:
+            lines.append(line)
+    try:
+        return parse_headers(lines)
+    except ValueError as error:
+        raise InvalidInput(f"Option header: {error}.", "header") from None
+
+
+def _ca_pem(options: Options, is_local: bool) -> str | None:
+    """The certificates travel with the job, as its workers may be on other machines."""
+    given = options.ca_bundle
+    if given is None:
+        return None
+    pem = given if "-----BEGIN" in given else _read(given, "ca_bundle", is_local)
+    end = "-----END CERTIFICATE-----"
+    begin = "-----BEGIN CERTIFICATE-----"
+    # Only the certificates: such files also hold comments, and sometimes a private key.
+    pem = "".join(f"{begin}{part.partition(end)[0]}{end}\n" for part in pem.split(begin)[1:])
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, TypeError):
+        raise InvalidInput("Option ca_bundle: it holds no PEM certificate.", "ca_bundle") from None
+    return pem
+
+
+def _read(name: str, option: str, is_local: bool) -> str:
+    if not is_local:
+        raise InvalidInput(f"Option {option}: give the text itself, not a file's name.", option)
+    from charset_normalizer import from_path
+
+    try:
+        return str(from_path(Path(name).expanduser()).best() or "")
+    except OSError as error:
+        raise InvalidInput(
+            f"Option {option}: cannot read {name}: {error.strerror}.", option
+        ) from None

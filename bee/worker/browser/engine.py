@@ -1,0 +1,99 @@
+"""The browser engines. A document is fetched and judged as any page is, and then rendered."""
+
+import threading
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+
+from playwright.async_api import Error
+
+from bee.frontier.client import Completion, FrontierClient, Grant
+from bee.model.http import FetchError, Response
+from bee.model.states import TaskStatus
+from bee.model.urls import BadUrl, canonical
+from bee.model.work import Discoveries, EarlyResult, Kind, Result, Work
+from bee.parsing.links import Link, find_links
+from bee.policy.challenges import BLOCKED, is_challenge
+from bee.policy.priority import Place
+from bee.policy.retry import Failure
+from bee.settings import Settings
+from bee.worker import visits
+from bee.worker.browser.chromium import Chromium
+from bee.worker.browser.rendering import Rendering
+from bee.worker.browser.resources import Interrupted, Resources
+from bee.worker.context import JobContext
+from bee.worker.fetcher import Fetcher
+from bee.worker.pages import HttpEngine
+
+
+class BrowserEngine(HttpEngine):
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        frontier: FrontierClient,
+        settings: Settings,
+        stopping: threading.Event,
+    ) -> None:
+        super().__init__(fetcher, frontier)
+        self._chromium = Chromium(settings)
+        self._resources = Resources(fetcher, frontier, stopping.is_set)
+
+    def close(self) -> None:
+        self._chromium.close()
+
+    def wants_body(
+        self, job: JobContext, work: Work, status: int, headers: Mapping[str, str]
+    ) -> bool:
+        return _is_document(work, headers) or super().wants_body(job, work, status, headers)
+
+    def conclude(
+        self, job: JobContext, grant: Grant, answer: Response | FetchError, body: bytes
+    ) -> Completion:
+        work = grant.work
+        if isinstance(answer, FetchError) or not _is_document(work, answer.headers):
+            return super().conclude(job, grant, answer, body)
+        if is_challenge(answer, body):
+            blocked = Failure(BLOCKED, retryable=False, http_status=answer.status)
+            return visits.completion_of(grant, visits.failed(job, work, blocked))
+        decision = visits.decide(job, work, answer)
+        if not body or not isinstance(decision, Result) or decision.status != TaskStatus.COMPLETED:
+            return visits.completion_of(grant, decision)
+        rendering = Rendering(self._resources, job, work, answer, body)
+        try:
+            html = self._chromium.run(rendering.render(self._chromium))
+        except Interrupted:
+            return Completion(again=work)
+        except (Error, TimeoutError) as error:
+            cause = str(error).partition("\n")[0] or "the page stopped answering"
+            failure = Failure(f"in the browser, {cause}", True, trace=traceback.format_exc())
+            return visits.completion_of(grant, visits.failed(job, work, failure))
+        return visits.completion_of(grant, decision, _discoveries(job, work, rendering, html))
+
+
+def _is_document(work: Work, headers: Mapping[str, str]) -> bool:
+    is_download = headers.get("content-disposition", "").lower().startswith("attachment")
+    is_html = "html" in headers.get("content-type", "").lower()
+    return work.kind != Kind.ASSET and is_html and not is_download
+
+
+def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -> Discoveries:
+    links = find_links(
+        html.encode(errors="replace"),
+        work.next_url,
+        "text/html; charset=utf-8",
+        pages=work.kind == Kind.CRAWL,
+        assets=job.plan.assets,
+    )
+    for url in rendering.navigations if work.kind == Kind.CRAWL else ():
+        with suppress(BadUrl):
+            links.append(Link(canonical(url), Place.BODY, False))
+    # What is both loaded and linked, such as a prefetched page, is a page to render in its turn.
+    pages = {link.url for link in links if not link.is_asset}
+    loaded = {url: result for url, result in rendering.loaded.items() if url not in pages}
+    discoveries = visits.sort_links(job, work, links + [Link(u, Place.BODY, True) for u in loaded])
+    discoveries.early_results.extend(
+        EarlyResult(page.url, work.variant, result)
+        for page in discoveries.pages
+        if (result := loaded.get(page.url))
+    )
+    return discoveries

@@ -1,0 +1,111 @@
+"""What a consumer needs to know of a job, read once and kept for a while."""
+
+import threading
+import time
+
+from bee.db import job_views
+from bee.db.database import Database
+from bee.model.http import Request, Route
+from bee.model.jobs import JobConfig
+from bee.model.plan import Secrets
+from bee.model.urls import domain_of, host_and_port
+from bee.model.work import Kind, Work
+from bee.parsing.robots import Robots
+from bee.policy.profiles import browser_headers, overlay
+from bee.policy.scope import Scope
+
+_KEEP_SECONDS = 120
+"""Credentials do not linger in a worker."""
+_NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-agent"}
+
+
+class JobContext:
+    def __init__(self, config: JobConfig, secrets: Secrets) -> None:
+        self.id = config.id
+        self.domain = config.domain
+        self.tier = config.tier
+        self.engine = config.engine
+        self.plan = plan = config.plan
+        self.robots = Robots("" if plan.ignore_robots else config.robots or "")
+        self.scope = Scope(self.domain, plan.include, plan.exclude)
+        self.rest = max(config.rest, self.robots.crawl_delay or 0)
+        self.read_at = time.monotonic()
+        self._secrets = secrets
+        self._https_only = secrets.https_only or plan.origin.startswith("https:")
+        self._seconds_to_deadline = config.seconds_to_deadline
+
+    def seconds_left(self) -> float | None:
+        if self._seconds_to_deadline is None:
+            return None
+        return self._seconds_to_deadline - (time.monotonic() - self.read_at)
+
+    def site_headers(self, url: str, variant: int) -> dict[str, str]:
+        """The job's own headers, which go to its own site alone, and as safely as given."""
+        if domain_of(url) != self.domain:
+            return {}
+        headers = self._secrets.site_headers.get(self.plan.variants[variant].profile, {})
+        if self._https_only and url.startswith("http:"):
+            return {name: value for name, value in headers.items() if name.lower() in _NEVER_SECRET}
+        return headers
+
+    def withholds_secrets_from(self, url: str, variant: int) -> bool:
+        secure = f"https:{url.partition(':')[2]}"
+        return self.site_headers(url, variant) != self.site_headers(secure, variant)
+
+    def route(self, url: str, variant: int) -> Route:
+        plan = self.plan
+        address = None
+        if plan.pins:
+            # The node serves the whole site, so a redirect to www. or https stays on it.
+            node = plan.variants[variant].node if domain_of(url) == self.domain else None
+            place = host_and_port(url)
+            pinned = [pin.address for pin in plan.pins if (pin.host, pin.port) == place]
+            address = node if node in pinned or not pinned else pinned[0]
+        return Route(
+            address, self._secrets.proxy, plan.ca_pem, plan.insecure, plan.allowed_networks
+        )
+
+    def may_load(self, url: str) -> bool:
+        """Whether an open browser page may have this URL."""
+        if domain_of(url) == self.domain:
+            return not self.scope.excludes(url)
+        return domain_of(url) in self.plan.allowed_hosts
+
+    def request_for(self, work: Work, max_bytes: int) -> Request:
+        url, variant = work.next_url, work.variant
+        profile = self.plan.variants[variant].profile
+        headers = browser_headers(profile, url, work.kind == Kind.ASSET, self.engine)
+        from_page = work.progress.headers if work.progress else ()
+        if (own := self.site_headers(url, variant)) or from_page:
+            headers = overlay(headers, dict(from_page), own)
+        return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)
+
+
+class JobContexts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._kept: dict[str, JobContext] = {}
+        self._reading = threading.Lock()
+
+    def of(self, job_id: str) -> JobContext | None:
+        """None for a job that has ended for good."""
+        if job := self._kept.get(job_id):
+            return job
+        with self._reading:
+            return self._kept.get(job_id) or self._read(job_id)
+
+    def forget_old(self) -> None:
+        """A passed deadline is forgotten too, as reopening the job lifts it."""
+        oldest = time.monotonic() - _KEEP_SECONDS
+        for job_id, job in self._kept.copy().items():
+            if job.read_at < oldest or (job.seconds_left() or 0) < 0:
+                del self._kept[job_id]
+
+    def _read(self, job_id: str) -> JobContext | None:
+        config = next(iter(self._database.run(job_views.by_ids, JobConfig, [job_id])), None)
+        if config is None or config.secrets is None:
+            return None
+        job = JobContext(config, config.secrets)
+        if config.robots is not None:
+            self._kept[job_id] = job
+        return job

@@ -1,0 +1,48 @@
+"""One request on a lane, and telling the frontier what its answer says of the site."""
+
+import time
+from dataclasses import dataclass
+
+from bee.db import domains
+from bee.db.database import Database
+from bee.errors import Unavailable
+from bee.frontier.metrics import Metrics
+from bee.http.client import HttpClient, Sink
+from bee.model.http import Fault, FetchError, Request, Response
+from bee.model.urls import domain_of
+from bee.policy.retry import Feedback, Signal, feedback_of
+
+_FAIR_TIMEOUT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Fetcher:
+    http: HttpClient
+    database: Database
+    metrics: Metrics
+
+    def fetch(
+        self, request: Request, sink: Sink | None, *, engine: str, is_repeat: bool
+    ) -> tuple[Response | FetchError, Feedback]:
+        answer: Response | FetchError
+        try:
+            answer = self.http.fetch(request, sink)
+            self.metrics.observe(answer.total_ms / 1000, "request_duration", engine)
+            if answer.status >= 400:
+                self.metrics.count("errors", engine, f"http_{min(answer.status // 100, 5)}xx")
+        except FetchError as error:
+            answer = error
+            self.metrics.count("errors", engine, error.fault)
+            # A tenant's own impatience must not slow the site for everyone else.
+            is_tenant = request.route.allowed_networks is not None
+            if error.fault == Fault.TIMEOUT and is_tenant and request.timeout < _FAIR_TIMEOUT:
+                return error, Feedback(Signal.NEUTRAL)
+        return answer, feedback_of(answer, is_repeat, time.time())
+
+    def remember_pause(self, url: str, feedback: Feedback) -> None:
+        """Call once the lane is free. Redis has the pause already; this lets it outlive a flush."""
+        if feedback.pause:
+            try:
+                self.database.run(domains.pause, domain_of(url), feedback.pause)
+            except Unavailable:
+                self.metrics.count("errors", "http", "pause_not_stored")

@@ -1,0 +1,88 @@
+"""The HTTP engine: one GET for each grant."""
+
+import io
+from collections.abc import Mapping
+
+from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant
+from bee.model.http import FetchError, Response
+from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
+from bee.model.states import TaskStatus
+from bee.model.work import Discoveries, Kind, Result, Work
+from bee.parsing.links import find_links, has_links
+from bee.worker import visits
+from bee.worker.context import JobContext
+from bee.worker.fetcher import Fetcher
+
+
+class Head(io.BytesIO):
+    """Keeps the start of a body, and lets the rest go by."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def write(self, data: bytes, /) -> int:  # type: ignore[override]
+        super().write(data[: self._limit - self.tell()])
+        return len(data)
+
+
+class HttpEngine:
+    def __init__(self, fetcher: Fetcher, frontier: FrontierClient) -> None:
+        self._fetcher = fetcher
+        self._frontier = frontier
+
+    def visit(self, job: JobContext, grant: Grant) -> Completion:
+        work = grant.work
+        if skip := visits.reason_to_skip(job, work):
+            return visits.completion_of(grant, skip)
+        body = Head(MAX_PARSED_BYTES)
+        request = job.request_for(work, MAX_BODY_BYTES)
+        answer, feedback = self._fetcher.fetch(
+            request,
+            lambda status, headers: body if self.wants_body(job, work, status, headers) else None,
+            engine=job.engine,
+            is_repeat=work.failures > 0,
+        )
+        if feedback.pause or body.tell():
+            # The lane does not wait for parsing, or for the database.
+            self._frontier.free_lane(grant.lease, feedback)
+            self._fetcher.remember_pause(request.url, feedback)
+            feedback = UNUSED
+        return self.conclude(job, grant, answer, body.getvalue())._replace(feedback=feedback)
+
+    def wants_body(
+        self, job: JobContext, work: Work, status: int, headers: Mapping[str, str]
+    ) -> bool:
+        return status < 300 and links_wanted_in(job, work, headers)
+
+    def conclude(
+        self, job: JobContext, grant: Grant, answer: Response | FetchError, body: bytes
+    ) -> Completion:
+        decision = visits.decide(job, grant.work, answer)
+        discoveries = None
+        if body and isinstance(answer, Response) and isinstance(decision, Result):
+            discoveries = discoveries_in(job, grant.work, decision, answer, body)
+        return visits.completion_of(grant, decision, discoveries)
+
+
+def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
+    assets = job.plan.assets
+    return (assets or work.kind == Kind.CRAWL) and has_links(
+        headers.get("content-type", ""), assets=assets
+    )
+
+
+def discoveries_in(
+    job: JobContext, work: Work, result: Result, response: Response, body: bytes
+) -> Discoveries | None:
+    """Links travel with the result, so that a page is never done while its links are lost."""
+    if result.status != TaskStatus.COMPLETED:
+        return None
+    links = find_links(
+        body,
+        work.next_url,
+        response.headers.get("content-type", ""),
+        pages=work.kind == Kind.CRAWL,
+        assets=job.plan.assets,
+    )
+    return visits.sort_links(job, work, links)

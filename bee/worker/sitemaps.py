@@ -1,0 +1,105 @@
+"""Loading a sitemap into its job, a batch at a time, while warming is already under way."""
+
+import itertools
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
+
+import sqlalchemy as sa
+
+from bee.db import admission
+from bee.db.counters import JobCounters
+from bee.frontier.client import Completion
+from bee.model.limits import MAX_SITEMAP_DEPTH
+from bee.model.states import LeftOut, Tier
+from bee.model.urls import domain_of
+from bee.model.work import Found, Kind, Omission
+from bee.parsing.sitemaps import Entry, Problem, read_sitemap
+from bee.policy.priority import sitemap_priority
+from bee.worker.source_writer import SourceWriter
+
+_BATCH = 5000
+_NOTED_PROBLEMS = 3
+
+# Big sitemaps take turns on one connection, which leaves the others to whatever is urgent.
+_bulk_writing = threading.Lock()
+
+
+@dataclass(slots=True)
+class _Batch:
+    entries: int = 0
+    names_pages: bool = False
+    pages: dict[int, Found] = field(default_factory=dict)
+    sitemaps: list[str] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def load_sitemap(writer: SourceWriter, body: IO[bytes], stopping: threading.Event) -> Completion:
+    """Loading twice adds nothing, so a load that is cut off simply starts again."""
+    work = writer.grant.work
+    entries = read_sitemap(body, work.next_url)
+    batch = _sort(writer, itertools.islice(entries, _BATCH))
+    if not batch.entries and work.kind != Kind.GUESS:
+        batch.problems.append("it lists nothing")
+    # PostgreSQL writes one batch while the next is parsed.
+    with ThreadPoolExecutor(1, "bee-loader") as pool:
+        while batch.entries == _BATCH:
+            writing = pool.submit(_write_in_turn, writer, batch)
+            batch = _sort(writer, itertools.islice(entries, _BATCH))
+            counts = writing.result()
+            if counts is None or not counts.open_sources:
+                return Completion()
+            if stopping.is_set():
+                return Completion(again=work)
+    return writer.settle(partial(_write, writer, batch))
+
+
+def _write_in_turn(writer: SourceWriter, batch: _Batch) -> JobCounters | None:
+    with nullcontext() if writer.job.tier == Tier.ULTRA else _bulk_writing:
+        return writer.write_if_claimed(partial(_write, writer, batch))
+
+
+def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
+    batch, work = _Batch(), writer.grant.work
+    refusal_of, kind, parent = writer.job.scope.refusal, writer.page_kind, work.next_url
+    pages = []
+    for entry in entries:
+        batch.entries += 1
+        if isinstance(entry, Problem):
+            batch.problems.append(entry.message)
+            if entry.text is not None:
+                batch.omissions.append(Omission(entry.text, LeftOut.INVALID))
+        elif not entry.is_sitemap:
+            batch.names_pages = True
+            if refusal := refusal_of(entry.url):
+                batch.omissions.append(Omission(entry.url, refusal))
+            else:
+                priority = sitemap_priority(entry.url, entry.priority)
+                pages.append(Found(entry.url, priority, kind, 0, parent))
+        elif domain_of(entry.url) not in (writer.job.domain, domain_of(parent)):
+            batch.omissions.append(Omission(entry.url, LeftOut.OUT_OF_SCOPE))
+        elif work.depth >= MAX_SITEMAP_DEPTH:
+            batch.problems.append(f"indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
+        else:
+            batch.sitemaps.append(entry.url)
+    batch.pages = admission.keyed(pages)
+    return batch
+
+
+def _write(
+    writer: SourceWriter, batch: _Batch, connection: sa.Connection, counts: JobCounters
+) -> None:
+    work = writer.grant.work
+    counts.listed |= batch.names_pages
+    for problem in batch.problems[:_NOTED_PROBLEMS]:
+        counts.note(f"In the sitemap {work.url}: {problem.rstrip('.')}.")
+    admission.admit_listed(connection, counts, batch.pages)
+    admission.omit(connection, counts, batch.omissions)
+    admission.add_sources(connection, counts, batch.sitemaps, Kind.SITEMAP, work.depth + 1)
+    if counts.left_out.get(LeftOut.MAX_PAGES):
+        admission.skip_open_sources(connection, counts)

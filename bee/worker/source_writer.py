@@ -1,0 +1,165 @@
+"""What a source adds to its job. Every write is made under the source's claim."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from bee.db import admission, claims, counters, domains, jobs, outcomes
+from bee.db.counters import JobCounters
+from bee.db.database import Database
+from bee.frontier import metrics
+from bee.frontier.client import Completion, Grant
+from bee.frontier.streams import Frontier
+from bee.model.http import FetchError, Response
+from bee.model.states import Engine, JobStatus, LeftOut, TaskStatus
+from bee.model.urls import BadUrl, canonical
+from bee.model.work import Claim, Discoveries, EarlyResult, Found, Kind, Omission, Outcome, Result
+from bee.parsing.robots import Robots
+from bee.policy.priority import HOME_PRIORITY, sitemap_priority
+from bee.policy.retry import storable
+from bee.policy.verdicts import CheckAgain
+from bee.worker import pages, visits
+from bee.worker.context import JobContext
+
+_USUAL_PLACES = ("/sitemap.xml", "/sitemap_index.xml", "/wp-sitemap.xml")
+
+Write = Callable[[sa.Connection, JobCounters], object]
+
+
+@dataclass(frozen=True, slots=True)
+class SourceWriter:
+    database: Database
+    frontier: Frontier
+    job: JobContext
+    grant: Grant
+
+    @property
+    def page_kind(self) -> Kind:
+        return Kind.CRAWL if self.job.plan.follow_links else Kind.PAGE
+
+    def write_if_claimed(self, write: Write) -> JobCounters | None:
+        """Return the job's counters after the write, or None if the source is no longer ours."""
+        job_id, work = self.job.id, self.grant.work
+
+        def guarded(connection: sa.Connection) -> JobCounters | None:
+            with counters.locked(connection, [job_id]) as locked:
+                counts = locked.get(job_id)
+                claim = Claim(self.grant.lease.stream, work.number, work.claim)
+                if not counts or counts.ended or not claims.is_held(connection, claim):
+                    return None
+                write(connection, counts)
+            return counts
+
+        counts = self.database.run(guarded)
+        self.frontier.mark_changed(job_id)
+        if counts and counts.finished:
+            metrics.count_pages(self.frontier.store, [(counts.queue, counts.finished)])
+        return counts
+
+    def settle(
+        self, write: Write | None = None, status: TaskStatus = TaskStatus.COMPLETED
+    ) -> Completion:
+        """Close the source, and in the same transaction open whatever comes after it."""
+        work = self.grant.work
+        outcome = Outcome(self.grant.lease.stream, work.number, work.claim, Result(status))
+
+        def close(connection: sa.Connection, counts: JobCounters) -> None:
+            if write:
+                write(connection, counts)
+            outcomes.record_if_claimed(connection, {counts.id: counts}, [outcome])
+            if self.job.plan.whole_site and not (counts.open_sources or counts.listed):
+                self._look_elsewhere(connection, counts)
+
+        self.write_if_claimed(close)
+        return Completion()
+
+    def settle_robots(self, read: Robots | None) -> Completion:
+        """`read` is None for an unreadable file that the job was told to ignore."""
+        plan, robots = self.job.plan, read or Robots("")
+
+        def write(connection: sa.Connection, counts: JobCounters) -> None:
+            jobs.store_robots(connection, counts.id, robots.text)
+            counts.robots_read = True
+            if read:
+                delay = domains.learn_crawl_delay(connection, counts.id, robots.crawl_delay or 0)
+                # Under the domain's row lock, so that two jobs tell Redis in the right order.
+                self.frontier.set_crawl_delay(self.job.domain, delay)
+            sitemaps = list(plan.sitemaps)
+            for named in robots.sitemaps if plan.whole_site else ():
+                try:
+                    sitemaps.append(canonical(named, self.grant.work.next_url))
+                except BadUrl as error:
+                    counts.note(
+                        f"robots.txt names a sitemap that cannot be read, {named}: {error}."
+                    )
+            admission.add_sources(connection, counts, plan.probes, Kind.PROBE)
+            admission.add_sources(connection, counts, sitemaps, Kind.SITEMAP)
+            if plan.whole_site and plan.follow_links:
+                self._admit_home(connection, counts)
+
+        return self.settle(write)
+
+    def settle_unread(self, cause: str, *, even_for_a_guess: bool = False) -> Completion:
+        work = self.grant.work
+
+        def write(_: sa.Connection, counts: JobCounters) -> None:
+            if even_for_a_guess or work.kind != Kind.GUESS:
+                counts.note(f"The sitemap {work.url} was not read: {cause}.")
+
+        return self.settle(write, TaskStatus.FAILED)
+
+    def settle_as_page(self, answer: Response | FetchError | None, body: bytes) -> Completion:
+        """A probe turned out to be a page. Its answer stands as that page's first."""
+        job = self.job
+        url = self.grant.work.url
+        page = Found(url, sitemap_priority(url, None), self.page_kind)
+        discoveries = Discoveries([page])
+        if job.scope.refusal(url):
+            discoveries = Discoveries(omissions=[Omission(url, LeftOut.EXCLUDED)])
+        elif answer is not None and not job.plan.dry_run:
+            self._add_early_result(discoveries, page, answer, body)
+
+        def write(connection: sa.Connection, counts: JobCounters) -> None:
+            outcomes.add_discoveries(connection, counts, discoveries)
+
+        return self.settle(write)
+
+    def fail_job(self, reason: str) -> Completion:
+        job_id = self.job.id
+
+        def write(connection: sa.Connection, _: JobCounters) -> None:
+            jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, storable(reason))
+
+        self.write_if_claimed(write)
+        return Completion()
+
+    def _add_early_result(
+        self, discoveries: Discoveries, page: Found, answer: Response | FetchError, body: bytes
+    ) -> None:
+        job = self.job
+        work = replace(self.grant.work, kind=page.kind, priority=page.priority)
+        decision = visits.decide(job, work, answer)
+        if isinstance(decision, CheckAgain):
+            decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
+        elif job.engine != Engine.HTTP:
+            return  # A browser has yet to render it.
+        elif isinstance(answer, Response) and pages.links_wanted_in(job, work, answer.headers):
+            linked = pages.discoveries_in(job, work, decision, answer, body) or Discoveries()
+            discoveries.pages.extend(linked.pages)
+            discoveries.omissions.extend(linked.omissions)
+        discoveries.early_results.append(EarlyResult(page.url, 0, decision))
+
+    def _look_elsewhere(self, connection: sa.Connection, counts: JobCounters) -> None:
+        """No sitemap has named a page: try the next usual place, and last of all the home page."""
+        for path in _USUAL_PLACES:
+            if admission.add_sources(connection, counts, [self.job.plan.origin + path], Kind.GUESS):
+                return
+        self._admit_home(connection, counts)
+
+    def _admit_home(self, connection: sa.Connection, counts: JobCounters) -> None:
+        """--include does not apply: the pages that it picks are found from here."""
+        plan = self.job.plan
+        kind = Kind.PAGE if plan.follow_links is False else Kind.CRAWL
+        home = Found(f"{plan.origin}/", HOME_PRIORITY, kind)
+        admission.admit_listed(connection, counts, admission.keyed([home]))

@@ -1,0 +1,176 @@
+"""Fetching a job's sources: robots.txt first, then sitemaps, each through a lane."""
+
+import re
+import tempfile
+import threading
+import time
+from dataclasses import dataclass, replace
+from typing import IO
+
+from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
+from bee.model.http import Fault, FetchError, Response
+from bee.model.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYTES
+from bee.model.queues import DISCOVERY
+from bee.model.urls import domain_of, target_of
+from bee.model.work import AttemptState, Kind, Work
+from bee.parsing.robots import Robots, robots_text
+from bee.parsing.sitemaps import sniff
+from bee.policy import retry
+from bee.policy.retry import Failure
+from bee.policy.verdicts import CheckAgain
+from bee.worker import visits
+from bee.worker.context import JobContext
+from bee.worker.fetcher import Fetcher
+from bee.worker.pages import Head
+from bee.worker.sitemaps import load_sitemap
+from bee.worker.source_writer import SourceWriter
+
+_IN_MEMORY = 2**20
+_SITEMAP_BACKOFF = 2
+"""Shorter than a page's, because the pages that a sitemap lists are waiting for it."""
+_SITEMAP_NAME = re.compile(r"sitemap|feed|rss|atom|\.(xml|gz|txt)\b", re.IGNORECASE)
+_ADVICE = {
+    Fault.DNS: "Check the spelling of the host.",
+    Fault.CERTIFICATE: "Pass --ca-bundle with its authority's certificate, or --insecure.",
+    Fault.TLS: "If the site has no TLS, write its URL with http://.",
+    Fault.PROXY: "Check --proxy.",
+    Fault.FORBIDDEN_ADDRESS: "The operator can allow it with BEE_ALLOW_NETWORKS.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SourceReader:
+    fetcher: Fetcher
+    frontier: FrontierClient
+    stopping: threading.Event
+
+    def visit(self, job: JobContext, grant: Grant) -> Completion:
+        work = grant.work
+        writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
+        if work.kind == Kind.PROBE and not self._may_probe(job, work):
+            return writer.settle_as_page(None, b"")
+        if work.kind != Kind.ROBOTS and not self._may_read(job, work):
+            return writer.settle_unread("robots.txt forbids it")
+        lane = self._lane_for(job, grant)
+        if not isinstance(lane, Lease):
+            return Completion(again=work, again_in=min(lane or 1, 1))
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
+            body: IO[bytes] = Head(MAX_ROBOTS_BYTES + 1) if work.kind == Kind.ROBOTS else spool
+            answer, robots = self._fetch(job, grant, lane, body)
+            body.seek(0)
+            hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
+            if isinstance(hop, AttemptState) and self._may_follow(job, work, hop):
+                return visits.completion_of(grant, CheckAgain(hop, 0))
+            failure = hop if isinstance(hop, Failure) else visits.failure_of(answer)
+            if work.kind == Kind.ROBOTS:
+                return (
+                    writer.settle_robots(robots)
+                    if robots
+                    else self._no_robots(writer, answer, failure)
+                )
+            if not failure and not hop and sniff(body):
+                return load_sitemap(writer, body, self.stopping)
+            # Only its name can say what a URL would have been, had it answered.
+            unanswered = failure and failure.retryable and _is_named_like_a_sitemap(work)
+            if work.kind == Kind.PROBE and not unanswered:
+                return writer.settle_as_page(answer, body.read(MAX_PARSED_BYTES))
+            return self._unread_sitemap(writer, failure)
+
+    def _may_probe(self, job: JobContext, work: Work) -> bool:
+        """Where no page may be requested, only a name that suggests a sitemap earns a look."""
+        if job.plan.dry_run or job.scope.refusal(work.url):
+            return _is_named_like_a_sitemap(work) and self._may_read(job, work)
+        return self._may_read(job, work)
+
+    def _may_read(self, job: JobContext, work: Work) -> bool:
+        url = work.next_url
+        return domain_of(url) != job.domain or job.robots.allows(url)
+
+    def _may_follow(self, job: JobContext, work: Work, hop: AttemptState) -> bool:
+        """A site may keep robots.txt and sitemaps elsewhere. What may be a page stays at home."""
+        return work.kind != Kind.PROBE or domain_of(hop.redirects[-1]) == job.domain
+
+    def _lane_for(self, job: JobContext, grant: Grant) -> Lease | float | None:
+        domain = domain_of(grant.work.next_url)
+        if domain == job.domain:
+            return grant.lease
+        self.frontier.free_lane(grant.lease, UNUSED)
+        return self.frontier.take_lane(grant.lease.stream, domain)
+
+    def _fetch(
+        self, job: JobContext, grant: Grant, lane: Lease, body: IO[bytes]
+    ) -> tuple[Response | FetchError, Robots | None]:
+        """Only robots.txt is parsed on its lane: its Crawl-delay must hold for the next request."""
+        work = grant.work
+        request = job.request_for(work, MAX_SITEMAP_BYTES)
+        if work.kind == Kind.ROBOTS:
+            request = replace(request, timeout=min(request.timeout, retry.FIRST_CONTACT_SECONDS))
+        feedback, robots = UNUSED, None
+        try:
+            answer, feedback = self.fetcher.fetch(
+                request,
+                lambda status, _: body if status < 300 else None,
+                engine=DISCOVERY,
+                is_repeat=bool(work.failures or (work.progress and work.progress.tries)),
+            )
+            if work.kind == Kind.ROBOTS:
+                robots = _robots_in(answer, body)
+        finally:
+            crawl_delay = (job.domain, robots.crawl_delay or 0) if robots else None
+            free = self.frontier.free_lane if lane is grant.lease else self.frontier.return_lane
+            free(lane, feedback, crawl_delay)
+        self.fetcher.remember_pause(request.url, feedback)
+        return answer, robots
+
+    def _no_robots(
+        self, writer: SourceWriter, answer: Response | FetchError, failure: Failure | None
+    ) -> Completion:
+        """By RFC 9309, an unreadable file allows nothing, and one that leads nowhere is missing."""
+        job, work = writer.job, writer.grant.work
+        if failure is None or (isinstance(answer, Response) and answer.status < 400):
+            return writer.settle_robots(Robots(""))
+        if isinstance(answer, Response) and job.plan.ignore_robots:
+            return writer.settle_robots(None)
+        progress, now = work.progress or AttemptState(), time.time()
+        first_try_at = progress.first_try_at or now
+        if isinstance(answer, FetchError) and answer.fault == Fault.TIMEOUT and not progress.tries:
+            first_try_at -= min(job.plan.request_timeout, retry.FIRST_CONTACT_SECONDS)
+        delay = retry.first_contact_delay(progress.tries, now - first_try_at)
+        if failure.retryable and delay is not None:
+            progress = replace(progress, tries=progress.tries + 1, first_try_at=first_try_at)
+            return visits.completion_of(writer.grant, CheckAgain(progress, delay))
+        if isinstance(answer, FetchError):
+            advice = _ADVICE.get(answer.fault, "Check the address, and that the site is up.")
+            return writer.fail_job(f"Cannot reach {job.plan.origin}: {failure.reason}. {advice}")
+        return writer.fail_job(
+            f"{work.url} answers {failure.reason}, which allows no request. "
+            "Mend it, or pass --ignore-robots."
+        )
+
+    def _unread_sitemap(self, writer: SourceWriter, failure: Failure | None) -> Completion:
+        job, work = writer.job, writer.grant.work
+        if failure is None:
+            return writer.settle_unread("it is empty, or not a sitemap")
+        # Some sites answer 500 to any unknown path.
+        if failure.retryable and not (work.kind == Kind.GUESS and failure.http_status == 500):
+            base = min(job.plan.retry_backoff, _SITEMAP_BACKOFF)
+            result = visits.failed(job, work, failure, base)
+            if result.retry_in is not None:
+                return visits.completion_of(writer.grant, result)
+        missing = failure.http_status in (404, 410, 500)
+        return writer.settle_unread(failure.reason, even_for_a_guess=not missing)
+
+
+def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:
+    """By RFC 9309, a missing file allows everything. None if this answer does not settle it."""
+    if isinstance(answer, FetchError):
+        return None
+    failure = visits.failure_of(answer)
+    if answer.status < 300 and not failure:
+        body.seek(0)
+        return Robots(robots_text(body.read()))
+    return Robots("") if failure and not retry.status_failure(answer.status).retryable else None
+
+
+def _is_named_like_a_sitemap(work: Work) -> bool:
+    return bool(_SITEMAP_NAME.search(target_of(work.url)))

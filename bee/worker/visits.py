@@ -1,0 +1,144 @@
+"""What every engine does with a page's answer: follow, check again, retry or conclude."""
+
+import random
+import time
+import traceback
+from dataclasses import replace
+from typing import Protocol
+
+from bee.frontier.client import Completion, Grant
+from bee.model.http import FetchError, Response
+from bee.model.limits import MAX_REDIRECTS
+from bee.model.states import LeftOut, TaskStatus, Verdict
+from bee.model.urls import BadUrl, canonical, is_home
+from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Outcome, Result, Work
+from bee.parsing.links import Link
+from bee.policy import retry
+from bee.policy.challenges import BLOCKED, is_challenge
+from bee.policy.endings import DRY_RUN, ROBOTS
+from bee.policy.priority import link_priority
+from bee.policy.retry import Failure
+from bee.policy.scope import is_trap
+from bee.policy.verdicts import CheckAgain, judge
+from bee.worker.context import JobContext
+
+CRAWL_MAX_DEPTH = 20
+_ASSET_DEPTH = 5
+"""Stylesheets may import each other this much deeper than the deepest page."""
+_REDIRECTS = {301, 302, 303, 307, 308}
+
+
+class Visitor(Protocol):
+    """An engine, or the reader of sources: makes the request that a grant allows."""
+
+    def visit(self, job: JobContext, grant: Grant) -> Completion: ...
+
+
+def reason_to_skip(job: JobContext, work: Work) -> Result | None:
+    if not job.robots.allows(work.next_url):
+        reason = ROBOTS
+    elif job.plan.dry_run:
+        reason = DRY_RUN
+    else:
+        return None
+    hops = work.progress.redirects if work.progress else ()
+    return Result(TaskStatus.SKIPPED, reason, redirects=hops or None, attempted=bool(hops))
+
+
+def failure_of(answer: Response | FetchError) -> Failure | None:
+    if isinstance(answer, FetchError):
+        return retry.fetch_failure(answer, "".join(traceback.format_exception(answer)))
+    if is_challenge(answer):
+        return Failure(BLOCKED, retryable=False, http_status=answer.status)
+    return retry.status_failure(answer.status) if answer.status >= 400 else None
+
+
+def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
+    """The attempt's progress with a redirect added, or None if this is no redirect."""
+    if response.status not in _REDIRECTS:
+        return None
+    try:
+        target = canonical(response.headers["location"], work.next_url)
+    except (KeyError, BadUrl):
+        return Failure("a redirect without a usable Location", False, response.status)
+    progress = work.progress or AttemptState()
+    if target == work.url or target in progress.redirects:
+        return Failure("a redirect loop", False, response.status)
+    if len(progress.redirects) >= MAX_REDIRECTS:
+        return Failure(f"more than {MAX_REDIRECTS} redirects", False, response.status)
+    return replace(progress, redirects=(*progress.redirects, target))
+
+
+def failed(job: JobContext, work: Work, failure: Failure, base: float | None = None) -> Result:
+    plan = job.plan
+    delay = None
+    if work.failures < plan.retries:
+        base = plan.retry_backoff if base is None else base
+        delay = retry.backoff(base, work.failures, random.random())
+    return retry.after_failure(work, failure, delay, job.seconds_left(), time.time())
+
+
+def decide(job: JobContext, work: Work, answer: Response | FetchError) -> Result | CheckAgain:
+    if failure := failure_of(answer):
+        is_refusal = failure.http_status in (401, 403)
+        if is_refusal and job.withholds_secrets_from(work.next_url, work.variant):
+            hint = "secrets for an https site are not sent over http"
+            failure = replace(failure, reason=f"{failure.reason}; {hint}")
+        return failed(job, work, failure)
+    assert isinstance(answer, Response)
+    hop = next_hop(work, answer)
+    if hop is None:
+        decision = judge(answer, work.progress, job.plan.verify)
+        if isinstance(decision, Result) and decision.cache == Verdict.NOT_WARMING:
+            sent = {name.lower() for name in job.site_headers(work.next_url, work.variant)}
+            if sent & {"authorization", "cookie"}:
+                hint = "many caches pass on a request with a password or a cookie"
+                return replace(decision, reason=f"{decision.reason}; {hint}")
+        return decision
+    if isinstance(hop, Failure):
+        return failed(job, work, hop)
+    refusal = job.scope.refusal(hop.redirects[-1])
+    if refusal == LeftOut.OUT_OF_SCOPE:
+        reason = f"redirects to another site ({hop.redirects[-1].split('/')[2]})"
+    elif job.scope.excludes(hop.redirects[-1]):
+        reason = "redirects to an excluded URL"
+    else:
+        return CheckAgain(hop, 0)
+    return Result(TaskStatus.SKIPPED, reason, answer.status, redirects=hop.redirects)
+
+
+def completion_of(
+    grant: Grant, decision: Result | CheckAgain, discoveries: Discoveries | None = None
+) -> Completion:
+    work = grant.work
+    if isinstance(decision, CheckAgain):
+        return Completion(again=replace(work, progress=decision.progress), again_in=decision.delay)
+    return Completion(
+        outcome=Outcome(grant.lease.stream, work.number, work.claim, decision, discoveries)
+    )
+
+
+def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
+    """Each link becomes a page of the job, or is left out for a reason."""
+    discoveries = Discoveries()
+    scope, depth = job.scope, work.depth + 1
+    max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
+    from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
+    for url, place, is_asset in links:
+        refusal = scope.refusal(url)
+        # --include picks pages; the assets of those pages come with them.
+        if is_asset and refusal == LeftOut.EXCLUDED and not scope.excludes(url):
+            refusal = None
+        if url == work.next_url:
+            continue
+        if not refusal and is_trap(url):
+            refusal = LeftOut.TRAP
+        if not refusal and depth > max_depth + _ASSET_DEPTH * is_asset:
+            refusal = LeftOut.MAX_DEPTH
+        if refusal:
+            discoveries.omissions.append(Omission(url, refusal))
+        else:
+            priority = link_priority(work.priority, from_home, place)
+            kind = Kind.ASSET if is_asset else Kind.CRAWL
+            discoveries.pages.append(Found(url, priority, kind, depth, work.next_url))
+    return discoveries

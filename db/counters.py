@@ -1,0 +1,154 @@
+"""A job's counters, which move once a batch, under the job's row lock.
+
+The order of locks is fixed: jobs by id, then their rows. Whatever changes a row's status
+takes its job's lock first; claims, which change none, skip rows that are locked.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+
+import sqlalchemy as sa
+
+from bee.db import jobs, organisations, results
+from bee.model.states import JobStatus, LeftOut, TaskStatus
+from bee.policy.endings import ending, limit_notes
+from bee.policy.retry import storable
+
+_MAX_NOTES = 50
+
+
+@dataclass(slots=True, kw_only=True)
+class JobCounters:
+    id: str
+    queue: str
+    payer: int | None
+    """Its organisation, if that has credits to spend."""
+    ended: bool
+    robots_read: bool
+    variants: int
+    max_pages: int | None
+    listed: bool
+    """Whether any sitemap has named a page."""
+    last_number: int
+    pages: int
+    assets: int
+    sources: int
+    open_sources: int
+    waiting_sources: int
+    total: int
+    waiting: int
+    completed: int
+    failed: int
+    skipped: int
+    verdicts: dict[str, int]
+    varies: list[str]
+    """The request headers that its responses named in Vary."""
+    shortest_ttl: int | None
+    left_out: dict[str, int]
+    notes: list[str]
+    finished: dict[str, int] = field(default_factory=dict)
+    """Tasks that this transaction has finished, by verdict or else by status."""
+
+    @property
+    def nothing_open(self) -> bool:
+        return not self.open_sources and self.total == self.completed + self.failed + self.skipped
+
+    def note(self, sentence: str) -> None:
+        sentence = storable(sentence)
+        if len(self.notes) >= _MAX_NOTES:
+            sentence = "More notes were left out."
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+_LOCK = sa.text("""
+    SELECT id, engine || '.' || tier AS queue,
+           (SELECT id FROM organisations
+            WHERE id = organisation_id AND credits IS NOT NULL) AS payer,
+           ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
+           robots IS NOT NULL AS robots_read, max_pages, listed,
+           last_number, pages, assets, sources, open_sources, waiting_sources,
+           total, waiting, completed, failed, skipped, verdicts, varies, shortest_ttl,
+           left_out, notes
+    FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
+""")
+_SAVE = sa.text("""
+    UPDATE jobs j SET
+        listed = t.listed, last_number = t.last_number, pages = t.pages, assets = t.assets,
+        sources = t.sources, open_sources = t.open_sources,
+        waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
+        completed = t.completed, failed = t.failed, skipped = t.skipped,
+        verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
+        left_out = t.left_out, notes = t.notes
+    FROM jsonb_populate_recordset(NULL::jobs, :counters) t
+    WHERE j.id = t.id AND j.id = ANY(:ids)
+""")
+
+
+@contextmanager
+def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[str, JobCounters]]:
+    """Lock the jobs; afterwards store their counters, and end those with nothing left open."""
+    ids = list(set(job_ids))
+    by_id = {
+        row.id: JobCounters(**row._asdict()) for row in connection.execute(_LOCK, {"ids": ids})
+    }
+    yield by_id
+    for counts in by_id.values():
+        if not counts.ended and not counts.open_sources and not counts.robots_read:
+            reason = (
+                f"robots.txt could not be read, so nothing was requested. {' '.join(counts.notes)}"
+            )
+            jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason.strip())
+            counts.ended = True
+        if not counts.ended and counts.nothing_open:
+            _finish(connection, counts)
+    if by_id:
+        saved = json.dumps([asdict(counts) for counts in by_id.values()])
+        connection.execute(_SAVE, {"counters": saved, "ids": ids})
+    spent: Counter[int] = Counter()
+    for counts in by_id.values():
+        if counts.payer and counts.finished:
+            skipped = counts.finished.get(TaskStatus.SKIPPED, 0)
+            spent[counts.payer] += sum(counts.finished.values()) - skipped
+    organisations.spend_credits(connection, spent)
+
+
+def _finish(connection: sa.Connection, counts: JobCounters) -> None:
+    if counts.left_out:
+        counts.left_out = _recount_omissions(connection, counts.id)
+    strays = []
+    if counts.left_out.get(LeftOut.OUT_OF_SCOPE):
+        strays = _hosts_out_of_scope(connection, counts.id)
+    status, reason = JobStatus.COMPLETED, None
+    if not counts.completed:
+        reasons = results.reasons(connection, counts.id)
+        status, reason = ending(reasons, counts.left_out, strays, counts.notes)
+    for note in limit_notes(counts.left_out, strays):
+        counts.note(note)
+    jobs.end_unless_ended(connection, counts.id, status, reason)
+    counts.ended = True
+
+
+def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:
+    """A URL that was too deep by one path may since have been admitted by another."""
+    rows = connection.execute(
+        sa.text("""
+            SELECT reason, count(*) AS urls FROM omissions o
+            WHERE job_id = :id AND (reason <> 'max_depth' OR NOT EXISTS (
+                SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
+            GROUP BY reason
+        """),
+        {"id": job_id},
+    )
+    return {row.reason: row.urls for row in rows}
+
+
+def _hosts_out_of_scope(connection: sa.Connection, job_id: str) -> list[str]:
+    query = sa.text("""
+        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = 'out_of_scope'
+        GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 4
+    """)
+    return list(connection.scalars(query, {"id": job_id}))
