@@ -61,7 +61,7 @@ class FaultRun:
         )
         return time.time() - since
 
-    def tickets(self, worker):
+    def leases(self, worker):
         """The claims that a worker has in flight, by stream."""
         held = self.fleet.redis.hgetall("bee:lease")
         parts = (text.split() for lease, text in held.items() if f"-{worker.pid}-" in lease)
@@ -71,12 +71,12 @@ class FaultRun:
         def find():
             live = [worker for worker in self.fleet.workers if worker.is_running]
             self.random.shuffle(live)
-            return next((w for w in live if wanted(list(self.tickets(w).values()))), None)
+            return next((w for w in live if wanted(list(self.leases(w).values()))), None)
 
         return eventually(find, 60)
 
     def until_freed(self, worker):
-        since, claims = time.time(), list(self.tickets(worker))
+        since, claims = time.time(), list(self.leases(worker))
         query = """SELECT claim FROM tasks WHERE lease_until IS NOT NULL AND claim = ANY(:claims)
                    UNION SELECT claim FROM sources WHERE claim = ANY(:claims)"""
         eventually(lambda: not self.fleet.sql(query, claims=claims), 90)

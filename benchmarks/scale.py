@@ -45,7 +45,7 @@ def many_domains():
             grant = hand.frontier.step("http.medium", "measured", Intent.ARRIVE).grant
             hand.redis.config_resetstat()
             for _ in range(steps):
-                # Each page goes back in line, so that every domain stays active.
+                # Each page goes back in its queue, so that every domain stays active.
                 last = grant.lease, Completion(OK, again=grant.work)
                 grant = hand.frontier.step("http.medium", "measured", Intent.CONTINUE, last).grant
             costs[domains] = hand.redis.info("commandstats")["cmdstat_evalsha"]["usec"] / steps

@@ -1,1 +1,1 @@
-"""The ledger in PostgreSQL. All of Bee's SQL is here, one function for each transition."""
+"""All of Bee's SQL, one function for each transition."""

@@ -10,19 +10,11 @@ from celery.beat import Scheduler
 
 from bee.frontier import due_timer, priority_updates, registry
 from bee.frontier.store import RedisStore
+from bee.model.passes import PASSES
 from bee.model.queues import MAINTENANCE
 from bee.tasks.application import app, settings
 
-_SECONDS_BETWEEN = {
-    "bee.fire_due": 1,
-    "bee.flush_priorities": 5,
-    "bee.recover": 30,
-    "bee.rebuild": 60,
-    "bee.vacuum": 60,
-    "bee.purge": 600,
-    "bee.retention": 600,
-    "bee.reindex": 600,
-}
+_SECONDS_BETWEEN = {"bee.fire_due": 1, **{f"bee.{name}": one.every for name, one in PASSES.items()}}
 _MOST_QUEUED = 20
 _ALIVE_FOR = 20
 

@@ -8,7 +8,7 @@ import redis
 
 from bee.db import upkeep
 from bee.errors import Unavailable
-from bee.maintenance.passes import Maintenance
+from bee.model.passes import PASSES
 from bee.tasks.application import app
 from bee.tasks.runtime import Runtime
 
@@ -16,57 +16,25 @@ from bee.tasks.runtime import Runtime
 _slow_slot = threading.Lock()
 
 
-@app.task(name="bee.recover", shared=False)
-def recover() -> str:
-    return quietly(Runtime.current().recovery.recover)
+def _register(name: str) -> None:
+    @app.task(name=f"bee.{name}", shared=False)
+    def run_pass() -> str:
+        return quietly(lambda: _run(name))
 
 
-@app.task(name="bee.rebuild", shared=False)
-def rebuild() -> str:
-    return quietly(Runtime.current().maintenance.rebuild)
-
-
-@app.task(name="bee.flush_priorities", shared=False)
-def flush_priorities() -> str:
-    return quietly(Runtime.current().maintenance.flush_priorities)
-
-
-@app.task(name="bee.vacuum", shared=False)
-def vacuum() -> str:
-    return _at_most_every(50, Maintenance.vacuum)
-
-
-@app.task(name="bee.reindex", shared=False)
-def reindex() -> str:
-    if datetime.now(UTC).hour != Runtime.current().settings.reindex_hour:
+def _run(name: str) -> str:
+    runtime, seconds = Runtime.current(), PASSES[name].at_most_every
+    passes = runtime.recovery if name == "recover" else runtime.maintenance
+    one_pass: Callable[[], str] = getattr(passes, name)
+    if name == "reindex" and datetime.now(UTC).hour != runtime.settings.reindex_hour:
         return "Outside the maintenance window."
-    return _at_most_every(12 * 3600, Maintenance.reindex)
-
-
-@app.task(name="bee.purge", shared=False)
-def purge() -> str:
-    return _at_most_every(500, Maintenance.purge)
-
-
-@app.task(name="bee.retention", shared=False)
-def retention() -> str:
-    return _at_most_every(500, Maintenance.retention)
-
-
-def _at_most_every(seconds: float, slow_pass: Callable[[Maintenance], str]) -> str:
-    """However many beats and workers there are."""
-    maintenance = Runtime.current().maintenance
-
-    def run() -> str:
-        lease = f"beat:{slow_pass.__name__}"
-        if not maintenance.database.run(upkeep.take_lease, lease, seconds):
-            return "Done a moment ago."
-        return slow_pass(maintenance)
-
+    if seconds is None:
+        return one_pass()
     if not _slow_slot.acquire(timeout=20):
         return "Skipped: another slow pass is under way."
     try:
-        return quietly(run)
+        is_due = passes.database.run(upkeep.take_lease, f"beat:{name}", seconds)
+        return one_pass() if is_due else "Done a moment ago."
     finally:
         _slow_slot.release()
 
@@ -77,3 +45,7 @@ def quietly(one_pass: Callable[[], str]) -> str:
         return one_pass()
     except (Unavailable, redis.RedisError) as error:
         return f"Skipped: {error}"
+
+
+for _name in PASSES:
+    _register(_name)

@@ -11,18 +11,11 @@ from bee.cli.output import show, show_json
 from bee.cli.parameters import AsJson
 from bee.cli.tables import table
 from bee.errors import InvalidInput
+from bee.model.passes import PASSES
 
 commands = typer.Typer()
 
-
-class Pass(StrEnum):
-    RECOVER = "recover"
-    REBUILD = "rebuild"
-    FLUSH_PRIORITIES = "flush-priorities"
-    VACUUM = "vacuum"
-    REINDEX = "reindex"
-    PURGE = "purge"
-    RETENTION = "retention"
+Pass = StrEnum("Pass", {name: name.replace("_", "-") for name in PASSES})  # type: ignore[misc]
 
 
 @commands.command()
@@ -38,12 +31,12 @@ def maintain(
     """Run one of beat's maintenance jobs now."""
     from bee.maintenance.passes import Maintenance
 
-    if full and name != Pass.VACUUM:
+    if full and name != "vacuum":
         raise InvalidInput("--full goes only with `bee maintain vacuum`.")
     servers = open_servers()
     with servers.use() as (database, frontier):
         passes = Maintenance(database, frontier, servers.settings)
-        show([passes.vacuum_full(lock_timeout) if full else getattr(passes, name.name.lower())()])
+        show([passes.vacuum_full(lock_timeout) if full else getattr(passes, name.name)()])
 
 
 @commands.command()

@@ -38,7 +38,12 @@ class TakesOptions(TyperCommand):
 
 
 def given_options(context: typer.Context) -> dict[str, Any]:
-    return dict(context.meta.get(_GIVEN, {}))
+    """Checked here already, so that a mistake is named before any server is."""
+    from bee.model.options import parse_options
+
+    given: dict[str, Any] = context.meta.get(_GIVEN, {})
+    parse_options(given)
+    return given
 
 
 def _annotation(name: str, field: Any) -> Any:

@@ -33,7 +33,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Warm a target again and again. A run is skipped while the last one has not ended."""
-    bee, given = connect(org), given_options(context)
+    given, bee = given_options(context), connect(org)
     schedule = bee.add_schedule(target, every=every, cron=cron, timezone=timezone, **given)
     show_json(schedule) if as_json else _show_table([schedule])
 

@@ -42,8 +42,8 @@ def warm(
 
     Makes one job for each domain. Ctrl-C pauses the jobs, and SIGTERM cancels them.
     """
-    options = given_options(context)
     with json_whatever_happens(as_json) as summaries:
+        options = given_options(context)
         if not (targets or "page" in options):
             raise InvalidInput("Name something to warm, as in `bee warm example.com`.")
         if "-" in (targets or ()):

@@ -86,7 +86,7 @@ class Home:
 
     @property
     def postgres_folder(self) -> Path:
-        inside, outside = self.root / "postgresql", self._annex / "postgresql"
+        inside, outside = self.root / "postgresql", self._system_folder / "postgresql"
         if not is_root() or inside.exists():
             return inside
         return inside if anyone_can_enter(self.root) and not outside.exists() else outside
@@ -113,18 +113,18 @@ class Home:
 
     def reclaim_data_after_a_move(self) -> None:
         """Call with the supervisor lock, before anything is started."""
-        for annex in _annexes_of_missing_homes():
-            if annex.name == _key_of(self.root, (annex / "home").readlink()):
-                annex.rename(self._annex)
-                (self._annex / "home").unlink()
+        for folder in _system_folders_of_missing_homes():
+            if folder.name == _key_of(self.root, (folder / "home").readlink()):
+                folder.rename(self._system_folder)
+                (self._system_folder / "home").unlink()
 
     def make_server_folders(self, postgres_account: Account) -> None:
-        if self.postgres_folder.is_relative_to(self._annex):
+        if self.postgres_folder.is_relative_to(self._system_folder):
             make_passable_folder(SYSTEM_FOLDER)
-            make_passable_folder(self._annex)
-            (self._annex / "device").write_text(str(self.root.stat().st_dev))
+            make_passable_folder(self._system_folder)
+            (self._system_folder / "device").write_text(str(self.root.stat().st_dev))
             with suppress(FileExistsError):
-                (self._annex / "home").symlink_to(self.root)
+                (self._system_folder / "home").symlink_to(self.root)
         postgres_account.make_private_folder(self.postgres_folder)
         postgres_account.make_private_folder(self.postgres_socket.parent)
         Account.current().make_private_folder(self.redis_socket.parent)
@@ -134,7 +134,7 @@ class Home:
             shutil.rmtree(self._short_folder(server), ignore_errors=True)
 
     @property
-    def _annex(self) -> Path:
+    def _system_folder(self) -> Path:
         return SYSTEM_FOLDER / self.key
 
     def _socket_folder(self, parent: Path, server: str) -> Path:
@@ -170,10 +170,10 @@ def xdg_folder(variable: str, default: str) -> Path:
 
 def data_of_missing_homes() -> dict[Path, Path]:
     """What root keeps outside homes that are gone, and where each home was. It may have moved."""
-    return {annex: (annex / "home").readlink() for annex in _annexes_of_missing_homes()}
+    return {folder: (folder / "home").readlink() for folder in _system_folders_of_missing_homes()}
 
 
-def _annexes_of_missing_homes() -> list[Path]:
+def _system_folders_of_missing_homes() -> list[Path]:
     found = []
     for device in SYSTEM_FOLDER.glob("*/device") if is_root() else ():
         with suppress(OSError):

@@ -1,1 +1,1 @@
-"""Keeping the ledger and the frontier healthy."""
+"""Keeping the database and the frontier healthy."""

@@ -55,7 +55,7 @@ def fetch_failure(error: FetchError, trace: str) -> Failure:
 
 
 def feedback_of(answer: Response | FetchError, is_repeat: bool, now: float) -> Feedback:
-    """A page that fails again says nothing new about its site, so it adds no strain."""
+    """A page that fails again says nothing new about its site, so it adds no back-off."""
     failed = Signal.NEUTRAL if is_repeat else Signal.FAILED
     if isinstance(answer, FetchError):
         return Feedback(Signal.NEUTRAL if answer.fault in _LASTING_FAULTS else failed)

@@ -1,5 +1,7 @@
 import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +33,12 @@ def test_warm_offers_every_option_of_the_python_api():
     assert [
         name for name in Options.model_fields if f"--{name.replace('_', '-')}" not in offered
     ] == []
+
+
+def test_the_manual_has_every_option():
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    flags = [name.replace("_", "-") for name in Options.model_fields]
+    assert [flag for flag in flags if not re.search(rf"`--(no-)?{flag}[ `]", manual)] == []
 
 
 @pytest.mark.parametrize(

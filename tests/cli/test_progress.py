@@ -3,7 +3,7 @@ import io
 from rich.console import Console
 
 from bee.cli.bar import picture
-from bee.cli.progress import Metrics
+from bee.cli.progress import RateMeter
 from bee.model.states import JobStatus
 
 RUNNING = JobStatus.RUNNING
@@ -16,7 +16,7 @@ def drawn(progress):
 
 
 def test_the_rate_counts_only_what_was_done_while_watching(make_summary):
-    meter = Metrics()
+    meter = RateMeter()
     meter.read([make_summary(status=RUNNING, warmed=500, pending=500)], now=0)
     later = make_summary(status=RUNNING, warmed=530, pending=470, seconds_left=75)
     assert meter.read([later], now=2).figures() == (
@@ -25,7 +25,7 @@ def test_the_rate_counts_only_what_was_done_while_watching(make_summary):
 
 
 def test_the_bar_says_why_only_when_nothing_moves_and_takes_it_as_text(make_summary):
-    meter = Metrics()
+    meter = RateMeter()
     jobs = [make_summary(status=RUNNING, pending=5, why="[red]rest[/x]\x1b[2J")]
     assert "rest" not in drawn(meter.read(jobs, now=0))
     assert r"[red]rest[/x]\x1b[2J" in drawn(meter.read(jobs, now=5))
@@ -33,7 +33,7 @@ def test_the_bar_says_why_only_when_nothing_moves_and_takes_it_as_text(make_summ
 
 def test_fifty_jobs_fit_a_small_terminal(make_summary):
     jobs = [make_summary(status=RUNNING, domain=f"site{n}.example", pending=9) for n in range(50)]
-    lines = drawn(Metrics().read(jobs, now=0)).splitlines()
+    lines = drawn(RateMeter().read(jobs, now=0)).splitlines()
     assert len(lines) < 24
     assert "0/450 done" in lines[0]
     assert lines[-1] == "and 40 more"

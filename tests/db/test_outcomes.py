@@ -77,7 +77,7 @@ def test_links_add_each_page_once_for_every_profile_up_to_the_limit(records):
 def test_priorities_only_rise(records):
     job = records.add_job(4)
     links = [Found("https://example.test/3", 0.9), Found("https://example.test/1", 0.1)]
-    raises = records.record(job, records.claim(job, 1), discoveries=Discoveries(links)).raises
+    raises = records.record(job, records.claim(job, 1), discoveries=Discoveries(links)).updates
     records.database.run(
         admission.raise_priorities, [*raises, admission.PriorityUpdate(job, 3, 0.2)]
     )

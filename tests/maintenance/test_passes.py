@@ -11,7 +11,7 @@ from bee.maintenance.passes import Maintenance
 from bee.model.states import TaskStatus
 from bee.model.work import Result
 from bee.settings import Settings
-from tests.support.frontier import Hand
+from tests.support.frontier import ManualConsumers
 from tests.support.waiting import eventually
 
 DEAD = Result(TaskStatus.FAILED, "HTTP 500", failed_at=1, trace="HTTP 500")
@@ -42,7 +42,7 @@ def test_recovery_frees_lost_claims_and_passes_over_locked_ones(records, passes)
 
 
 def test_recovery_renews_the_claims_that_the_frontier_holds(records, passes):
-    Hand(records).open(4)
+    ManualConsumers(records).open(4)
     records.sql("UPDATE tasks SET lease_until = now() - interval '1 second'")
     assert "freed: 0; renewed: 4" in passes.recover()
 

@@ -10,12 +10,12 @@ from tests.support.records import WARMED
 OK = Feedback(Signal.OK, latency_ms=5)
 
 
-class Hand:
+class ManualConsumers:
     def __init__(self, records, worker="worker", lease=30):
         self.records = records
         self.redis = records.store.redis
-        self.calls = []
-        self.frontier = FrontierClient(records.store, worker, lease, self.calls.append)
+        self.bookings = []
+        self.frontier = FrontierClient(records.store, worker, lease, self.bookings.append)
         records.store.recognise_server()
         records.frontier.start_epoch("epoch")
         self.redis.hset("bee:weights", mapping={"http.high": 70, "http.medium": 20, "http.low": 10})

@@ -15,8 +15,8 @@ def home(settings):
 
 def running(settings, *roles):
     """The stack's live processes, of these roles or of all."""
-    roster = processes.recorded(State.read(home(settings).state_file))
-    found = (one.find() for one in roster if not roles or one.role in roles)
+    recorded = processes.recorded(State.read(home(settings).state_file))
+    found = (one.find() for one in recorded if not roles or one.role in roles)
     return [process for process in found if process]
 
 
