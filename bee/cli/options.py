@@ -1,8 +1,8 @@
 """The flags of `warm` and `schedule add`, made from `bee.model.options`."""
 
-import inspect
 from enum import Enum
 from functools import cached_property
+from inspect import Parameter, Signature
 from typing import Annotated, Any, ClassVar, get_origin
 
 import typer
@@ -29,8 +29,13 @@ class TakesOptions(TyperCommand):
 
         fields = {k: v for k, v in sorted(Options.model_fields.items()) if k not in self.left_out}
         command.__annotations__ = {name: _annotation(name, field) for name, field in fields.items()}
-        command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in fields]
+        command.__signature__ = Signature(  # type: ignore[attr-defined]
+            [
+                Parameter(
+                    name, Parameter.KEYWORD_ONLY, default=False if field.default is False else None
+                )
+                for name, field in fields.items()
+            ]
         )
         app = typer.Typer(add_completion=False)
         app.command()(command)
@@ -64,5 +69,5 @@ def _annotation(name: str, field: Any) -> Any:
 
 
 def _keep(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> None:
-    if value not in (None, (), []):
+    if value not in (parameter.default, (), []):
         context.meta.setdefault(_GIVEN, {})[parameter.name] = value
