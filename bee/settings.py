@@ -11,6 +11,7 @@ from pydantic import Field, FilePath, ValidationError, field_validator, model_va
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from bee.errors import InvalidInput
+from bee.model.files import read_text
 from bee.model.redis_url import RedisUrl
 from bee.model.states import Engine, Tier
 from bee.model.validation import Headers, first_problem
@@ -178,10 +179,8 @@ def load_settings(**arguments: Any) -> Settings:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        content = path.read_bytes()
-        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(content.decode("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(read_text(path))
     except OSError as error:
         raise InvalidInput(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except ValueError as error:
+    except tomllib.TOMLDecodeError as error:
         raise InvalidInput(f"{path} is not valid TOML: {error}.") from None

@@ -17,10 +17,10 @@ def test_arguments_win_over_variables_and_variables_over_the_file(tmp_path, monk
     assert (settings.max_consumers, settings.max_retries, settings.http_limit) == (3, 2, 1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_the_file_may_be_saved_as_windows_saves_it(tmp_path, encoding):
-    (tmp_path / "bee.toml").write_text("max_retries = 1\r\n", encoding=encoding)
-    assert load_settings().max_retries == 1
+    (tmp_path / "bee.toml").write_text("max_retries = 1\r\nauth = 'é:€'", encoding=encoding)
+    assert (load_settings().max_retries, load_settings().auth) == (1, "é:€")
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ from itertools import chain
 from typing import NamedTuple
 from urllib.parse import quote
 
+import webencodings
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from bee.model.limits import MAX_LINKS_PER_PAGE, MAX_PARSED_BYTES
 from bee.model.urls import BadUrl, canonical
-from bee.parsing.charsets import BOM, declared_encoding
 from bee.parsing.links_css import css_references, srcset_references
 from bee.policy.priority import Place
 
@@ -74,12 +74,10 @@ def find_links(
     """Each HTTP URL once, on any host. `url` is where the body came from, after redirects."""
     if not has_links(content_type, assets=assets):
         return []
-    labels = _header_charset(content_type), _own_charset(body[:4096].decode("latin-1"))
-    encoding = declared_encoding(body, *(label[1] if label else None for label in labels))
-    text = body[:MAX_PARSED_BYTES].decode(encoding, "replace").removeprefix(BOM)
+    text, encoding = webencodings.decode(body[:MAX_PARSED_BYTES], _declared(body, content_type))
     if _media_type(content_type) == _CSS_TYPE:
         references = (Link(found, Place.BODY, True) for found in css_references(text))
-        return _resolve(references, url, "utf-8")
+        return _resolve(references, url, webencodings.UTF8)
     tree = LexborHTMLParser(text)
     if base := tree.css_first("base[href]"):
         with suppress(BadUrl):
@@ -94,11 +92,20 @@ def find_links(
     )
 
 
+def _declared(body: bytes, content_type: str) -> webencodings.Encoding:
+    if (label := _header_charset(content_type)) and (sent := webencodings.lookup(label[1])):
+        return sent
+    label = _own_charset(body[:4096].decode("latin-1"))
+    own = webencodings.lookup(label[1]) if label else None
+    # A label that could be read as ASCII is not in UTF-16, whatever it says.
+    return own if own and not own.name.startswith("utf-16") else webencodings.UTF8
+
+
 def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].partition(",")[0].strip().lower()
 
 
-def _resolve(references: Iterator[Link], base: str, encoding: str) -> list[Link]:
+def _resolve(references: Iterator[Link], base: str, encoding: webencodings.Encoding) -> list[Link]:
     links: dict[str, Link] = {}
     resolved: dict[str, str | None] = {"": None}
     for reference, place, is_asset in references:
@@ -115,12 +122,12 @@ def _resolve(references: Iterator[Link], base: str, encoding: str) -> list[Link]
     return list(links.values())
 
 
-def _with_encoded_query(reference: str, encoding: str) -> str:
+def _with_encoded_query(reference: str, encoding: webencodings.Encoding) -> str:
     """Browsers send a path in UTF-8, but a query in the page's own encoding."""
-    if reference.isascii() or encoding.startswith("utf"):
+    if reference.isascii() or encoding.name.startswith("utf"):
         return reference
     path, mark, query = reference.partition("?")
-    return path + mark + quote(query, string.printable, encoding, "replace")
+    return path + mark + quote(webencodings.encode(query, encoding, "replace"), string.printable)
 
 
 def _pages(tree: LexborHTMLParser) -> Iterator[Link]:

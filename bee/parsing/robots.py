@@ -2,10 +2,10 @@
 
 import re
 
+import webencodings
 from protego import Protego
 
 from bee.model.limits import MAX_ROBOTS_BYTES
-from bee.parsing.charsets import BOM, declared_encoding
 
 PRODUCT_TOKEN = "bee"
 MAX_CRAWL_DELAY = 3600.0
@@ -18,7 +18,7 @@ class Robots:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        lines = text.removeprefix(BOM).splitlines()
+        lines = text.removeprefix("\ufeff").splitlines()
         self._rules = Protego.parse("\n".join(map(_with_whole_token, lines)))
         delay = self._rules.crawl_delay(PRODUCT_TOKEN)
         self.crawl_delay: float | None = None if delay is None else min(delay, MAX_CRAWL_DELAY)
@@ -41,8 +41,8 @@ def _with_whole_token(line: str) -> str:
 
 def robots_text(body: bytes) -> str:
     """The text of a robots.txt, fit to store."""
-    text = body[:MAX_ROBOTS_BYTES].decode(declared_encoding(body), "replace")
+    text, _ = webencodings.decode(body[:MAX_ROBOTS_BYTES], webencodings.UTF8)
     if len(body) > MAX_ROBOTS_BYTES:
         # Half a rule is another rule: "Disallow: /private" must not become "Disallow: /".
         text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
-    return text.removeprefix(BOM).replace("\0", "")
+    return text.replace("\0", "")

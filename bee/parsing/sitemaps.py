@@ -7,7 +7,6 @@ from typing import IO, NamedTuple
 
 from bee.model.limits import MAX_URL_LENGTH
 from bee.model.urls import BadUrl, canonical, quotable
-from bee.parsing.charsets import BOM
 from bee.parsing.sitemaps_text import SitemapText
 from bee.parsing.sitemaps_xml import RawEntry, XmlScanner
 
@@ -46,6 +45,11 @@ def sniff(file: IO[bytes]) -> bool:
     return bool(_xml_root(head)) or _is_text_sitemap(head)
 
 
+def is_xml(file: IO[bytes]) -> bool:
+    """Whether a seekable file is a sitemap or feed in XML."""
+    return bool(_xml_root(next(SitemapText(file).pieces())))
+
+
 def read_sitemap(file: IO[bytes], base: str | None) -> Iterator[Entry | Problem]:
     """Stream a seekable file's entries. `base` is its own URL, for entries that are relative."""
     text = SitemapText(file)
@@ -81,7 +85,7 @@ def _is_text_sitemap(head: str) -> bool:
 
 
 def _trim(line: str) -> str:
-    return line.lstrip(BOM).strip()
+    return line.lstrip("\ufeff").strip()
 
 
 def _has_content(line: str) -> bool:

@@ -1,18 +1,25 @@
 """A sitemap's bytes as text: unpacked, decoded and bounded, a piece at a time."""
 
-import codecs
 import gzip
 import re
 import zlib
 from collections.abc import Iterator
 from typing import IO
 
+import webencodings
+
 from bee.model.limits import MAX_SITEMAP_BYTES
-from bee.parsing.charsets import declared_encoding
 
 _PIECE = 2**18
 _GZIP = b"\x1f\x8b"
 _declaration = re.compile(r"""<\?xml[^<>]*encoding\s*=\s*["']([\w.:-]+)""").search
+
+
+def _declared(head: bytes) -> webencodings.Encoding:
+    label = _declaration(head[:1024].decode("latin-1"))
+    own = webencodings.lookup(label[1]) if label else None
+    # A label that could be read as ASCII is not in UTF-16, whatever it says.
+    return own if own and not own.name.startswith("utf-16") else webencodings.UTF8
 
 
 class SitemapText:
@@ -26,9 +33,7 @@ class SitemapText:
         decoder = None
         for block in self._blocks():
             if decoder is None:
-                label = _declaration(block[:1024].decode("latin-1"))
-                encoding = declared_encoding(block, label[1] if label else None)
-                decoder = codecs.getincrementaldecoder(encoding)("replace")
+                decoder = webencodings.IncrementalDecoder(_declared(block))
             yield decoder.decode(block)
         if decoder is not None:
             yield decoder.decode(b"", final=True)

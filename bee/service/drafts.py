@@ -14,7 +14,7 @@ def draft_jobs(
     named: Sequence[str], options: Options, settings: Settings, *, is_local: bool
 ) -> list[Draft]:
     planner = Planner.of(options, settings, is_local=is_local)
-    targets = read_targets(named, options.page, may_read_files=is_local)
+    targets = read_targets(named, options, may_read_files=is_local)
     # A pin that is silently unused would warm the wrong node and report success.
     pins = [Pin.parse(text) for text in options.resolve]
     if pins and not any(is_pin_for(pin, domain) for pin in pins for domain in targets):

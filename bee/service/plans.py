@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bee.errors import InvalidInput
+from bee.model.files import read_text
 from bee.model.options import Options, Pin, WorkerOptions, parse_headers
 from bee.model.plan import Plan, Secrets, Variant
 from bee.policy.profiles import BUILT_IN, browser_headers, overlay
@@ -94,8 +95,11 @@ def _headers(options: Options, is_local: bool) -> dict[str, str]:
     lines = []
     for line in options.header:
         if line.startswith("@"):
-            listed = _read(line[1:], "header", is_local).splitlines()
-            lines += [line for line in listed if line.strip() and not line.startswith("#")]
+            written = map(str.strip, _read(line[1:], "header", is_local).splitlines())
+            listed = [header for header in written if header and not header.startswith("#")]
+            if not listed:  # A secret that failed to arrive would warm the login page.
+                raise InvalidInput(f"Option header: {line[1:]} holds no header.", "header")
+            lines += listed
         else:
             lines.append(line)
     try:
@@ -124,10 +128,8 @@ def _ca_pem(options: Options, is_local: bool) -> str | None:
 def _read(name: str, option: str, is_local: bool) -> str:
     if not is_local:
         raise InvalidInput(f"Option {option}: give the text itself, not a file's name.", option)
-    from charset_normalizer import from_path
-
     try:
-        return str(from_path(Path(name).expanduser()).best() or "")
+        return read_text(Path(name), option)
     except OSError as error:
         raise InvalidInput(
             f"Option {option}: cannot read {name}: {error.strerror}.", option

@@ -1,16 +1,16 @@
 """From what people type to what each domain's job starts with."""
 
 import re
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
-from typing import IO
 
 from bee.errors import InvalidInput
-from bee.model import urls
+from bee.model import files, urls
+from bee.model.options import Options
 from bee.model.states import LeftOut
 from bee.model.work import Omission
 from bee.policy.priority import DEFAULT_PRIORITY, sitemap_priority
@@ -20,6 +20,15 @@ _LOOKS_LIKE_A_FILE = re.compile(
     r"|^(?!localhost\b)[^.:\[]*(/|$)",
     re.IGNORECASE,
 )
+# A browser's window shows a sitemap's tags below a notice, or only the text between them.
+_copied_sitemap = re.compile(
+    r"^[ \t-]*<(?:urlset|sitemapindex|url>\s*<loc)"
+    r"|\A\s*https?://[^\s,;]+(?: +\d{4}-\d\d-\d\d(?:T\S+)?(?: |$)"
+    r"| ?(?:always|hourly|daily|weekly|monthly|yearly|never) ?[01]\.\d+(?:\s|http)"
+    r"|\d{4}-\d\d-\d\d[\dT:.+Z-]*https?://)",
+    re.MULTILINE,
+).search
+_markup = re.compile(r"\s*<(?:[!?]|[a-z]\w*[\s>])", re.IGNORECASE).match
 
 
 @dataclass(slots=True)
@@ -49,11 +58,18 @@ class Targets(dict[str, Target]):
         return target
 
 
-def read_targets(named: Sequence[str], pages: Sequence[str], *, may_read_files: bool) -> Targets:
-    targets = Targets()
+def read_targets(named: Sequence[str], options: Options, *, may_read_files: bool) -> Targets:
+    targets, pages = Targets(), options.page
+    file_names = {text for text in named if may_read_files and _is_file(text)}
+    for option in ("base", "column"):
+        if getattr(options, option) is not None and not file_names:
+            raise InvalidInput(
+                f"Option {option}: it is for a file of URLs, and none is given.", option
+            )
+    base = None if options.base is None else _origin(options.base)
     for text in named:
-        if may_read_files and _is_file(text):
-            _add_file(targets, text)
+        if text in file_names:
+            _add_file(targets, text, base, options.column)
             continue
         url, target = _add_url(targets, text, "target")
         if urls.target_of(url) == "/":
@@ -66,6 +82,17 @@ def read_targets(named: Sequence[str], pages: Sequence[str], *, may_read_files: 
     if not named and not pages:
         raise InvalidInput("Name something to warm: a site, a sitemap, a page or a file.", "target")
     return targets
+
+
+def _origin(base: str) -> str:
+    with suppress(urls.BadUrl):
+        url = urls.canonical(urls.with_scheme(base))
+        if urls.is_home(url) and not urls.credentials_of(base):
+            return urls.origin_of(url)
+    raise InvalidInput(
+        "Option base: must be an origin such as https://example.com, with no path or password.",
+        "base",
+    )
 
 
 def _is_file(text: str) -> bool:
@@ -96,33 +123,28 @@ def _add_url(targets: Targets, text: str, option: str) -> tuple[str, Target]:
     return url, target
 
 
-def _add_file(targets: Targets, name: str) -> None:
-    try:
-        # The readers need to seek, and a pipe cannot.
-        with tempfile.TemporaryFile() as copy:
-            if name == "-":
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-            else:
-                with Path(name).expanduser().open("rb") as file:
-                    shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            _add_contents(targets, "standard input" if name == "-" else name, copy)
-    except OSError as error:
-        raise InvalidInput(
-            f"Cannot read the file {name}: {error.strerror}. "
-            "Check the path, or write a site with its https://.",
-            "target",
-        ) from None
-
-
-def _add_contents(targets: Targets, name: str, file: IO[bytes]) -> None:
+def _add_file(targets: Targets, name: str, base: str | None, column: str | None) -> None:
     # The parsers are slow to import, and most commands name no file.
     from bee.parsing import lists, sitemaps
 
+    name, data = _read(name)
+    notes: list[str] = []
+    entries: Iterable[sitemaps.Entry | sitemaps.Problem | lists.BadLine | str]
+    # A text sitemap is also a list, and the list reader forgives more and numbers its lines.
+    if (sitemaps.sniff if data.startswith(b"\x1f\x8b") else sitemaps.is_xml)(BytesIO(data)):
+        entries = sitemaps.read_sitemap(BytesIO(data), base)
+    else:
+        lines, encoding = _lines(name, data)
+        layout = lists.layout_of(lines, column)
+        entries = lists.read_list(lines, layout, base)
+        if encoding == "Windows-1252":  # The only one that is a guess.
+            notes.append(f"{name}: read as {encoding}; if a URL looks wrong, save it as UTF-8")
+        if layout.note:
+            notes.append(f"{name}: {layout.note}")
+    del data  # It may be large.
+
     problems: list[tuple[str, str | None]] = []
     first: Target | None = None
-    entries: Iterable[sitemaps.Entry | sitemaps.Problem | lists.BadLine | str]
-    entries = sitemaps.read_sitemap(file, None) if _is_sitemap(file) else lists.read_list(file)
     for entry in entries:
         if isinstance(entry, lists.BadLine):
             problems.append((f"{name}, line {entry.number}: {entry.problem}", entry.text))
@@ -138,16 +160,42 @@ def _add_contents(targets: Targets, name: str, file: IO[bytes]) -> None:
             else:
                 target.pages.append((entry.url, sitemap_priority(entry.url, entry.priority)))
     if first is None:
+        paths = (text for _, text in problems if text and re.match("/(?!/)", text))
+        if base is None and (path := next(paths, None)):
+            raise InvalidInput(
+                f"Found only paths with no host in {name}, such as {path}: "
+                "name their site, as in --base https://example.com.",
+                "base",
+            )
         cause = f" ({problems[0][0]})" if problems else ""
         raise InvalidInput(f"Found no URL in {name}{cause}: list one URL on each line.", "target")
-    first.notes += [f"{message.rstrip('.')}." for message, _ in problems[:100]]
+    notes += [message for message, _ in problems[:100]]
+    first.notes += [f"{note.rstrip('.')}." for note in notes]
     first.omissions += [Omission(text, LeftOut.INVALID) for _, text in problems if text]
 
 
-def _is_sitemap(file: IO[bytes]) -> bool:
-    """A text sitemap is also a list, and the list reader forgives more and numbers its lines."""
-    from bee.parsing.sitemaps import sniff
+def _read(name: str) -> tuple[str, bytes]:
+    """What messages call the file, and what it holds."""
+    try:
+        if name == "-":
+            return "standard input", files.read_bytes(sys.stdin.buffer, "standard input", "target")
+        with Path(name).expanduser().open("rb") as file:
+            return name, files.read_bytes(file, name, "target")
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot read the file {name}: {error.strerror}. "
+            "Check the path, or write a site with its https://.",
+            "target",
+        ) from None
 
-    start = file.read(1024).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    file.seek(0)
-    return start.startswith((b"<", b"\x1f\x8b")) and sniff(file)
+
+def _lines(name: str, data: bytes) -> tuple[list[str], str]:
+    """A list's lines, and its encoding."""
+    text, encoding = files.decode(data, name, "target")
+    if _copied_sitemap(text[:4096]):
+        what = "a sitemap copied from a browser's window: give its URL, or save its source"
+    elif _markup(text):
+        what = "an HTML page, or XML that is no sitemap: give a page's URL, with --follow-links"
+    else:
+        return text.split("\n"), encoding
+    raise InvalidInput(f"Found no list of URLs in {name}. It is {what}.", "target")

@@ -53,6 +53,9 @@ def test_links_resolve_against_the_base_and_a_bad_one_loses_no_other():
         ("<meta charset=windows-1252>", "text/html", "cp1252", "%E9"),
         ("<meta charset=latin1>", "text/html; charset=utf-8", "utf-8", "%C3%A9"),
         ("", "text/html; charset=latin1", "utf-16", "%C3%A9"),
+        ("<meta charset=utf-16>", "text/html", "utf-8", "%C3%A9"),
+        ("<meta charset=latin1>", "text/html; charset=none", "cp1252", "%E9"),
+        ("", "text/html; charset=utf-16be", "utf-16-be", "%C3%A9"),
         ("", "text/html; charset=hex", "utf-8", "%C3%A9"),
     ],
 )
