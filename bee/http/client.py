@@ -1,50 +1,76 @@
 """The HTTP engine: one request, sent exactly as given, within one deadline."""
 
-import time
-from collections.abc import Callable, Mapping
-from typing import IO
+import threading
+from collections import deque
+from contextlib import closing
 
-from bee.http.bodies import Body
-from bee.http.pools import MAX_KEPT, Pools
-from bee.model.http import Request, Response
+import pycurl
+
+from bee.http.transfer import Sink, Transfer
+from bee.model.http import Request, Response, Route
 from bee.model.urls import origin_of
 
-Sink = Callable[[int, Mapping[str, str]], IO[bytes] | None]
-"""Given the status and headers, returns a file for the unpacked body, or None to drop it."""
+__all__ = ["HttpClient", "Sink"]
+
+MAX_KEPT = 400
+"""Idle connections, for all hosts together: well under the usual limit of 1,024 open files."""
+
+_Key = tuple[str, Route]
 
 
 class HttpClient:
     """Shared by all the threads of a worker.
 
     It follows no redirect, keeps no cookie, and takes no proxy or password from the environment.
+
+    A request borrows a handle and a connection. They are kept apart because a handle is costly, as
+    it holds the parsed CA bundle, and serves any site. A connection lives in a `CurlShare` of its
+    own, for one origin and route, so libcurl cannot reuse it under another guard.
     """
 
     def __init__(self, max_kept: int = MAX_KEPT) -> None:
-        self._pools = Pools(max_kept)
+        self._handles: list[pycurl.Curl] = []
+        # Newest first. A connection that falls off the end closes.
+        self._idle: deque[tuple[_Key, pycurl.CurlShare]] = deque(maxlen=max_kept)
+        self._lock = threading.Lock()
 
     def fetch(self, request: Request, sink: Sink | None = None) -> Response:
         """Raises FetchError. Errors from the sink or its file are not the site's, and pass."""
-        started = time.monotonic()
-        pool, connection = self._pools.take(origin_of(request.url), request.route)
-        reusable = False
+        key = (origin_of(request.url), request.route)
+        with self._lock:
+            curl = self._handles.pop() if self._handles else pycurl.Curl()
+            connection = self._take_connection(key)
         try:
-            with connection.ask(request, started + request.timeout) as answer:
-                first_byte = time.monotonic()
-                body = Body(answer, connection.server, request.max_bytes)
-                file = sink(answer.status, answer.fields) if sink else None
-                if file is None:
-                    body.drop()
-                else:
-                    body.unpack_into(file)
-                ended = time.monotonic()
-                reusable = answer.keeps_alive and answer.isclosed()
-        finally:
-            if not reusable:
-                connection.close()
-            pool.give_back(connection)
-        ttfb_ms, total_ms = (first_byte - started) * 1000, (ended - started) * 1000
-        return Response(answer.status, answer.fields, ttfb_ms, total_ms, body.size)
+            curl.setopt(pycurl.SHARE, connection)
+            with closing(Transfer(request, sink)) as transfer:
+                response = transfer.run(curl)
+        except BaseException:
+            self._give_back(curl)
+            connection.close()  # libcurl would reuse an HTTP/2 connection that has gone silent.
+            raise
+        self._give_back(curl)
+        with self._lock:
+            self._idle.appendleft((key, connection))
+        return response
 
     def close(self) -> None:
         """Close the kept connections. Requests in flight finish, and then close theirs."""
-        self._pools.close()
+        with self._lock:
+            self._idle = deque(maxlen=0)
+            self._handles.clear()
+
+    def _give_back(self, curl: pycurl.Curl) -> None:
+        curl.unsetopt(pycurl.SHARE)
+        curl.reset()
+        with self._lock:
+            self._handles.append(curl)
+
+    def _take_connection(self, key: _Key) -> pycurl.CurlShare:
+        for index, (kept_for, connection) in enumerate(self._idle):
+            if kept_for == key:
+                del self._idle[index]
+                return connection
+        connection = pycurl.CurlShare()
+        connection.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_CONNECT)
+        connection.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
+        return connection

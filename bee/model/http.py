@@ -12,11 +12,14 @@ class Route:
     address: str | None = None
     """Connect to this IP address, keeping the URL's Host header and TLS name."""
     proxy: str | None = None
+    """An http, https, socks5 or socks5h URL, which may hold a password."""
     ca_pem: str | None = None
     """Certificates to trust instead of the usual ones."""
     insecure: bool = False
     allowed_networks: tuple[str, ...] | None = None
     """None reaches any address. Otherwise: public addresses, and these CIDRs."""
+    connect_to: tuple[str, int] | None = None
+    """Connect to this host and port, keeping Host and the TLS name. `address` replaces the host."""
 
 
 @dataclass(frozen=True, slots=True)

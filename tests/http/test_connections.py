@@ -139,3 +139,35 @@ def test_the_guard_checks_both_a_proxy_and_what_lies_behind_it(site, failure, al
     route = Route(proxy=site.url, allowed_networks=(allowed,))
     assert failure(f"http://127.0.0.2:{site.port}/", route=route).fault == Fault.FORBIDDEN_ADDRESS
     assert site.requests == []
+
+
+def test_the_environment_cannot_turn_a_proxy_off(site, fetch, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "*")
+    monkeypatch.setenv("no_proxy", "*")
+    url = f"http://127.0.0.1:{free_port()}/%7e%2f?%zz"
+    fetch(url, route=Route(proxy=site.url))
+    assert site.requests[0].path == url
+
+
+def test_connect_to_keeps_the_host_and_the_certificates_name(tls_site, fetch, ca_pem):
+    route = Route(ca_pem=ca_pem, connect_to=("localhost", tls_site.port))
+    fetch("https://shop.test/", route=route)
+    assert tls_site.requests[0].headers == {"host": "shop.test"}
+
+
+def test_the_guard_checks_where_connect_to_leads(site, failure):
+    route = Route(allowed_networks=("127.0.0.2/32",), connect_to=("localhost", site.port))
+    assert str(failure("http://127.0.0.2/", route=route)).startswith("localhost is not at a public")
+    assert site.requests == []
+
+
+def test_a_guarded_request_does_not_reuse_an_unguarded_connection(site, fetch):
+    fetch(f"{site.url}/")
+    fetch(f"{site.url}/", route=Route(allowed_networks=("127.0.0.1/32",)))
+    assert site.requests[0].connection != site.requests[1].connection
+
+
+def test_an_untrusted_proxy_is_named(tls_site, failure):
+    error = failure("https://shop.test/", route=Route(proxy=tls_site.url))
+    assert error.fault == Fault.CERTIFICATE
+    assert str(error).startswith(f"the certificate of the proxy {tls_site.domain} is not trusted")

@@ -1,6 +1,9 @@
 import io
+import os
+import platform
 import socket
-import threading
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -124,11 +127,49 @@ def test_many_hosts_keep_few_sockets_open(site):
 def test_odd_headers_are_read_as_a_browser_reads_them(site, fetch):
     hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
     many = b"".join(b"X-%d: 1\r\n" % number for number in range(600))
-    odd = "Vary: a\r\nno colon\r\nVARY: b\nX-Nul: a\0b\r\nX-Fold: a\r\n b\r\nLocation: /é\r\n\r\n"
+    odd = "Vary: a\r\nVARY: b\nX-Control: a\1b\r\nX-Fold: a\r\n b\r\nLocation: /é\r\n\r\n"
     response = fetch(serve_raw(site, hints + OK + many + odd.encode() + b"until the end"))
     assert (response.status, response.size, len(response.headers)) == (200, 13, 604)
-    values = [response.headers[name] for name in ("vary", "x-nul", "x-fold", "location")]
+    values = [response.headers[name] for name in ("vary", "x-control", "x-fold", "location")]
     assert values == ["a, b", "ab", "a b", "/é"]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        (b"no colon", "Header without colon"),
+        (b"X: a\0b", "byte in header"),
+        (b"X: " + b"a" * 300_000, "headers that are too large"),
+        (b"X: a\r\n" * 60_000 + b"X: a", "headers that are too large"),
+    ],
+    ids=["no colon", "NUL", "long", "many"],
+)
+def test_a_header_that_libcurl_refuses_is_explained(site, failure, line, reason):
+    error = failure(serve_raw(site, OK + line + b"\r\n\r\n"))
+    assert error.fault == Fault.PROTOCOL
+    assert reason in str(error)
+
+
+def test_a_trailer_is_no_header(site, fetch):
+    chunks = b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nAge: 9\r\n\r\n"
+    assert fetch(serve_raw(site, OK + chunks)).headers == {"transfer-encoding": "chunked"}
+
+
+def test_a_post_gets_only_its_length_added_and_an_empty_header_is_sent(site, fetch):
+    fetch(f"{site.url}/", headers={"Accept": "", "X": " "}, method="POST", body=bytes(2**21))
+    added = {"host": site.domain, "content-length": str(2**21)}
+    assert site.requests[0].headers == {"accept": "", "x": "", **added}
+
+
+def test_no_password_is_taken_from_netrc(site, fetch, tmp_path, monkeypatch):
+    (tmp_path / ".netrc").write_text("default login bee password secret\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    fetch(f"{site.url}/")
+    assert site.requests[0].headers == {"host": site.domain}
+
+
+def test_only_http_is_spoken(site, failure):
+    assert failure(f"gopher://{site.domain}/", timeout=1).fault == Fault.PROTOCOL
 
 
 @pytest.mark.parametrize(
@@ -159,15 +200,30 @@ def test_a_silent_tls_handshake_meets_the_deadline(failure):
         assert failure(url, route=Route(insecure=True), timeout=0.1).fault == Fault.TIMEOUT
 
 
-def test_a_stuck_resolver_meets_the_deadline(failure, monkeypatch):
-    released = threading.Event()
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: released.wait(10) and [])
-    error = failure("http://shop.test/", timeout=0.1)
-    released.set()
-    assert (error.fault, str(error)) == (
-        Fault.TIMEOUT,
-        "looking up the name shop.test took too long",
-    )
+STUCK = """
+import sys
+from bee.http.client import HttpClient
+from bee.model.http import FetchError, Request, Route
+
+client = HttpClient()
+for route in (Route(), Route(), Route(proxy="http://127.0.0.1:1", allowed_networks=())):
+    try:
+        client.fetch(Request(sys.argv[1], {}, route, 0.1, 100))
+    except FetchError as error:
+        print(error.fault, error)
+client.close()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it stalls glibc's resolver")
+def test_a_stuck_resolver_meets_the_deadline(tmp_path):
+    # glibc reads this file before its first look-up, and nobody ever writes to the pipe.
+    os.mkfifo(tmp_path / "host.conf")
+    env = os.environ | {"RESOLV_HOST_CONF": str(tmp_path / "host.conf")}
+    name = "a" * 70 + ".test"  # Too long to be sent to a name server.
+    command = [sys.executable, "-c", STUCK, f"http://{name}/"]
+    printed = subprocess.check_output(command, env=env, text=True, timeout=60)
+    assert printed == f"timeout looking up the name {name} took too long\n" * 3
 
 
 def test_a_name_that_does_not_resolve_is_named(failure):
