@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import certifi
 import pycurl
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from bee.http.guard import checked_address
 from bee.model.http import Fault, FetchError, Request, Route
@@ -50,7 +50,7 @@ def options_for(request: Request) -> Options:
 
 
 def usual_bundle() -> str:
-    return next(filter(None, map(os.environ.get, _BUNDLE_VARIABLES)), certifi.where())
+    return next(filter(None, map(os.environ.get, _BUNDLE_VARIABLES)), DEFAULT_CA_BUNDLE_PATH)
 
 
 def destination(url: str, route: Route) -> tuple[str, int]:

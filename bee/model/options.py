@@ -228,10 +228,14 @@ def parse_options(keywords: dict[str, Any]) -> Options:
 
 
 def parse_headers(lines: list[str]) -> dict[str, str]:
-    headers = {}
+    """A name that is repeated gets all its values, joined as HTTP joins them."""
+    headers: dict[str, str] = {}
     for line in lines:
         name, colon, value = line.partition(":")
         if not colon:
             raise ValueError("a header must be written as 'Name: value'")
-        headers[name.strip()] = value.strip()
+        name = name.strip()
+        name = next((seen for seen in headers if seen.lower() == name.lower()), name)
+        joint = "; " if name.lower() == "cookie" else ", "
+        headers[name] = joint.join(filter(None, [headers.get(name), value.strip()]))
     return check_headers(headers)

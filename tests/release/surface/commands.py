@@ -22,8 +22,9 @@ def read_commands():
 
 def _walk(name, command):
     context = command.context_class(command)
-    arguments = [one for one in command.params if one.param_type_name == "argument"]
-    options = [one for one in command.params if one not in arguments]
+    parameters = [one for one in command.get_params(context) if one.name != "help"]
+    arguments = [one for one in parameters if one.param_type_name == "argument"]
+    options = [one for one in parameters if one not in arguments]
     described = {
         "arguments": [_describe(one, context) for one in arguments],
         "options": {
