@@ -179,11 +179,12 @@ class Options(WorkerOptions):
         if url is not None:
             try:
                 parts = urlsplit(url)
-                usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+                schemes = ("http", "https", "socks5", "socks5h")
+                usable = parts.scheme in schemes and parts.hostname and parts.port != 0
             except ValueError:
                 usable = False
             if not usable:
-                raise ValueError("must be a URL such as http://proxy.example.com:3128")
+                raise ValueError("must be a URL such as http://host:3128 or socks5://host:1080")
         return url
 
     @field_validator("allow_host")
