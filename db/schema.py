@@ -16,7 +16,7 @@ _MIGRATION_LOCK = 0xBEE
 
 def revision_of(connection: sa.Connection) -> str | None:
     privileges.require_use(connection)
-    schema = _schema_of_version_table(connection) or _former_schema(connection)
+    schema = _schema_in_use(connection)
     if schema is None:
         return None
     table = sa.table(_VERSION_TABLE, sa.column("version_num", sa.Text), schema=schema)
@@ -41,15 +41,13 @@ def migrate(database: Database) -> None:
             " SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on;"
             f" SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
         )
-        former = _former_schema(connection)
-        if former and _schema_of_version_table(connection):
-            raise Unusable(
-                f"The database has Bee's tables in the schema {SCHEMA}, and another set in "
-                f"{former}: give each Bee a database of its own, or drop the set you do not need."
-            )
+        found = _schema_in_use(connection)
+        former = None if found == SCHEMA else found
+        if former:
+            privileges.require_ownership(connection, former, _VERSION_TABLE)
         if _known_revision(connection) == SCHEMA_REVISION:
             return
-        privileges.require_ownership(connection, former or SCHEMA, _VERSION_TABLE)
+        privileges.require_ownership(connection, SCHEMA, _VERSION_TABLE)
         privileges.create_schema_if_missing(connection)
         try:
             _upgrade(connection, former)
@@ -86,20 +84,25 @@ def _known_revision(connection: sa.Connection) -> str | None:
     return revision
 
 
-def _schema_of_version_table(connection: sa.Connection) -> str | None:
-    query = sa.text("SELECT schemaname FROM pg_tables WHERE schemaname = :s AND tablename = :t")
-    schema: str | None = connection.scalar(query, {"s": SCHEMA, "t": _VERSION_TABLE})
-    return schema
-
-
-def _former_schema(connection: sa.Connection) -> str | None:
-    """Revision 0001 stands wherever the role's own search path led, mostly in `public`."""
+def _schema_in_use(connection: sa.Connection) -> str | None:
+    """Revision 0001 stands wherever its role's search path led, mostly in `public`."""
     connection.exec_driver_sql("SET LOCAL search_path TO DEFAULT")
     query = sa.text("""
-        SELECT schemaname FROM pg_tables
-        WHERE tablename = :t AND schemaname = ANY(current_schemas(false)) AND schemaname <> :s
-        ORDER BY array_position(current_schemas(false), schemaname)
+        SELECT schemaname, schemaname = ANY(current_schemas(false)) FROM pg_tables
+        WHERE tablename = :table ORDER BY array_position(current_schemas(false), schemaname)
     """)
-    schema: str | None = connection.scalar(query, {"s": SCHEMA, "t": _VERSION_TABLE})
+    found = connection.execute(query, {"table": _VERSION_TABLE}).all()
     connection.exec_driver_sql(f"SET LOCAL search_path TO {SCHEMA}")
-    return schema
+    has_moved = any(schema == SCHEMA for schema, _ in found)
+    former = next((schema for schema, on_path in found if on_path and schema != SCHEMA), None)
+    if has_moved and former:
+        raise Unusable(
+            f"The database has Bee's tables in the schema {SCHEMA}, and another set in {former}: "
+            "give each Bee a database of its own, or drop the set that you do not need."
+        )
+    if found and not (has_moved or former):
+        raise Unusable(
+            f"Bee's tables are in the schema {found[0][0]}, which this role does not search: "
+            "run `bee migrate` as the role that made them."
+        )
+    return SCHEMA if has_moved else former

@@ -56,7 +56,7 @@ def down() -> None:
             "`bee down` stops only the embedded stack, and BEE_DATABASE_URL selects other "
             "servers: unset it and BEE_REDIS_URL, or stop those workers where they run."
         )
-    state = "is now stopped" if stack.stop(settings) else "was not running"
+    state = "is now stopped" if stack.stop(settings, say) else "was not running"
     say(f"The embedded stack in {stack.home_of(settings)} {state}.")
 
 

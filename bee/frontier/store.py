@@ -69,17 +69,22 @@ class RedisStore:
             return self.redis.eval(source, 0, *arguments)
 
     def recognise_server(self) -> None:
-        """A script of its own marks each run of the server. INFO's run id is often forbidden."""
-        known = self.redis.get("bee:server") or ""
-        key_format, _, digest = known.partition(" ")
+        """A run of the server is known by its id. Where INFO is forbidden, by a script."""
+        known, run_id = str(self.redis.get("bee:server") or ""), ""
+        key_format, digest, known_id = f"{known}  ".split(" ")[:3]
+        with suppress(redis.ResponseError):
+            run_id = self.redis.info("server")["run_id"]
         if known and key_format != _KEY_FORMAT:
             keys = (k for k in self.redis.scan_iter("bee:*", 5000) if not k.startswith(_LASTING))
             while batch := list(islice(keys, 500)):
                 self.redis.eval(_script("discard")[0], 0, known, *batch)
+        elif run_id and known_id:
+            if run_id == known_id:
+                return
         elif known and self.redis.script_exists(digest)[0]:
             return
         digest = self.redis.script_load(f"return '{secrets.token_hex(8)}'")
-        named = {"dead": known, "marker": f"{_KEY_FORMAT} {digest}"}
+        named = {"dead": known, "marker": f"{_KEY_FORMAT} {digest} {run_id}"}
         self.redis.eval(_script("recognise")[0], 0, *_pairs(named))
 
     def require_fit(self) -> str:

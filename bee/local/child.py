@@ -53,8 +53,9 @@ class Child:
 
     @property
     def is_failing(self) -> bool:
-        """Whether it crashed twice as it started, and has not since got well past that point."""
-        return self._crashes_in_a_row >= 2 and self.age < 2 * self._last_life + 2
+        """Whether it keeps dying as it starts, and has not since got well past that point."""
+        keeps_dying = self._crashes_in_a_row >= 2 or self.deaths_in_a_row >= 3
+        return keeps_dying and self.age < 2 * self._last_life + 2
 
     def is_running(self) -> bool:
         if self._process is None:
@@ -65,6 +66,8 @@ class Child:
         self._relay.join(0.5)  # Its own children may hold the pipe open.
         log.info("%s ended with status %s", self.role, self.exit_status)
         self.last_error = last_error(self._lines.copy()) or f"status {self.exit_status}"
+        if self.exit_status == -signal.SIGKILL:
+            self.last_error = "killed by SIGKILL, as when memory runs out"
         self._last_life = self.age
         if self._last_life > _STEADY_SECONDS:
             self.deaths_in_a_row = self._crashes_in_a_row = 0

@@ -25,7 +25,7 @@ class IdleWatch:
         if now - self._looked_at < min(_LONGEST_INTERVAL, self._idle_seconds / 2):
             return False
         self._looked_at = now
-        if self._has_work() or self._is_kept_up():
+        if self._has_work() or locks.is_shared(self._use_lock):
             self._busy_at = now
         if now - self._busy_at < self._idle_seconds:
             return False
@@ -35,10 +35,6 @@ class IdleWatch:
                 return True
         self._busy_at = now
         return False
-
-    def _is_kept_up(self) -> bool:
-        with locks.if_free(self._use_lock) as alone:
-            return alone is None
 
     def _was_used(self) -> bool:
         previous, self._last_use = self._last_use, self._use_lock.stat().st_mtime_ns

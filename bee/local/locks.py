@@ -30,3 +30,9 @@ def is_held(path: Path) -> bool:
     """Whether someone holds it exclusively. Those who ask do not get in each other's way."""
     with if_free(path, shared=True) as lock:
         return lock is None
+
+
+def is_shared(path: Path) -> bool:
+    """Whether anyone holds it at all."""
+    with if_free(path) as lock:
+        return lock is None

@@ -61,15 +61,7 @@ def stop_all(targets: Sequence[Started], worker_grace: float) -> None:
 
 def stop(targets: Sequence[Started], grace: float) -> None:
     """Ask them to stop. After `grace` seconds, kill them and their descendants."""
-    asked = []
-    for started in targets:
-        if process := started.find():
-            asked.append(process)
-            with suppress(psutil.NoSuchProcess):
-                # On SIGTERM, PostgreSQL would wait for every client to leave.
-                is_postgres = started.role is Role.POSTGRES
-                process.send_signal(signal.SIGINT if is_postgres else signal.SIGTERM)
-                process.resume()
+    asked = list(filter(None, map(ask_to_stop, targets)))
     try:
         _wait(asked, grace)
     finally:  # Also on a second Ctrl-C. Leases give a killed worker's tasks to the next one.
@@ -79,6 +71,15 @@ def stop(targets: Sequence[Started], grace: float) -> None:
                     with suppress(psutil.NoSuchProcess):
                         member.kill()
     _wait(asked, 5)
+
+
+def ask_to_stop(started: Started) -> psutil.Process | None:
+    if process := started.find():
+        with suppress(psutil.NoSuchProcess):
+            # On SIGTERM, PostgreSQL would wait for every client to leave.
+            process.send_signal(signal.SIGINT if started.role is Role.POSTGRES else signal.SIGTERM)
+            process.resume()
+    return process
 
 
 def _wait(processes: list[psutil.Process], seconds: float) -> None:

@@ -94,7 +94,7 @@ def other_settings(settings: Settings) -> str | None:
     )
 
 
-def stop(settings: Settings) -> bool:
+def stop(settings: Settings, say: Say | None = None) -> bool:
     """Stop the stack, or whatever is left of one. Returns whether anything was running."""
     with _explained(home_of(settings)):
         if not stack_folder(home_of(settings)).exists():
@@ -104,10 +104,11 @@ def stop(settings: Settings) -> bool:
         was_running = _stop(home)
         # The dashboard and other commands that depend on it see the file, and leave.
         deadline = time.monotonic() + _SLOW_SECONDS
-        while time.monotonic() < deadline and not locks.is_held(home.supervisor_lock):
-            with locks.if_free(home.use_lock) as alone:
-                if alone:
-                    break
+        while not locks.is_held(home.supervisor_lock) and locks.is_shared(home.use_lock):
+            if time.monotonic() > deadline:
+                if say:
+                    say("A command still uses it, such as an earlier release's `bee api`: end it.")
+                break
             time.sleep(0.02)
     return was_running
 
@@ -136,14 +137,18 @@ def _stop(home: Home) -> bool:
 
 
 def _start_unless_ready(home: Home, settings: Settings, say: Say, down: str) -> None:
-    has_launched = has_said = False
+    has_launched = has_said = is_replacing = False
     since = time.monotonic()
     while True:
         if last_down(settings) != down:
             raise Unusable("`bee down` stopped the embedded stack: jobs go on when it next starts.")
-        is_ready = locks.is_held(home.ready_lock) and _is_listening(home)
-        if is_ready and not _stop_if_outdated(home, say):
-            return
+        if locks.is_held(home.ready_lock) and _is_listening(home):
+            if not _is_outdated(home):
+                return
+            if not is_replacing:
+                say("Restarting the embedded stack, which an earlier release of Bee started.")
+            is_replacing = True
+            _ask_to_stop(home)
         if home.is_deleted:
             raise Unavailable(f"{home.root} was deleted while its stack started: try again.")
         with locks.if_free(home.supervisor_lock) as unsupervised:
@@ -161,19 +166,21 @@ def _start_unless_ready(home: Home, settings: Settings, say: Say, down: str) -> 
         if waited > _SLOW_SECONDS and not has_said:
             say(f"Still waiting for the embedded stack; its log is {home.log}.")
             has_said = True
-        time.sleep(0.02)
+        # An old command may be waiting too, and must not be first to the lock.
+        time.sleep(0.001 if is_replacing and not has_launched else 0.02)
 
 
-def _stop_if_outdated(home: Home, say: Say) -> bool:
+def _is_outdated(home: Home) -> bool:
     """Its workers would run the old code, on the old schema."""
     state = State.read(home.state_file)
-    if not state.processes or state.release >= RELEASE:
-        return False
+    return bool(state.processes) and state.release < RELEASE
+
+
+def _ask_to_stop(home: Home) -> None:
     from bee.local import processes
 
-    say("Restarting the embedded stack, which an earlier release of Bee started.")
-    processes.stop(processes.recorded(state)[:1], _STOP_SECONDS)
-    return True
+    for supervisor in processes.recorded(State.read(home.state_file))[:1]:
+        processes.ask_to_stop(supervisor)
 
 
 def _shown(value: object) -> str:

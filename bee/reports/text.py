@@ -26,8 +26,8 @@ def spreadsheet_cell(text: str) -> str:
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    if seconds < 7200:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86400:,.0f} days"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes} min" if hours < 48 else f"{hours / 24:,.0f} days"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

@@ -64,7 +64,10 @@ def explain(
         return "Redis is out of reach; the job goes on when it is back."
     if job.engine not in served:
         command = worker_command(job.engine)
-        return f"No worker serves the {job.engine} engine; start one with `{command}`."
+        return (
+            f"No worker serves the {job.engine} engine yet. The embedded stack starts its own; "
+            f"elsewhere, start one with `{command}`."
+        )
     startable = job.open_tasks - job.waiting
     if startable and job.robots_read and state:
         left = seconds_left(job, state)

@@ -86,6 +86,7 @@ def test_the_grant_that_a_second_role_is_told_is_enough(shared, redis_url, site)
             " CREATE TABLE public.bee_schema_version ()",
             "another set in public",
         ),
+        ("CREATE SCHEMA app; CREATE TABLE app.bee_schema_version ()", "are in the schema app"),
     ],
 )
 def test_a_clash_gets_one_sentence_and_changes_nothing(shared, redis_url, theirs, cause):
@@ -95,3 +96,9 @@ def test_a_clash_gets_one_sentence_and_changes_nothing(shared, redis_url, theirs
     [sentence] = run.stderr.splitlines()
     assert (run.returncode, cause in sentence) == (3, True)
     assert shared.admin("SELECT to_regclass('bee.domains')") == [(None,)]
+
+
+def test_a_role_that_does_not_own_the_old_tables_is_told_who_does(shared, redis_url):
+    shared.admin("GRANT USAGE ON SCHEMA public TO PUBLIC; CREATE TABLE bee_schema_version ()")
+    with Fleet(shared.url, redis_url) as fleet:
+        assert f'`GRANT bee TO "{shared.role}";`' in fleet.run("migrate").stderr

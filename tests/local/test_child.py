@@ -7,9 +7,9 @@ from bee.local.processes import Role
 from tests.support.waiting import eventually
 
 
-def run_twice(script):
+def run(script, times):
     child = Child(Role.WORKER, [sys.executable, "-c", script])
-    for _ in range(2):
+    for _ in range(times):
         assert not child.is_failing
         eventually(child.start_if_due)
         eventually(lambda: not child.is_running())
@@ -17,13 +17,14 @@ def run_twice(script):
 
 
 def test_a_child_that_crashes_twice_is_failing_and_keeps_its_last_error():
-    child = run_twice("import atexit; atexit.register(print, 'bye'); import no_such_module")
+    child = run("import atexit; atexit.register(print, 'bye'); import no_such_module", 2)
     assert child.is_failing
     assert child.last_error == "ModuleNotFoundError: No module named 'no_such_module'"
 
 
-def test_a_child_that_is_killed_is_not_failing():
-    assert not run_twice("import os; os.kill(os.getpid(), 9)").is_failing
+def test_a_child_that_is_killed_is_failing_only_after_three_times():
+    child = run("import os; os.kill(os.getpid(), 9)", 3)
+    assert (child.is_failing, "SIGKILL" in child.last_error) == (True, True)
 
 
 @pytest.mark.parametrize(

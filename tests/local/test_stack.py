@@ -12,7 +12,7 @@ import redis
 
 import bee
 from bee.errors import Unavailable
-from bee.local import stack
+from bee.local import locks, stack
 from bee.local.account import Account, anyone_can_enter, is_root
 from bee.local.processes import Role
 from bee.settings import load_settings
@@ -94,6 +94,8 @@ def test_the_stack_and_its_data_come_back_after_any_kill(new_stack, open_folder)
         for process in killed:
             process.kill()
         eventually(lambda killed=killed: all(map(has_ended, killed)))
+        if Role.SUPERVISOR in roles:  # Its last thread may outlive it by a moment.
+            eventually(lambda: not locks.is_held(home(settings).supervisor_lock))
 
         addressed = stack.ensure(settings)
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bee import Bee, InvalidInput
+from bee.client.bee import RemoteBee
 from bee.db import organisations
 from bee.http.client import HttpClient
 from bee.policy.recurrence import Recurrence
@@ -78,7 +79,7 @@ def test_two_beats_fire_a_schedule_and_its_signed_webhook_is_retried(own_fleet, 
 
 def test_an_api_jobs_webhook_reaches_no_private_address(own_fleet, site):
     fleet = own_fleet()
-    remote = Bee._for_request(fleet.client()._servers, organisations.OPERATOR)
+    remote = RemoteBee(fleet.client()._session.servers, organisations.OPERATOR)
     job = remote.warm(site.url, webhook=f"{site.url}/hook")
     job.cancel()
     assert webhooks.deliver_due(fleet.database, HttpClient()) == 1

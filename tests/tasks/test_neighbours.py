@@ -10,6 +10,8 @@ import redis
 import trustme
 from celery import Celery
 
+from bee.frontier.store import RedisStore
+from bee.frontier.streams import Frontier
 from tests.support.fleet import Fleet
 from tests.support.servers import Redis
 from tests.support.site import free_port
@@ -139,10 +141,16 @@ def test_cluster_mode_is_named(database_url, db):
                 assert "Traceback" not in run.stderr
 
 
-def test_a_restart_from_a_snapshot_is_noticed(records):
-    records.frontier.start_epoch("epoch")
-    records.store.recognise_server()
-    assert records.frontier.epoch() == "epoch"
-    records.store.redis.script_flush()  # What a restart leaves: old keys, and no script.
-    records.store.run("live_workers")
-    assert records.frontier.epoch() is None
+@pytest.mark.parametrize("rule", ["+info", "-info"])
+def test_a_restart_from_a_snapshot_is_noticed(rule):
+    with Redis("--user", "default", "on", "nopass", "~*", "&*", "+@all", rule) as server:
+        frontier = Frontier(RedisStore(server.url))
+        frontier.start_epoch("epoch")
+        frontier.store.run("live_workers")
+        assert frontier.epoch() == "epoch"
+        server.client().save()
+        server.restart()
+        frontier = Frontier(RedisStore(server.url))
+        assert frontier.epoch() == "epoch"
+        frontier.store.run("live_workers")
+        assert frontier.epoch() is None

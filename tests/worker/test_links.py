@@ -63,8 +63,9 @@ def test_one_bad_page_never_fails_a_batch_or_a_job(warm, open_site, make_site):
     site.serve(
         "/nul",
         b"\0\xff\xfe<a href='/\0\xed\xa0\x80'>",
-        headers={"Vary": "a\0b", "CF-Ray": "1-\0\xff"},
+        headers={"Vary": "a\1b", "CF-Ray": "1-\1\xff"},
     )
+    site.serve("/nul-header", headers={"Vary": "a\0b"})
     site.serve("/huge-header", headers={"X-Big": "x" * 1_000_000})
     site.serve_with("/drip", lambda _: Reply(drip()))
     site.serve("/no-location", status=302)
@@ -72,7 +73,7 @@ def test_one_bad_page_never_fails_a_batch_or_a_job(warm, open_site, make_site):
     moved(site, "/away", elsewhere.url)
     for hop, following in itertools.pairwise(range(13)):
         moved(site, f"/hop{hop}", f"/hop{following}")
-    bad = ["/huge-header", "/drip", "/no-location", "/loop", "/hop0"]
+    bad = ["/nul-header", "/huge-header", "/drip", "/no-location", "/loop", "/hop0"]
     site.serve("/", links("/nul", "/away", *bad, "/" + "x" * 9000, "/fine"))
     summary, rows = warm(site.url, retries=0, request_timeout=3)
     assert summary.status == "completed"
