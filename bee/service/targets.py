@@ -139,8 +139,8 @@ def _add_file(targets: Targets, name: str, base: str | None, column: str | None)
         entries = lists.read_list(lines, layout, base)
         if encoding == "Windows-1252":  # The only one that is a guess.
             notes.append(f"{name}: read as {encoding}; if a URL looks wrong, save it as UTF-8")
-        if layout.note:
-            notes.append(f"{name}: {layout.note}")
+        if not column and (note := lists.note_on(layout)):
+            notes.append(f"{name}: {note}")
     del data  # It may be large.
 
     problems: list[tuple[str, str | None]] = []
