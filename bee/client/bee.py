@@ -58,12 +58,12 @@ class Bee(InSession):
         return self._session.servers.mode
 
     def warm(self, target: str | os.PathLike[str] | None = None, **options: Any) -> Job:
-        """RedisStore one job and return at once. The keywords are the options of `bee warm`."""
+        """Store one job and return at once. The keywords are the options of `bee warm`."""
         draft, checked = self._draft_one(target, options)
         return self._submit([draft], checked)[0]
 
     def warm_many(self, targets: Iterable[str | os.PathLike[str]], **options: Any) -> list[Job]:
-        """RedisStore a job for each domain that the targets name: all of them, or none."""
+        """Store a job for each domain that the targets name: all of them, or none."""
         listed = [targets] if isinstance(targets, str) else targets
         return self._submit(*self._draft(listed, options))
 
