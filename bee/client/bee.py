@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
-from bee.client.changes import retry_dead_letters
 from bee.client.job import Job
 from bee.client.session import InSession, Session
 from bee.db import dead_letters, job_views, results, schedules
@@ -22,7 +21,6 @@ from bee.reports.fleet import read_fleet
 from bee.servers import Servers
 from bee.service.drafts import draft_jobs
 from bee.service.schedules import add as add_schedule
-from bee.service.submission import Submitter
 from bee.settings import load_settings
 from bee.worker.browser.availability import require_chromium
 
@@ -73,8 +71,7 @@ class Bee(InSession):
 
     def jobs(self, limit: int = 20, *, before: str | None = None) -> list[Job]:
         """The newest jobs, or the newest of those older than the job `before`."""
-        with self._session.use() as (database, _):
-            ids = database.run(job_views.newest, max(limit, 0), before, self._session.organisation)
+        ids = self._session.run(job_views.newest, max(limit, 0), before, self._session.organisation)
         return [Job(self, job_id) for job_id in ids]
 
     def statuses(self, jobs: Sequence[Job]) -> list[JobSummary]:
@@ -92,23 +89,21 @@ class Bee(InSession):
         """The newest tasks that ran out of retries: all, or those of the job with this id."""
         if job is not None:
             self.job(job)
-        with self._session.use() as (database, _):
-            return database.run(
-                dead_letters.newest,
-                self._session.organisation,
-                limit=max(limit, 0),
-                job_id=job,
-                before=before,
-            )
+        return self._session.run(
+            dead_letters.newest,
+            self._session.organisation,
+            limit=max(limit, 0),
+            job_id=job,
+            before=before,
+        )
 
     def dead_letter(self, id: int) -> DeadLetter:
-        with self._session.use() as (database, _):
-            found = database.run(
-                dead_letters.newest,
-                self._session.organisation,
-                limit=1,
-                letter_id=id if 0 < id < 2**63 else 0,
-            )
+        found = self._session.run(
+            dead_letters.newest,
+            self._session.organisation,
+            limit=1,
+            letter_id=id if 0 < id < 2**63 else 0,
+        )
         if not found:
             raise NotFound(f"There is no dead letter {id}: it may have been retried or purged.")
         return found[0]
@@ -116,7 +111,7 @@ class Bee(InSession):
     def retry_dead_letter(self, id: int) -> Job:
         """Run its task again. Returns its job, which is reopened if it had ended."""
         job_id = self.dead_letter(id).job_id
-        retry_dead_letters(self._session, job_id, id)
+        self._session.retry_dead_letters(job_id, id)
         return Job(self, job_id)
 
     def add_schedule(
@@ -133,25 +128,24 @@ class Bee(InSession):
         for option in ("at", "idempotency_key"):
             if getattr(checked, option) is not None:
                 raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
-        with self._session.use() as connections:
-            submitter = Submitter(*connections, self._session.servers.settings)
+        with self._session.submitter() as submitter:
             return add_schedule(
                 submitter, draft, self._session.organisation, Recurrence(every, cron, timezone)
             )
 
     def schedules(self, limit: int = 100, *, before: int | None = None) -> list[Schedule]:
-        with self._session.use() as (database, _):
-            return database.run(schedules.newest, self._session.organisation, max(limit, 0), before)
+        return self._session.run(
+            schedules.newest, self._session.organisation, max(limit, 0), before
+        )
 
     def remove_schedule(self, id: int) -> None:
         """A job that it has already made goes on."""
-        with self._session.use() as (database, _):
-            if not database.run(schedules.delete, self._session.organisation, id):
-                raise NotFound(f"There is no schedule {id}: `bee schedule list` lists them.")
+        if not self._session.run(schedules.delete, self._session.organisation, id):
+            raise NotFound(f"There is no schedule {id}: `bee schedule list` lists them.")
 
     def fleet(self) -> FleetStatus:
         """Workers, tiers, the last scaling decision and waits, across all organisations."""
-        with self._session.use() as (_, frontier):
+        with self._session.servers.use() as (_, frontier):
             return read_fleet(frontier.store, self._session.servers.settings.tier_weights)
 
     def close(self) -> None:
@@ -186,8 +180,8 @@ class Bee(InSession):
         return drafts[0], options
 
     def _submit(self, drafts: list[Draft], options: Options) -> list[Job]:
-        with self._session.use() as connections:
-            ids = Submitter(*connections, self._session.servers.settings).submit(
+        with self._session.submitter() as submitter:
+            ids = submitter.submit(
                 drafts, self._session.organisation, at=options.at, key=options.idempotency_key
             )
         return [Job(self, job_id) for job_id in ids]
@@ -203,5 +197,4 @@ class RemoteBee(Bee):
         self, job_id: str, after: Position, limit: int, only: Filter | None
     ) -> list[tuple[Position, ResultRow]]:
         self._session.find([job_id])
-        with self._session.use() as (database, _):
-            return database.run(results.rows_after, job_id, after, limit, only)
+        return self._session.run(results.rows_after, job_id, after, limit, only)

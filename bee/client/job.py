@@ -6,7 +6,6 @@ from typing import get_args
 
 import sqlalchemy as sa
 
-from bee.client.changes import change_job, retry_dead_letters
 from bee.client.session import InSession
 from bee.db import jobs, results
 from bee.db.results import Filter, Position
@@ -51,34 +50,27 @@ class Job(InSession):
 
     def retry_dead_letters(self) -> int:
         """Run again each task that ran out of retries, reopening the job. Returns how many."""
-        return retry_dead_letters(self._session, self.id, None)
+        return self._session.retry_dead_letters(self.id, None)
 
     def results(self, only: Filter | None = None) -> Iterator[ResultRow]:
         """A row for each task, streamed. `only` is "broken", "slow" or "not_warm"."""
         if only is not None and only not in get_args(Filter):
             raise InvalidInput("only must be 'broken', 'slow' or 'not_warm'.", "only")
         after = Position()
-        while rows := self._rows_after(after, only):
+        while rows := self._session.run(results.rows_after, self.id, after, _ROWS_AT_ONCE, only):
             yield from (row for _, row in rows)
             after = rows[-1][0]
 
     def report(self) -> Report:
         """Hit ratios, cold against warm times, and the pages that most deserve a look."""
-        summary = self.status()
-        with self._session.use() as (database, _):
-            return database.run(build_report, summary)
+        return self._session.run(build_report, self.status())
 
     def reasons(self) -> list[Reason]:
         """Why tasks are not warm, the most frequent cause first."""
-        with self._session.use() as (database, _):
-            return database.run(results.reasons, self.id)
-
-    def _rows_after(self, after: Position, only: Filter | None) -> list[tuple[Position, ResultRow]]:
-        with self._session.use() as (database, _):
-            return database.run(results.rows_after, self.id, after, _ROWS_AT_ONCE, only)
+        return self._session.run(results.reasons, self.id)
 
     def _control(self, change: Callable[[sa.Connection, str], None], done: str) -> JobSummary:
-        change_job(self._session, self.id, change)
+        self._session.change(self.id, change)
         summary = self.status()
         if summary.status.ended and summary.status != done:
             raise InvalidInput(f"Job {self.id} cannot be {done}: it is already {summary.status}.")

@@ -2,25 +2,33 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
 
-from bee.db import job_views
+import redis
+import sqlalchemy as sa
+
+from bee.db import dead_letters, job_views
 from bee.errors import NotFound, NoWorker, Unavailable, Unusable, WaitTimeout
 from bee.local import stack
 from bee.local.home import log_of
-from bee.model.jobs import ReportedJob
-from bee.model.states import Engine
+from bee.model.jobs import QueuedJob, ReportedJob
+from bee.model.states import Engine, JobStatus, Tier
 from bee.model.summary import JobSummary
 from bee.reports.snapshot import Snapshot, read_snapshot
 from bee.reports.waits import worker_command
-from bee.servers import Connections, Servers
+from bee.servers import Servers
+from bee.service.submission import Submitter
 
 _POLL_SECONDS = 0.2
 _NO_WORKER_SECONDS = 10
 _OUTAGE_SECONDS = 30
 """How long a wait that was under way rides out a server's restart."""
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +39,20 @@ class Session:
     is_local: bool
     """Whether it may name this machine's files, and reach private addresses."""
 
-    def use(self) -> AbstractContextManager[Connections]:
-        return self.servers.use()
+    def run(
+        self, step: Callable[Concatenate[sa.Connection, _P], _T], *args: _P.args, **named: _P.kwargs
+    ) -> _T:
+        with self.servers.use() as (database, _):
+            return database.run(step, *args, **named)
+
+    @contextmanager
+    def submitter(self) -> Iterator[Submitter]:
+        with self.servers.use() as connections:
+            yield Submitter(*connections, self.servers.settings)
 
     def find(self, ids: Sequence[str]) -> list[ReportedJob]:
         well_formed = [job_id for job_id in ids if re.fullmatch("[0-9a-f]+", job_id)]
-        with self.use() as (database, _):
-            found = database.run(job_views.by_ids, ReportedJob, well_formed, self.organisation)
+        found = self.run(job_views.by_ids, ReportedJob, well_formed, self.organisation)
         by_id = {job.id: job for job in found}
         for job_id in ids:
             if job_id not in by_id:
@@ -56,7 +71,7 @@ class Session:
             try:
                 summaries, unserved, has_workers, fault = session.snapshot(ids)
                 if fault:
-                    with session.use():
+                    with session.servers.use():
                         raise fault
             except Unavailable as error:
                 if isinstance(error, Unusable) or time.monotonic() - reached_at >= patience:
@@ -77,6 +92,26 @@ class Session:
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")
             time.sleep(_POLL_SECONDS)
+
+    def change(self, job_id: str, change: Callable[[sa.Connection, str], _T]) -> _T:
+        with self.servers.use() as (database, frontier):
+            result = database.run(change, job_id)
+            jobs = database.run(job_views.by_ids, QueuedJob, [job_id])
+            # Straight to the frontier, so that no request starts once this returns.
+            # If Redis is down, none can, and the leader's sweep tells it afterwards.
+            with suppress(redis.RedisError):
+                frontier.sync(jobs)
+                if any(job.tier == Tier.ULTRA and job.status != JobStatus.RUNNING for job in jobs):
+                    frontier.set_holds({job_id: False})
+                frontier.mark_changed(job_id)
+        return result
+
+    def retry_dead_letters(self, job_id: str, letter_id: int | None) -> int:
+        """For an organisation, a retry is a submission like any other."""
+        if self.organisation:
+            with self.submitter() as submitter:
+                submitter.charge_again(job_id, self.organisation)
+        return self.change(job_id, partial(dead_letters.retry, letter_id=letter_id))
 
     def _how_to_serve(self, engine: Engine) -> str:
         remedy = f"start one with `{worker_command(engine)}`"
