@@ -1,4 +1,4 @@
-"""Thin tasks around the maintenance passes."""
+"""The tasks that beat sends: maintenance passes, and the schedules and webhooks that are due."""
 
 import threading
 from collections.abc import Callable
@@ -7,19 +7,24 @@ from datetime import UTC, datetime
 import redis
 
 from bee.db import upkeep
+from bee.db.schedules import seconds_until_anything_is_due
 from bee.errors import Unavailable
+from bee.frontier import due_timer
 from bee.model.passes import PASSES
+from bee.service import schedules, webhooks
 from bee.tasks.application import app
 from bee.tasks.runtime import Runtime
 
 # Slow passes share one slot and one connection, so they never crowd out the rest.
 _slow_slot = threading.Lock()
+# Slow receivers may hold this many pool threads and no more.
+_delivering = threading.Semaphore(3)
 
 
 def _register(name: str) -> None:
     @app.task(name=f"bee.{name}", shared=False)
     def run_pass() -> str:
-        return quietly(lambda: _run(name))
+        return _quietly(lambda: _run(name))
 
 
 def _run(name: str) -> str:
@@ -39,12 +44,36 @@ def _run(name: str) -> str:
         _slow_slot.release()
 
 
-def quietly(one_pass: Callable[[], str]) -> str:
+def _quietly(one_pass: Callable[[], str]) -> str:
     """The worker already logs an outage once, and the next pass makes up for this one."""
     try:
         return one_pass()
     except (Unavailable, redis.RedisError) as error:
         return f"Skipped: {error}"
+
+
+@app.task(name="bee.fire_due", shared=False)
+def fire_due() -> str:
+    return _quietly(_fire_due)
+
+
+def _fire_due() -> str:
+    runtime = Runtime.current()
+    due_timer.clear(runtime.store)
+    made = tried = 0
+    seconds = runtime.database.run(seconds_until_anything_is_due)
+    if seconds is not None and seconds <= 0:
+        due_timer.set_due_in(runtime.store, 1)
+        made = schedules.fire_due(runtime.submitter)
+        if _delivering.acquire(blocking=False):
+            try:
+                tried = webhooks.deliver_due(runtime.database, runtime.http)
+            finally:
+                _delivering.release()
+        seconds = runtime.database.run(seconds_until_anything_is_due)
+    if seconds is not None:
+        due_timer.set_due_in(runtime.store, seconds)
+    return f"Schedules fired: {made}. Webhooks tried: {tried}."
 
 
 for _name in PASSES:

@@ -3,12 +3,32 @@
 import time
 
 import redis
+from celery import Task
 from kombu.exceptions import OperationalError
 
 from bee.frontier.client import Booking
+from bee.model.queues import celery_queue_of
 from bee.tasks.application import app
-from bee.tasks.cooldown import DomainCooldownTask
 from bee.tasks.runtime import Runtime
+
+
+class DomainCooldownTask(Task):  # type: ignore[type-arg]
+    """Waits out a site's rest as a message with a countdown, and never in a pool slot.
+
+    This is no `Task.retry`: a rest is not an attempt, and there is no limit to them.
+    """
+
+    def come_back(self, booking: Booking, born: float | None = None) -> None:
+        """Send a consumer's next turn, which the frontier has already booked."""
+        self.apply_async(
+            kwargs={
+                "queue": booking.queue,
+                "consumer": booking.consumer,
+                "born": born or time.time(),
+            },
+            queue=celery_queue_of(booking.queue),
+            countdown=booking.countdown,
+        )
 
 
 @app.task(name="bee.turn", base=DomainCooldownTask, bind=True, shared=False)
