@@ -1,4 +1,4 @@
-"""The roll of workers. Whether one is alive is Redis's to say."""
+"""The registry of workers. Whether one is alive is Redis's to say."""
 
 import sqlalchemy as sa
 

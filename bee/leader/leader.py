@@ -16,8 +16,7 @@ from bee.leader import recorder
 from bee.leader.active_jobs import ActiveJobs
 from bee.leader.allocator import Allocator
 from bee.leader.feeder import feed
-from bee.leader.rebuild import rebuild_once_accounted_for
-from bee.leader.recovery import claim_lease
+from bee.leader.recovery import claim_lease, rebuild_once_accounted_for
 from bee.settings import Settings
 
 _BUSY_ROUND = 0.15

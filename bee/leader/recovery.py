@@ -1,22 +1,20 @@
-"""Expired claims: renewed if the frontier still holds them, and otherwise freed."""
+"""Making good a loss: expired claims, and a whole frontier that Redis no longer has."""
 
-from typing import NamedTuple
+import secrets
 
 import sqlalchemy as sa
+import structlog
 
-from bee.db import claims, counters, jobs
+from bee.db import claims, counters, job_views, jobs, workers
 from bee.db.database import Database
+from bee.frontier import registry
 from bee.frontier.streams import Frontier
+from bee.leader import recorder
 from bee.model.work import Claim
 
 BATCH = 100
 _MOST_BATCHES = 200
-
-
-class Recovered(NamedTuple):
-    renewed: int
-    freed: int
-    jobs_ended: int
+_log = structlog.get_logger(__name__)
 
 
 def claim_lease(lease_seconds: float) -> float:
@@ -24,8 +22,11 @@ def claim_lease(lease_seconds: float) -> float:
     return 3 * lease_seconds
 
 
-def recover(frontier: Frontier, database: Database, lease: float) -> Recovered:
-    """One bounded pass. Each batch is committed alone, and skips rows that others have locked."""
+def recover(frontier: Frontier, database: Database, lease: float) -> tuple[int, int, int]:
+    """Renew the expired claims that the frontier holds, free the rest, and end overdue jobs.
+
+    Returns how many of each. A batch is committed alone, and skips rows that others have locked.
+    """
     renewed = freed = 0
     for of_sources in (True, False):
         for _ in range(_MOST_BATCHES):
@@ -38,7 +39,7 @@ def recover(frontier: Frontier, database: Database, lease: float) -> Recovered:
     ended = database.run(_end_overdue)
     if ended:
         frontier.mark_changed(*ended)
-    return Recovered(renewed, freed, len(ended))
+    return renewed, freed, len(ended)
 
 
 def _recover_batch(
@@ -59,3 +60,25 @@ def _end_overdue(connection: sa.Connection) -> list[str]:
         with counters.locked(connection, overdue):
             pass  # Leaving the lock ends each job that has nothing open.
     return overdue
+
+
+def rebuild_once_accounted_for(
+    frontier: Frontier, database: Database, closed_for: float, lease: float
+) -> str | None:
+    """Start and return a new epoch, or None while a worker has yet to report.
+
+    A worker's heartbeat puts back the lanes that it has in flight. One that stays silent for a
+    whole lease is taken for dead.
+    """
+    reported = {worker.id for worker in registry.live_workers(frontier.store)}
+    if closed_for < lease and not database.run(workers.registered) <= reported:
+        return None
+    recorder.write_all(frontier.store, database)
+    frontier.forget(frontier.streams())
+    database.run(claims.release_all)
+    unended = database.run(job_views.unended)
+    frontier.sync(unended, rest_first=True)
+    epoch = secrets.token_hex(4)
+    frontier.start_epoch(epoch)
+    _log.info("frontier built", jobs=len(unended))
+    return epoch
