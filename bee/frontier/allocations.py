@@ -1,16 +1,25 @@
-"""Allocations in Redis: as quotas for the frontier, and whole for status pages.
+"""Allocations in Redis: as quotas for the frontier, and with their history for status pages.
 
 bee:allocation  string  the latest
 bee:decisions   list    those that changed the count or the reason, the newest first
+bee:history     list    samples of each tier's part of the work, the newest first
 """
 
 import json
+import time
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
+from typing import NamedTuple
 
 from bee.frontier.store import RedisStore
 from bee.model.allocation import Allocation
+from bee.model.queues import TIER_QUEUES
+from bee.model.stream_state import StreamState
 
 _DECISIONS_KEPT = 50
+SAMPLE_SECONDS = 5
+SAMPLES = 60
 
 
 def publish(
@@ -33,3 +42,34 @@ def latest_allocation(store: RedisStore) -> Allocation | None:
 
 def recent_decisions(store: RedisStore) -> list[Allocation]:
     return [Allocation(**json.loads(text)) for text in store.redis.lrange("bee:decisions", 0, -1)]
+
+
+class Sample(NamedTuple):
+    at: float
+    shares: dict[str, float]
+    """Of the requests that were in flight, by tier."""
+
+
+class History:
+    def __init__(self, store: RedisStore) -> None:
+        self._store = store
+        self._since = time.time()
+        self._in_flight: Counter[str] = Counter()
+
+    def observe(self, states: Iterable[StreamState]) -> None:
+        for state in states:
+            if state.in_flight and state.queue in TIER_QUEUES:
+                self._in_flight[TIER_QUEUES[state.queue][1]] += state.in_flight
+        if time.time() - self._since < SAMPLE_SECONDS:
+            return
+        counts, self._in_flight, self._since = self._in_flight, Counter(), time.time()
+        if counts:
+            sample = Sample(self._since, {tier: n / counts.total() for tier, n in counts.items()})
+            pipeline = self._store.redis.pipeline().lpush("bee:history", json.dumps(sample))
+            pipeline.ltrim("bee:history", 0, SAMPLES - 1).execute()
+
+
+def recent_samples(store: RedisStore) -> list[Sample]:
+    oldest = time.time() - SAMPLES * SAMPLE_SECONDS
+    samples = (Sample(*json.loads(text)) for text in store.redis.lrange("bee:history", 0, -1))
+    return [sample for sample in samples if sample.at > oldest]

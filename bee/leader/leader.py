@@ -9,8 +9,8 @@ from collections.abc import Callable
 from bee.db import workers
 from bee.db.database import Database
 from bee.frontier import outbox, priority_updates, registry
+from bee.frontier.allocations import History
 from bee.frontier.client import FrontierClient
-from bee.frontier.history import History
 from bee.frontier.metrics import Metrics
 from bee.leader import recorder
 from bee.leader.active_jobs import ActiveJobs

@@ -15,8 +15,7 @@ from bee.client.bee import RemoteBee
 from bee.client.job import Job
 from bee.db import job_views, organisations
 from bee.errors import BeeError
-from bee.frontier import history
-from bee.frontier.allocations import recent_decisions
+from bee.frontier.allocations import SAMPLE_SECONDS, SAMPLES, recent_decisions, recent_samples
 from bee.model.states import Tier
 from bee.reports.html import html_lines, template_environment
 from bee.reports.text import duration
@@ -63,7 +62,7 @@ class _Visit:
     def overview(self, status: int = 200, error: str | None = None, target: str = "") -> Response:
         with self.servers.use() as (database, frontier):
             live = database.run(job_views.newest_unended, _SHOWN)
-            samples = history.recent_samples(frontier.store)
+            samples = recent_samples(frontier.store)
             decisions = recent_decisions(frontier.store)[:8]
         ids = dict.fromkeys([*live, *(job.id for job in self.bee.jobs(_SHOWN))])
         return self.render(
@@ -74,8 +73,8 @@ class _Visit:
             tiers=list(Tier),
             jobs=self.bee.statuses([Job(self.bee, job_id) for job_id in ids]),
             fleet=self.bee.fleet(),
-            columns=[((time.time() - s.at) / history.SAMPLE_SECONDS, s.shares) for s in samples],
-            width=history.SAMPLES,
+            columns=[((time.time() - s.at) / SAMPLE_SECONDS, s.shares) for s in samples],
+            width=SAMPLES,
             decisions=decisions,
             letters=self.bee.dead_letters(limit=_SHOWN),
         )
