@@ -11,7 +11,6 @@ from bee.frontier import due_timer
 from bee.model.draft import Draft
 from bee.model.schedule import Schedule
 from bee.policy.recurrence import Recurrence
-from bee.service import allowance
 from bee.service.submission import Submitter, store
 
 _MOST_FOR_ONE = 1000
@@ -19,20 +18,15 @@ _MOST_A_PASS = 200
 
 
 def add(submitter: Submitter, draft: Draft, organisation: str | None, when: Recurrence) -> Schedule:
-    def insert(connection: sa.Connection) -> Schedule:
+    with submitter.database.transaction() as connection:
         owner = organisations.named(connection, organisation or organisations.OPERATOR)
         if organisation:
-            if (
-                len(schedules.newest(connection, organisation, _MOST_FOR_ONE, None))
-                == _MOST_FOR_ONE
-            ):
+            existing = schedules.newest(connection, organisation, _MOST_FOR_ONE, None)
+            if len(existing) == _MOST_FOR_ONE:
                 raise NotAllowed(f"{organisation} has {_MOST_FOR_ONE} schedules: remove one first.")
-            allowance.charge(submitter.frontier.store, submitter.settings, owner, [draft])
+            submitter.charge(owner, [draft])
         schedule_id = schedules.insert(connection, owner.id, bool(organisation), draft, when)
-        return schedules.newest(connection, None, 1, schedule_id + 1)[0]
-
-    with submitter.database.transaction() as connection:
-        schedule = insert(connection)
+        [schedule] = schedules.newest(connection, None, 1, schedule_id + 1)
     with suppress(redis.RedisError):
         due_timer.set_due(submitter.frontier.store)
     return schedule
@@ -61,7 +55,7 @@ def _fire_one(connection: sa.Connection, submitter: Submitter) -> tuple[Draft, s
         owner = organisations.named(connection, due.owner or organisations.OPERATOR)
         try:
             if due.owner:
-                allowance.charge(submitter.frontier.store, submitter.settings, owner, [due.draft])
+                submitter.charge(owner, [due.draft])
             job_id, _ = store(connection, due.draft, owner)
         except (NotAllowed, RateLimited) as refusal:
             skipped_because = str(refusal)

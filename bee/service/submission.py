@@ -1,16 +1,18 @@
 """Storing jobs. A submission is stored whole or not at all, and needs only PostgreSQL."""
 
 import logging
+import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import redis
 import sqlalchemy as sa
 
 from bee.db import admission, counters, domains, job_views, jobs, organisations, webhooks
 from bee.db.database import Database
-from bee.errors import Unavailable
+from bee.errors import NotAllowed, RateLimited, Unavailable
 from bee.frontier import registry
 from bee.frontier.streams import Frontier
 from bee.model.draft import Draft
@@ -18,8 +20,8 @@ from bee.model.jobs import JobConfig
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
 from bee.model.work import Found, Kind, Omission
+from bee.policy.bounds import TOKEN_COST, require_allowed
 from bee.policy.scope import Scope
-from bee.service import allowance
 from bee.settings import Settings
 
 _BATCH = 10_000
@@ -45,7 +47,7 @@ class Submitter:
         # A caller that lost the reply must be able to ask again, even with an empty bucket.
         known = self.database.run(jobs.domains_with_key, owner.id, key) if key else set()
         if organisation and not known.issuperset(draft.domain for draft in drafts):
-            allowance.charge(self.frontier.store, self.settings, owner, drafts)
+            self.charge(owner, drafts)
         # In a fixed order, as submissions wait for each other's domains and keys.
         in_order = sorted(drafts, key=lambda draft: draft.domain)
         self.database.run(
@@ -57,13 +59,42 @@ class Submitter:
             self.announce(new, drafts[0], starts_now=at is None)
         return [stored[draft.domain][0] for draft in drafts]
 
+    def charge(self, organisation: Organisation, drafts: Sequence[Draft]) -> None:
+        """Take tokens for all the drafts, or raise and take none."""
+        for draft in drafts:
+            require_allowed(organisation, draft)
+        size = organisation.bounds.rate_limit or self.settings.rate_limit
+        window = organisation.bounds.rate_window or self.settings.rate_window
+        cost = sum(TOKEN_COST[draft.engine] for draft in drafts)
+        if cost > size:
+            raise NotAllowed(
+                f"That costs {cost} tokens, and {organisation.name}'s bucket holds {size}."
+            )
+        try:
+            wait_ms = self.frontier.store.run(
+                "take_tokens",
+                organisation=organisation.id,
+                cost=cost,
+                size=size,
+                window=window * 1000,
+            )
+        except redis.RedisError:
+            return  # Nothing runs without Redis, and a job stored meanwhile must not be lost.
+        if wait_ms:
+            seconds = math.ceil(wait_ms / 1000)
+            raise RateLimited(
+                f"{organisation.name} has used its {size} submissions in {window:g} s: "
+                f"try again in {seconds} s.",
+                seconds,
+            )
+
     def charge_again(self, job_id: str, organisation: str) -> None:
         owner = self.database.run(organisations.named, organisation)
         [job] = self.database.run(job_views.by_ids, JobConfig, [job_id])
         if job.secrets:
             names = ("domain", "tier", "engine", "lanes", "rest", "plan", "secrets")
             draft = Draft(**{name: getattr(job, name) for name in names})
-            allowance.charge(self.frontier.store, self.settings, owner, [draft])
+            self.charge(owner, [draft])
 
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
         """Ultra takes hold of the fleet at once, without waiting for the leader."""
