@@ -5,22 +5,57 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field
 
 from bee.client.bee import RemoteBee
 from bee.db.organisations import owner_of_key
 from bee.db.results import Filter, Position
 from bee.model.dead_letter import DeadLetter
+from bee.model.options import Options, Text
 from bee.model.schedule import Schedule
-from bee.model.summary import JobSummary
+from bee.model.summary import JobSummary, ResultRow
 from bee.servers import Servers
 from bee.service.accounts import digest_of
-from bee.web import schemas
 
 _T = TypeVar("_T")
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    status: {"model": schemas.Problem} for status in (400, 401, 403, 404, 409, 413, 422, 429, 503)
-}
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class NewJob(Options):
+    """A site, sitemap or page, and the options of `bee warm`."""
+
+    target: Text = Field(examples=["https://example.com/"])
+
+
+class NewSchedule(NewJob):
+    every: float | None = Field(None, description="Seconds. Give this or `cron`.")
+    cron: Text | None = Field(None, examples=["30 4 * * *"])
+    timezone: Text = "UTC"
+
+
+class Page(BaseModel):
+    next: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
+
+
+class Jobs(Page):
+    jobs: list[JobSummary]
+
+
+class Results(Page):
+    results: list[ResultRow]
+
+
+class DeadLetters(Page):
+    dead_letters: list[DeadLetter]
+
+
+class Schedules(Page):
+    schedules: list[Schedule]
+
+
+class Problem(BaseModel):
+    error: str
+    field: str | None = None
 
 
 def _client(request: Request, bearer: _Bearer) -> RemoteBee:
@@ -37,6 +72,9 @@ Client = Annotated[RemoteBee, Depends(_client)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Number = Annotated[int, Path(ge=1, lt=2**63)]
 NumberCursor = Annotated[int | None, Query(ge=1, lt=2**63)]
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem} for status in (400, 401, 403, 404, 409, 413, 422, 429, 503)
+}
 router = APIRouter(prefix="/v1", responses=_PROBLEMS)
 
 
@@ -48,7 +86,7 @@ def _page(
 
 
 @router.post("/jobs", status_code=201)
-def create_job(bee: Client, body: schemas.NewJob) -> JobSummary:
+def create_job(bee: Client, body: NewJob) -> JobSummary:
     return bee.warm(**body.model_dump(exclude_unset=True)).status()
 
 
@@ -57,9 +95,9 @@ def list_jobs(
     bee: Client,
     limit: Limit = 50,
     cursor: Annotated[str | None, Query(pattern="^[0-9a-f]{12}$")] = None,
-) -> schemas.Jobs:
+) -> Jobs:
     jobs, following = _page(bee.jobs(limit + 1, before=cursor), limit, lambda job: job.id)
-    return schemas.Jobs(jobs=bee.statuses(jobs), next=following)
+    return Jobs(jobs=bee.statuses(jobs), next=following)
 
 
 @router.get("/jobs/{job_id}")
@@ -74,10 +112,10 @@ def list_results(
     only: Filter | None = None,
     limit: Limit = 100,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,10}-[0-9]{1,4}$")] = "0-0",
-) -> schemas.Results:
+) -> Results:
     found = bee.page_of_results(job_id, Position(*map(int, cursor.split("-"))), limit + 1, only)
     rows, following = _page(found, limit, lambda row: "{}-{}".format(*row[0]))
-    return schemas.Results(results=[row for _, row in rows], next=following)
+    return Results(results=[row for _, row in rows], next=following)
 
 
 @router.post("/jobs/{job_id}/pause")
@@ -105,10 +143,10 @@ def retry_all_dead_letters_of_job(bee: Client, job_id: str) -> JobSummary:
 @router.get("/dead-letters")
 def list_dead_letters(
     bee: Client, job: str | None = None, limit: Limit = 50, cursor: NumberCursor = None
-) -> schemas.DeadLetters:
+) -> DeadLetters:
     found = bee.dead_letters(job, limit=limit + 1, before=cursor)
     letters, following = _page(found, limit, lambda letter: letter.id)
-    return schemas.DeadLetters(dead_letters=letters, next=following)
+    return DeadLetters(dead_letters=letters, next=following)
 
 
 @router.get("/dead-letters/{letter_id}")
@@ -122,16 +160,14 @@ def retry_dead_letter(bee: Client, letter_id: Number) -> JobSummary:
 
 
 @router.post("/schedules", status_code=201)
-def create_schedule(bee: Client, body: schemas.NewSchedule) -> Schedule:
+def create_schedule(bee: Client, body: NewSchedule) -> Schedule:
     return bee.add_schedule(**body.model_dump(exclude_unset=True))
 
 
 @router.get("/schedules")
-def list_schedules(
-    bee: Client, limit: Limit = 50, cursor: NumberCursor = None
-) -> schemas.Schedules:
+def list_schedules(bee: Client, limit: Limit = 50, cursor: NumberCursor = None) -> Schedules:
     found, following = _page(bee.schedules(limit + 1, before=cursor), limit, lambda one: one.id)
-    return schemas.Schedules(schedules=found, next=following)
+    return Schedules(schedules=found, next=following)
 
 
 @router.delete("/schedules/{schedule_id}", status_code=204)

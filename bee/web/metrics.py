@@ -21,7 +21,6 @@ from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
 from bee.policy.scaling import Decision, ScalingReason
 from bee.reports.queues import read_queues
 
-_Labels = tuple[str, ...]
 _BY_QUEUE = ["engine", "tier"]
 _OUTCOMES = (*Verdict, TaskStatus.FAILED, TaskStatus.SKIPPED)
 
@@ -104,7 +103,7 @@ def _histogram(
 ) -> Metric:
     histogram = HistogramMetricFamily(f"bee_{name}_seconds", text, labels=[label] if label else [])
     bounds = [*map(floatToGoString, metrics.BUCKETS), "+Inf"]
-    series: list[_Labels] = [(value,) for value in values] or [()]
+    series: list[tuple[str, ...]] = [(value,) for value in values] or [()]
     for labels in series:
         counts = accumulate(metrics.bucket_counts(totals, name, *labels))
         total = totals.get((name, *labels, metrics.SUM), 0)
