@@ -70,10 +70,8 @@ class Follower:
         previous = None
         for job in self.jobs:
             for row in job.results():
-                if (row.status, row.reason) == (
-                    TaskStatus.SKIPPED,
-                    DRY_RUN,
-                ) and row.url != previous:
+                is_listed = row.status == TaskStatus.SKIPPED and row.reason == DRY_RUN
+                if is_listed and row.url != previous:
                     previous = row.url
                     yield row.url
 

@@ -1,6 +1,6 @@
 """Commands that look at jobs, or steer them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,13 +8,14 @@ import typer
 
 from bee.cli.connection import connect
 from bee.cli.exits import ExitStatus
-from bee.cli.fleet_wording import describe_fleet
 from bee.cli.following import Follower, describe_all, json_whatever_happens
 from bee.cli.output import say, show, show_jobs_as_json
 from bee.cli.parameters import AsJson, JobId, JobIds
 from bee.cli.signals import signals_deferred
+from bee.cli.tables import table
 from bee.cli.wording import job_table
 from bee.errors import InvalidInput
+from bee.model.fleet import FleetStatus
 from bee.model.summary import JobSummary
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def status(
         show_jobs_as_json(summaries, **({"fleet": asdict(fleet)} if fleet else {}))
     elif fleet:
         show(job_table(summaries) if jobs else ["No jobs yet. Start one with: bee warm SITE"])
-        show(["", *describe_fleet(fleet)])
+        show(["", *_describe_fleet(fleet)])
     else:
         show(describe_all(jobs, summaries))
 
@@ -101,3 +102,35 @@ def _steer(ids: list[str], action: Callable[["Job"], JobSummary]) -> ExitStatus:
         else:
             show([f"{summary.domain}: job {summary.id} is {summary.status}."])
     return exit_status
+
+
+def _describe_fleet(fleet: FleetStatus) -> Iterator[str]:
+    scaling = fleet.scaling
+    if scaling is None:
+        yield "No worker is alive. The embedded stack starts its own; elsewhere, run: bee worker"
+        return
+    tiers = [
+        (name, _percent(t.target_percent), _percent(t.share_percent), t.consumers, f"{t.backlog:,}")
+        for name, t in fleet.tiers.items()
+    ]
+    yield from table([("TIER", "TARGET", "SHARE", "CONSUMERS", "BACKLOG"), *tiers])
+    waits = [
+        (reason, f"{wait.tasks:,}", wait.p50, wait.p95, wait.p99)
+        for reason, wait in fleet.waiting.items()
+        if wait.tasks or wait.p50 is not None
+    ]
+    if waits:
+        yield ""
+        yield from table([("WAITING FOR", "TASKS", "P50 S", "P95 S", "P99 S"), *waits])
+    yield ""
+    yield f"Workers: {fleet.workers}, serving {', '.join(fleet.engines)}."
+    yield (
+        f"Last scaling decision: {scaling.decision} ({scaling.reason}); "
+        f"{scaling.consumers} of at most {scaling.max_consumers} consumers; "
+        f"{scaling.pending_tasks:,} tasks pending and {scaling.waiting_tasks:,} waiting; "
+        f"{scaling.db_connections} of {scaling.db_max_connections} database connections."
+    )
+
+
+def _percent(value: float | None) -> str | None:
+    return None if value is None else f"{value:g}%"

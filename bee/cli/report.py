@@ -37,11 +37,7 @@ def report(
     ] = None,
 ) -> None:
     """Print a row for each of a job's tasks. The table and HTML formats also sum the job up."""
-    filters: dict[Filter, bool] = {
-        "broken": broken,
-        "slow": slow,
-        "not_warm": not_warm,
-    }
+    filters: dict[Filter, bool] = {"broken": broken, "slow": slow, "not_warm": not_warm}
     chosen = [name for name, given in filters.items() if given]
     if len(chosen) > 1:
         raise InvalidInput("Give only one of --broken, --slow and --not-warm.")

@@ -53,18 +53,14 @@ def warm(
         with signals_deferred() as request:
             follower = Follower(bee, bee.warm_many(targets or [], **options), summaries)
             follower.refresh()
-            _announce(follower)
+            say(*(f"Job {job.id}: {job.domain}, tier {job.tier}." for job in summaries))
             if detach and not request.stop:
                 _hand_over(follower, as_json)
                 return 0
             follower.follow(request)
-            stop = request.stop
-            if stop:
-                _interrupt(follower, stop)
-            status = follower.conclude(as_json, stop)
-            if stop:
-                _say_how_to_resume(follower)
-            return status
+            if stop := request.stop:
+                return _interrupt(follower, as_json, stop)
+            return follower.conclude(as_json, None)
 
 
 def _await_standard_input() -> None:
@@ -73,10 +69,6 @@ def _await_standard_input() -> None:
         shutil.copyfileobj(sys.stdin.buffer, spool)
         spool.seek(0)
         os.dup2(spool.fileno(), sys.stdin.fileno())
-
-
-def _announce(follower: Follower) -> None:
-    say(*(f"Job {job.id}: {job.domain}, tier {job.tier}." for job in follower.summaries))
 
 
 def _hand_over(follower: Follower, as_json: bool) -> None:
@@ -88,7 +80,7 @@ def _hand_over(follower: Follower, as_json: bool) -> None:
     say(f"Follow with: bee wait {' '.join(ids)}")
 
 
-def _interrupt(follower: Follower, stop: Stopped) -> None:
+def _interrupt(follower: Follower, as_json: bool, stop: Stopped) -> int:
     for job in follower.unended():
         # It may have ended, or been paused by someone else, since it was last seen.
         with suppress(InvalidInput):
@@ -97,9 +89,7 @@ def _interrupt(follower: Follower, stop: Stopped) -> None:
             else:
                 job.cancel()
     follower.refresh()
-
-
-def _say_how_to_resume(follower: Follower) -> None:
-    ids = " ".join(job.id for job in follower.summaries if job.status == JobStatus.PAUSED)
-    if ids:
+    status = follower.conclude(as_json, stop)
+    if ids := " ".join(job.id for job in follower.summaries if job.status == JobStatus.PAUSED):
         say(f"Paused. Go on with: bee resume {ids} && bee wait {ids}")
+    return status
