@@ -73,7 +73,7 @@ class Layout(NamedTuple):
 
 def read_list(lines: list[str], layout: Layout, base: str | None) -> Iterator[str | BadLine]:
     """Canonical URLs in order, repeats included. `base` is the origin of bare paths."""
-    delimiter, column, header, _ = layout
+    delimiter, header = layout.delimiter, layout.header
     host_column = next((i for i, name in enumerate(header.cells) if _is_host_heading(name)), None)
     for row in _rows(lines, delimiter):
         if row.cells == header.cells or (row.number < header.number and _is_title(row, layout)):
