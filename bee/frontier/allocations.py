@@ -13,7 +13,7 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from bee.frontier.store import RedisStore
-from bee.model.allocation import Allocation
+from bee.model.fleet import Allocation
 from bee.model.queues import TIER_QUEUES
 from bee.model.stream_state import StreamState
 
@@ -42,6 +42,15 @@ def latest_allocation(store: RedisStore) -> Allocation | None:
 
 def recent_decisions(store: RedisStore) -> list[Allocation]:
     return [Allocation(**json.loads(text)) for text in store.redis.lrange("bee:decisions", 0, -1)]
+
+
+def consumers_and_messages(store: RedisStore) -> dict[str, tuple[int, int]]:
+    """For each tier's queue: consumers in a turn, and messages in Celery."""
+    pipeline = store.redis.pipeline(transaction=False)
+    for queue in TIER_QUEUES:
+        pipeline.zcard(f"bee:active:{queue}").llen(queue)
+    counts = iter(pipeline.execute())
+    return {queue: (next(counts), next(counts)) for queue in TIER_QUEUES}
 
 
 class Sample(NamedTuple):

@@ -11,7 +11,7 @@ from bee.frontier import allocations, registry
 from bee.frontier.metrics import Metrics
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import RedisStore
-from bee.model.allocation import Allocation
+from bee.model.fleet import Allocation
 from bee.model.jobs import ActiveJob
 from bee.model.queues import DISCOVERY, TIER_QUEUES, ULTRA_DISCOVERY, queue_of
 from bee.model.states import Engine, JobStatus, Tier

@@ -4,6 +4,27 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Allocation:
+    """The allocator's latest word, from which status pages are made."""
+
+    at: float
+    decision: str
+    reason: str
+    consumers: int
+    ceiling: int
+    quotas: dict[str, int]
+    """Consumers by queue."""
+    weights: dict[str, float]
+    backlog: dict[str, int]
+    """Open tasks of running jobs, by queue."""
+    waiting: dict[str, int]
+    """Waiting tasks by reason."""
+    pending: int
+    connections: int
+    max_connections: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class TierStatus:
     target_percent: float | None
     """What the tier is promised while all have work. Ultra has no share: it takes everything."""

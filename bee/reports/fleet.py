@@ -1,12 +1,13 @@
-"""Reading the fleet's status from Redis."""
+"""Reading the status of the fleet and its queues from Redis."""
+
+from dataclasses import dataclass
 
 from bee.frontier import metrics, registry
-from bee.frontier.allocations import latest_allocation
+from bee.frontier.allocations import consumers_and_messages, latest_allocation
 from bee.frontier.store import RedisStore
-from bee.model.allocation import Allocation
-from bee.model.fleet import FleetStatus, ScalingStatus, TierStatus, WaitStatus
+from bee.model.fleet import Allocation, FleetStatus, ScalingStatus, TierStatus, WaitStatus
 from bee.model.queues import TIER_QUEUES
-from bee.model.states import Tier, WaitReason
+from bee.model.states import TaskStatus, Tier, Verdict, WaitReason
 
 
 def read_fleet(store: RedisStore, weights: dict[Tier, float]) -> FleetStatus:
@@ -59,3 +60,30 @@ def _waits(reason: WaitReason, allocation: Allocation | None, hour: metrics.Tota
     )
     tasks = allocation.waiting.get(reason, 0) if allocation else 0
     return WaitStatus(tasks=tasks, p50=p50, p95=p95, p99=p99)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QueueStatus:
+    waiting: int
+    active: int
+    messages: int
+    completed_last_hour: int
+    failed_last_hour: int
+    mean_processing_ms: float | None
+
+
+def read_queues(store: RedisStore, allocation: Allocation | None) -> dict[str, QueueStatus]:
+    hour = metrics.last_hour(store)
+    statuses = {}
+    for queue, (active, messages) in consumers_and_messages(store).items():
+        requests = sum(metrics.bucket_counts(hour, "processing", queue))
+        seconds = hour.get(("processing", queue, metrics.SUM), 0)
+        statuses[queue] = QueueStatus(
+            waiting=max((allocation.backlog.get(queue, 0) if allocation else 0) - active, 0),
+            active=active,
+            messages=messages,
+            completed_last_hour=round(sum(hour.get(("pages", queue, v), 0) for v in Verdict)),
+            failed_last_hour=round(hour.get(("pages", queue, TaskStatus.FAILED), 0)),
+            mean_processing_ms=round(1000 * seconds / requests, 1) if requests else None,
+        )
+    return statuses

@@ -11,7 +11,7 @@ from bee.errors import Unavailable
 from bee.frontier import registry
 from bee.frontier.allocations import latest_allocation
 from bee.model.states import Engine
-from bee.reports.queues import QueueStatus, read_queues
+from bee.reports.fleet import QueueStatus, read_queues
 from bee.servers import Servers
 from bee.web.metrics import FleetCollector
 

@@ -19,7 +19,7 @@ from bee.frontier.store import RedisStore
 from bee.model.queues import DISCOVERY, TIER_QUEUES
 from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
 from bee.policy.scaling import Decision, ScalingReason
-from bee.reports.queues import read_queues
+from bee.reports.fleet import read_queues
 
 _BY_QUEUE = ["engine", "tier"]
 _OUTCOMES = (*Verdict, TaskStatus.FAILED, TaskStatus.SKIPPED)
