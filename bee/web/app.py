@@ -11,7 +11,7 @@ from bee.logs import configure_logs
 from bee.servers import Servers
 from bee.settings import Settings
 from bee.version import VERSION
-from bee.web import api, dashboard, health
+from bee.web import api, dashboard, monitoring
 from bee.web.guards import BodyLimit
 from bee.web.problems import answer_errors
 
@@ -24,7 +24,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.servers = Servers(settings, _CONNECTIONS).until_down()
     app.add_middleware(BodyLimit)
     answer_errors(app)
-    for router in (api.router, health.router, dashboard.router):
+    for router in (api.router, monitoring.router, dashboard.router):
         app.include_router(router)
     return app
 

@@ -1,9 +1,16 @@
-"""Prometheus metrics. Every label comes from a closed vocabulary."""
+"""/health and /metrics. They need no key, and so tell of no organisation, site or server.
+
+Every label of a metric comes from a closed vocabulary.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import accumulate, product
 from typing import Any
 
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -13,16 +20,64 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bee.frontier import metrics, registry
+from bee.db import schema
+from bee.errors import Unavailable
+from bee.frontier import registry
 from bee.frontier.allocations import latest_allocation
+from bee.frontier.metrics import BUCKETS, SUM, Totals, bucket_counts, totals
 from bee.frontier.store import RedisStore
 from bee.model.queues import DISCOVERY, TIER_QUEUES
 from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
 from bee.policy.scaling import Decision, ScalingReason
-from bee.reports.fleet import read_queues
+from bee.reports.fleet import QueueStatus, read_queues
+from bee.servers import Servers
 
+router = APIRouter()
 _BY_QUEUE = ["engine", "tier"]
 _OUTCOMES = (*Verdict, TaskStatus.FAILED, TaskStatus.SKIPPED)
+
+
+@dataclass(slots=True, kw_only=True)
+class Health:
+    ok: bool = False
+    postgresql: bool = False
+    """Reachable, and with this Bee's schema."""
+    redis: bool = False
+    beat: bool = False
+    workers: int = 0
+    engines: dict[str, int]
+    """Workers by the engine that they serve."""
+    queues: dict[str, QueueStatus]
+
+
+@router.head("/health", include_in_schema=False)
+@router.get("/health", responses={503: {"model": Health}})
+def health(request: Request, response: Response) -> Health:
+    """503 when no job could run."""
+    servers: Servers = request.app.state.servers
+    found = Health(engines={}, queues={})
+    database, frontier = servers.unchecked()
+    with suppress(Unavailable):
+        database.run(schema.require_current)
+        found.postgresql = True
+    with suppress(Unavailable), frontier.store.explained():
+        workers = registry.live_workers(frontier.store)
+        found.workers = len(workers)
+        found.engines = {e: sum(e in worker.limits for worker in workers) for e in Engine}
+        found.beat = registry.is_beat_alive(frontier.store)
+        found.queues = read_queues(frontier.store, latest_allocation(frontier.store))
+        found.redis = True
+    found.ok = found.postgresql and found.redis and found.workers > 0
+    response.status_code = 200 if found.ok else 503
+    return found
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(request: Request) -> Response:
+    """The whole fleet's, from Redis: scrape one API process, not each worker."""
+    store = request.app.state.servers.unchecked().frontier.store
+    with store.explained():
+        return Response(generate_latest(FleetCollector(store)), media_type=CONTENT_TYPE_LATEST)
 
 
 class FleetCollector(Collector):
@@ -31,7 +86,7 @@ class FleetCollector(Collector):
 
     def collect(self) -> Iterable[Metric]:
         yield from self._levels()
-        yield from _totals(metrics.totals(self._store))
+        yield from _counters(totals(self._store))
 
     def _levels(self) -> Iterator[Metric]:
         workers = registry.live_workers(self._store)
@@ -70,25 +125,25 @@ class FleetCollector(Collector):
             yield GaugeMetricFamily(f"bee_{name}", text, value)
 
 
-def _totals(totals: metrics.Totals) -> Iterator[Metric]:
+def _counters(counts: Totals) -> Iterator[Metric]:
     decisions = CounterMetricFamily(
         "bee_scaling_decisions", "Evaluations by the allocator.", labels=["decision", "reason"]
     )
     for pair in product(Decision, ScalingReason):
-        decisions.add_metric(pair, totals.get(("scaling_decisions", *pair), 0))
+        decisions.add_metric(pair, counts.get(("scaling_decisions", *pair), 0))
     pages = CounterMetricFamily("bee_pages", "Finished tasks.", labels=[*_BY_QUEUE, "verdict"])
     for (queue, labels), outcome in product(TIER_QUEUES.items(), _OUTCOMES):
-        pages.add_metric((*labels, outcome), totals.get(("pages", queue, outcome), 0))
+        pages.add_metric((*labels, outcome), counts.get(("pages", queue, outcome), 0))
     errors = CounterMetricFamily("bee_errors", "Failed requests.", labels=["engine", "kind"])
-    for (name, *kind), count in totals.items():
+    for (name, *kind), count in counts.items():
         if name == "errors":
             errors.add_metric(kind, count)
     yield from (decisions, pages, errors)
-    yield _histogram(totals, "consumer_lifetime", "From a consumer's first turn to its last.")
+    yield _histogram(counts, "consumer_lifetime", "From a consumer's first turn to its last.")
     yield _histogram(
-        totals, "waiting_duration", "Before a job's next request.", "reason", WaitReason
+        counts, "waiting_duration", "Before a job's next request.", "reason", WaitReason
     )
-    yield _histogram(totals, "request_duration", "Of an answer.", "engine", (*Engine, DISCOVERY))
+    yield _histogram(counts, "request_duration", "Of an answer.", "engine", (*Engine, DISCOVERY))
 
 
 def _gauge(name: str, text: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
@@ -99,13 +154,13 @@ def _gauge(name: str, text: str, labels: list[str], values: Mapping[Any, float])
 
 
 def _histogram(
-    totals: metrics.Totals, name: str, text: str, label: str = "", values: Iterable[str] = ()
+    counts: Totals, name: str, text: str, label: str = "", values: Iterable[str] = ()
 ) -> Metric:
     histogram = HistogramMetricFamily(f"bee_{name}_seconds", text, labels=[label] if label else [])
-    bounds = [*map(floatToGoString, metrics.BUCKETS), "+Inf"]
+    bounds = [*map(floatToGoString, BUCKETS), "+Inf"]
     series: list[tuple[str, ...]] = [(value,) for value in values] or [()]
     for labels in series:
-        counts = accumulate(metrics.bucket_counts(totals, name, *labels))
-        total = totals.get((name, *labels, metrics.SUM), 0)
-        histogram.add_metric(labels, list(zip(bounds, counts, strict=True)), total)
+        running = accumulate(bucket_counts(counts, name, *labels))
+        total = counts.get((name, *labels, SUM), 0)
+        histogram.add_metric(labels, list(zip(bounds, running, strict=True)), total)
     return histogram
