@@ -1,23 +1,31 @@
 """From targets and options to a draft for each domain. It touches no server."""
 
+import base64
+import ssl
 from collections.abc import Sequence
+from pathlib import Path
 
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
-from bee.model.options import Options, Pin
-from bee.service.plans import Planner, is_pin_for
-from bee.service.targets import read_targets
+from bee.model.files import read_text
+from bee.model.options import Options, Pin, WorkerOptions, parse_headers
+from bee.model.plan import Plan, Secrets, Variant
+from bee.policy.profiles import BUILT_IN, browser_headers, overlay
+from bee.policy.warnings import covered_vary
+from bee.service.targets import Target, read_targets
 from bee.settings import Settings
+
+_MAX_VARIANTS = 1000
 
 
 def draft_jobs(
     named: Sequence[str], options: Options, settings: Settings, *, is_local: bool
 ) -> list[Draft]:
-    planner = Planner.of(options, settings, is_local=is_local)
+    planner = _Planner(options, settings, is_local)
     targets = read_targets(named, options, may_read_files=is_local)
     # A pin that is silently unused would warm the wrong node and report success.
-    pins = [Pin.parse(text) for text in options.resolve]
-    if pins and not any(is_pin_for(pin, domain) for pin in pins for domain in targets):
+    pins = planner.pins
+    if pins and not any(_is_pin_for(pin, domain) for pin in pins for domain in targets):
         raise InvalidInput(
             f"Option resolve: none names the host and port of {next(iter(targets))}.", "resolve"
         )
@@ -40,3 +48,114 @@ def draft_jobs(
         )
         for domain, target in targets.items()
     ]
+
+
+class _Planner:
+    def __init__(self, options: Options, settings: Settings, is_local: bool) -> None:
+        """`is_local`: the caller is the operator, and may use this machine's files and networks."""
+        self.options, self.settings, self.is_local = options, settings, is_local
+        self.profiles = settings.profiles if is_local else {}
+        known = {*BUILT_IN, *self.profiles}
+        if not options.profile or not known.issuperset(options.profile):
+            raise InvalidInput(
+                f"Option profile: choose from {', '.join(sorted(known))}, or add one to bee.toml.",
+                "profile",
+            )
+        self.headers = _headers(options, is_local)
+        self.ca_pem = _ca_pem(options, is_local)
+        self.pins = [Pin.parse(text) for text in options.resolve]
+
+    def plan(self, domain: str, target: Target) -> Plan:
+        options, pins = self.options, self.pins
+        nodes = dict.fromkeys(pin.address for pin in pins if _is_pin_for(pin, domain))
+        profiles = dict.fromkeys(options.profile)
+        variants = [Variant(name, node) for name in profiles for node in nodes or [None]]
+        if len(variants) > _MAX_VARIANTS:
+            raise InvalidInput(f"Option resolve: at most {_MAX_VARIANTS} copies a page.", "resolve")
+        return Plan(
+            **options.model_dump(include=set(WorkerOptions.model_fields)),
+            origin=target.origin,
+            whole_site=target.whole_site,
+            probes=target.probes,
+            sitemaps=target.sitemaps,
+            variants=variants,
+            covered_vary=covered_vary(
+                [
+                    overlay(browser_headers(name, target.origin, False, options.engine), own)
+                    for name, own in self.secrets(target).site_headers.items()
+                ]
+            ),
+            pins=pins,
+            allowed_hosts=options.allow_host,
+            ca_pem=self.ca_pem,
+            allowed_networks=None if self.is_local else self.settings.allow_networks,
+            retries=self.settings.max_retries if options.retries is None else options.retries,
+        )
+
+    def secrets(self, target: Target) -> Secrets:
+        shared = {}
+        auth = self.options.auth or target.auth or (self.settings.auth if self.is_local else None)
+        if auth:
+            if ":" not in auth:
+                raise InvalidInput("BEE_AUTH must be USER:PASSWORD.", "auth")
+            shared["Authorization"] = f"Basic {base64.b64encode(auth.encode()).decode()}"
+        if self.options.user_agent:
+            shared["User-Agent"] = self.options.user_agent
+        return Secrets(
+            site_headers={
+                name: overlay(self.profiles.get(name, {}), shared, self.headers)
+                for name in self.options.profile
+            },
+            https_only=target.names_https,
+            proxy=self.options.proxy,
+        )
+
+
+def _is_pin_for(pin: Pin, domain: str) -> bool:
+    host = pin.host.removeprefix("www.")
+    return domain == (host if pin.port in (80, 443) else f"{host}:{pin.port}")
+
+
+def _headers(options: Options, is_local: bool) -> dict[str, str]:
+    lines = []
+    for line in options.header:
+        if line.startswith("@"):
+            written = map(str.strip, _read(line[1:], "header", is_local).splitlines())
+            listed = [header for header in written if header and not header.startswith("#")]
+            if not listed:  # A secret that failed to arrive would warm the login page.
+                raise InvalidInput(f"Option header: {line[1:]} holds no header.", "header")
+            lines += listed
+        else:
+            lines.append(line)
+    try:
+        return parse_headers(lines)
+    except ValueError as error:
+        raise InvalidInput(f"Option header: {error}.", "header") from None
+
+
+def _ca_pem(options: Options, is_local: bool) -> str | None:
+    """The certificates travel with the job, as its workers may be on other machines."""
+    given = options.ca_bundle
+    if given is None:
+        return None
+    pem = given if "-----BEGIN" in given else _read(given, "ca_bundle", is_local)
+    end = "-----END CERTIFICATE-----"
+    begin = "-----BEGIN CERTIFICATE-----"
+    # Only the certificates: such files also hold comments, and sometimes a private key.
+    pem = "".join(f"{begin}{part.partition(end)[0]}{end}\n" for part in pem.split(begin)[1:])
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, TypeError):
+        raise InvalidInput("Option ca_bundle: it holds no PEM certificate.", "ca_bundle") from None
+    return pem
+
+
+def _read(name: str, option: str, is_local: bool) -> str:
+    if not is_local:
+        raise InvalidInput(f"Option {option}: give the text itself, not a file's name.", option)
+    try:
+        return read_text(Path(name), option)
+    except OSError as error:
+        raise InvalidInput(
+            f"Option {option}: cannot read {name}: {error.strerror}.", option
+        ) from None
