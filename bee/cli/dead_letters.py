@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bee.cli.connection import connect
 from bee.cli.output import show, show_json
-from bee.cli.parameters import AsJson
+from bee.cli.shared import AsJson, connect
 from bee.cli.tables import table
 from bee.errors import InvalidInput
 from bee.model.dead_letter import DeadLetter

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bee.cli.connection import connect
 from bee.cli.exits import ExitStatus
 from bee.cli.following import Follower, describe_all, json_whatever_happens
 from bee.cli.output import say, show, show_jobs_as_json
-from bee.cli.parameters import AsJson, JobId, JobIds
+from bee.cli.shared import AsJson, JobId, JobIds, connect
 from bee.cli.signals import signals_deferred
 from bee.cli.tables import table
 from bee.cli.wording import job_table

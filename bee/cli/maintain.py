@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from bee.cli.connection import open_servers
 from bee.cli.exits import ExitStatus
 from bee.cli.output import show, show_json
-from bee.cli.parameters import AsJson
+from bee.cli.shared import AsJson, open_servers
 from bee.cli.tables import table
 from bee.errors import InvalidInput
 from bee.model.passes import PASSES

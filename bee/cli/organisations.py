@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bee.cli.connection import open_servers
 from bee.cli.output import show, show_json
-from bee.cli.parameters import AsJson
+from bee.cli.shared import AsJson, open_servers
 from bee.cli.tables import table
 from bee.errors import InvalidInput
 from bee.model.states import Tier

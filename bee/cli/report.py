@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bee.cli.connection import connect
 from bee.cli.output import show
-from bee.cli.parameters import JobId
+from bee.cli.shared import JobId, connect
 from bee.cli.wording import describe
 from bee.errors import InvalidInput
 from bee.reports.rows import Format, report_lines

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from bee.cli.connection import connect
 from bee.cli.options import TakesOptions, given_options
 from bee.cli.output import show, show_json
-from bee.cli.parameters import AsJson, Organisation
+from bee.cli.shared import AsJson, Organisation, connect
 from bee.cli.tables import table
 from bee.model.schedule import Schedule
 

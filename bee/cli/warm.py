@@ -10,11 +10,10 @@ from typing import Annotated
 
 import typer
 
-from bee.cli.connection import connect
 from bee.cli.following import Follower, json_whatever_happens
 from bee.cli.options import TakesOptions, given_options
 from bee.cli.output import say, show, show_jobs_as_json
-from bee.cli.parameters import AsJson, Organisation
+from bee.cli.shared import AsJson, Organisation, connect
 from bee.cli.signals import Stopped, signals_deferred
 from bee.errors import InvalidInput
 from bee.model.states import JobStatus

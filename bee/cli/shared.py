@@ -1,9 +1,19 @@
-"""The client, as every command that deals with jobs opens it."""
+"""What several commands share: arguments, options, and their way to the servers."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from bee.cli.output import relay_news, say
 
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, as `bee status` lists it.")]
+JobIds = Annotated[
+    list[str], typer.Argument(metavar="JOB", help="Ids of jobs, as `bee status` lists them.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+Organisation = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Act as this organisation, within its limits.")
+]
 if TYPE_CHECKING:
     from bee.client.bee import Bee
     from bee.servers import Servers
