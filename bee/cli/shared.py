@@ -6,6 +6,10 @@ import typer
 
 from bee.cli.output import relay_news, say
 
+if TYPE_CHECKING:
+    from bee.client.bee import Bee
+    from bee.servers import Servers
+
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, as `bee status` lists it.")]
 JobIds = Annotated[
     list[str], typer.Argument(metavar="JOB", help="Ids of jobs, as `bee status` lists them.")
@@ -14,9 +18,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standa
 Organisation = Annotated[
     str | None, typer.Option(metavar="NAME", help="Act as this organisation, within its limits.")
 ]
-if TYPE_CHECKING:
-    from bee.client.bee import Bee
-    from bee.servers import Servers
 
 
 def connect(organisation: str | None = None) -> "Bee":
