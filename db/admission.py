@@ -98,7 +98,9 @@ def add_sources(
     """Return how many were new. An index that lists itself adds nothing."""
     room = MAX_SITEMAPS - counts.sources
     if len(urls) > room:
-        counts.note(f"The site has more than {MAX_SITEMAPS:,} sitemaps; the rest were not read.")
+        counts.note_unread(
+            f"The site has more than {MAX_SITEMAPS:,} sitemaps; the rest were not read."
+        )
         urls = urls[:room]
     if not urls:
         return 0

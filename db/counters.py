@@ -12,8 +12,9 @@ from dataclasses import asdict, dataclass, field
 
 import sqlalchemy as sa
 
-from bee.db import jobs, organisations, results
-from bee.model.states import JobStatus, LeftOut, TaskStatus
+from bee.db import jobs, organisations, results, review
+from bee.model.states import WARM, JobStatus, LeftOut, TaskStatus, Verdict
+from bee.policy import causes
 from bee.policy.endings import ending, limit_notes
 from bee.policy.retry import storable
 
@@ -32,6 +33,8 @@ class JobCounters:
     max_pages: int | None
     listed: bool
     """Whether any sitemap has named a page."""
+    lacks_pages: bool
+    """Whether a sitemap was not read to its end, so that some pages were never counted."""
     last_number: int
     pages: int
     assets: int
@@ -63,13 +66,17 @@ class JobCounters:
         if sentence not in self.notes:
             self.notes.append(sentence)
 
+    def note_unread(self, sentence: str) -> None:
+        self.lacks_pages = True
+        self.note(sentence)
+
 
 _LOCK = sa.text("""
     SELECT id, engine || '.' || tier AS queue,
            (SELECT id FROM organisations
             WHERE id = organisation_id AND credits IS NOT NULL) AS payer,
            ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
-           robots IS NOT NULL AS robots_read, max_pages, listed,
+           robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, verdicts, varies, shortest_ttl,
            left_out, notes
@@ -77,7 +84,8 @@ _LOCK = sa.text("""
 """)
 _SAVE = sa.text("""
     UPDATE jobs j SET
-        listed = t.listed, last_number = t.last_number, pages = t.pages, assets = t.assets,
+        listed = t.listed, lacks_pages = t.lacks_pages,
+        last_number = t.last_number, pages = t.pages, assets = t.assets,
         sources = t.sources, open_sources = t.open_sources,
         waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
         completed = t.completed, failed = t.failed, skipped = t.skipped,
@@ -128,6 +136,30 @@ def _finish(connection: sa.Connection, counts: JobCounters) -> None:
         status, reason = ending(reasons, counts.left_out, strays, counts.notes)
     for note in limit_notes(counts.left_out, strays):
         counts.note(note)
+    _end(connection, counts, status, reason)
+
+
+def fail_unless_ended(connection: sa.Connection, job_id: str, reason: str) -> None:
+    with locked(connection, [job_id]) as by_id:
+        for counts in by_id.values():
+            if not counts.ended:
+                _end(connection, counts, JobStatus.FAILED, reason)
+
+
+def _end(
+    connection: sa.Connection, counts: JobCounters, status: JobStatus, reason: str | None
+) -> None:
+    """Some faults show only in all of a job's pages together."""
+    if any(counts.verdicts.get(verdict) for verdict in WARM):
+        for verdict, tasks in review.demote_shared_redirects(connection, counts.id, counts.pages):
+            counts.verdicts[verdict] -= tasks
+            counts.verdicts[Verdict.NOT_WARMING] = (
+                counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
+            )
+        if pages := review.pages_if_all_alike(connection, counts.id):
+            counts.note(causes.all_alike(pages))
+    for advice in causes.advice(results.reasons(connection, counts.id, of_warm_too=True)):
+        counts.note(advice)
     jobs.end_unless_ended(connection, counts.id, status, reason)
     counts.ended = True
 

@@ -36,8 +36,8 @@ _UNDER_THEIR_CLAIMS = """
         json_to_recordset(:claims) AS (job text, number int, claim bigint),
         json_to_recordset(:results) AS (
             status text, reason text, http_status smallint, cache text, cold_ms real,
-            warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, edge text,
-            ttl bigint, vary text, redirects jsonb, progress jsonb, attempted boolean,
+            warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, digest bigint,
+            edge text, ttl bigint, vary text, redirects jsonb, progress jsonb, attempted boolean,
             crashed boolean, failed_at float, retry_in float, trace text)) r
     WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
 """
@@ -47,7 +47,7 @@ _RECORD_TASKS = sa.text(f"""
             http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
             cold_ttfb_ms = r.cold_ttfb_ms, warm_ttfb_ms = r.warm_ttfb_ms, size = r.size,
             edge = r.edge, ttl = r.ttl, vary = r.vary, redirects = r.redirects,
-            progress = r.progress,
+            digest = r.digest, progress = r.progress,
             history = CASE WHEN r.failed_at IS NULL THEN t.history
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
@@ -79,12 +79,14 @@ def record_if_claimed(
 ) -> Recorded:
     recorded = Recorded(set(), [], list(jobs.values()))
     discoveries: dict[str, Discoveries] = defaultdict(Discoveries)
-    for outcome in _write(connection, outcomes):
+    # An ended job is fixed, or its gate could flip after the command has exited.
+    unended = {counts.id for counts in jobs.values() if not counts.ended}
+    for outcome in _write(connection, [o for o in outcomes if o.stream.job_id in unended]):
         counts = jobs[outcome.stream.job_id]
         _count(counts, outcome)
         if outcome.result.status == TaskStatus.PENDING:
             recorded.changed_jobs.add(counts.id)
-        if outcome.discoveries and not counts.ended:
+        if outcome.discoveries:
             discoveries[counts.id].pages.extend(outcome.discoveries.pages)
             discoveries[counts.id].omissions.extend(outcome.discoveries.omissions)
             discoveries[counts.id].early_results.extend(outcome.discoveries.early_results)
@@ -154,7 +156,7 @@ def _count(counts: JobCounters, outcome: Outcome) -> None:
         counts.open_sources -= result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
         counts.waiting_sources += result.status == TaskStatus.WAITING
         if result.status == TaskStatus.FAILED and result.reason:
-            counts.note(result.reason)
+            counts.note_unread(result.reason)
         return
     counts.waiting += result.status == TaskStatus.WAITING
     counts.completed += result.status == TaskStatus.COMPLETED
@@ -169,7 +171,8 @@ def _count(counts: JobCounters, outcome: Outcome) -> None:
         counts.varies = sorted({*counts.varies, *map(str.strip, result.vary.split(","))})
     # A copy that was already there shows only what is left of its TTL.
     if result.ttl is not None and result.cache in (Verdict.WARMED, Verdict.UNVERIFIED):
-        counts.shortest_ttl = min(result.ttl, counts.shortest_ttl or result.ttl)
+        shortest = counts.shortest_ttl
+        counts.shortest_ttl = result.ttl if shortest is None else min(shortest, result.ttl)
 
 
 def _claim_untouched(

@@ -25,11 +25,12 @@ TASKS_AS_REPORTED = """(
 PAGE_OF_TASK = """LATERAL (
     SELECT url, found_on FROM pages WHERE job_id = t.job_id AND number = t.number LIMIT 1
 )"""
+_IS_NOT_WARM = f"coalesce(cache, '') <> ALL('{{{','.join(WARM)}}}')"
 _FILTERS: dict[Filter | None, str] = {
     None: "true",
     "broken": "status = 'failed' AND attempts > 0",
     "slow": f"greatest(cold_ms, warm_ms) >= {SLOW_MS}",
-    "not_warm": f"status <> 'skipped' AND coalesce(cache, '') <> ALL('{{{','.join(WARM)}}}')",
+    "not_warm": f"(status <> 'skipped' OR reason = 'cancelled') AND {_IS_NOT_WARM}",
 }
 
 
@@ -100,7 +101,7 @@ def latest_error(connection: sa.Connection, job_id: str) -> str | None:
     return error
 
 
-def reasons(connection: sa.Connection, job_id: str, limit: int = 50) -> list[Reason]:
+def reasons(connection: sa.Connection, job_id: str, *, of_warm_too: bool = False) -> list[Reason]:
     rows = connection.execute(
         sa.text(f"""
             SELECT outcome, reason, tasks, url FROM (
@@ -108,9 +109,10 @@ def reasons(connection: sa.Connection, job_id: str, limit: int = 50) -> list[Rea
                        min(number) AS number
                 FROM {TASKS_AS_REPORTED} t
                 WHERE reason IS NOT NULL AND status IN ('completed', 'failed', 'skipped')
-                GROUP BY 1, 2, 3 ORDER BY tasks DESC, number LIMIT :limit
+                  AND (:of_warm_too OR {_IS_NOT_WARM})
+                GROUP BY 1, 2, 3 ORDER BY tasks DESC, number LIMIT 50
             ) t, {PAGE_OF_TASK} p ORDER BY tasks DESC, number
         """),
-        {"job": job_id, "limit": limit},
+        {"job": job_id, "of_warm_too": of_warm_too},
     )
     return [Reason(*row) for row in rows]

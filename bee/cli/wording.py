@@ -24,7 +24,7 @@ _LEFT_OUT_WORDS: dict[str, str] = {
 
 
 def tasks_done(summary: JobSummary) -> int:
-    return sum(summary.tasks[status] for status in _ENDED_TASKS)
+    return sum(summary.tasks[status] for status in _ENDED_TASKS) - summary.cancelled
 
 
 def describe(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
@@ -78,7 +78,7 @@ def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:
 def _counts(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
     counts: dict[str, int] = {verdict: summary.cache.get(verdict, 0) for verdict in Verdict}
     counts |= {status: summary.tasks[status] for status in (TaskStatus.FAILED, TaskStatus.SKIPPED)}
-    counts["to do"] = summary.tasks["total"] - tasks_done(summary)
+    counts["to do"] = summary.tasks["total"] - tasks_done(summary) - summary.cancelled
     for outcome, count in counts.items():
         if count or (outcome in _ALWAYS_COUNTED and not summary.dry_run):
             yield _count_line(count, outcome.replace("_", " "))
@@ -107,6 +107,7 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
     if summary.reason:
         yield summary.reason
     (warm, counted), skipped = Warmth.of(summary), summary.tasks[TaskStatus.SKIPPED]
+    skipped -= summary.cancelled
     if summary.dry_run:
         yield "This was a dry run: nothing was warmed."
     elif warm:

@@ -2,7 +2,10 @@
 
 import socket
 import time
+import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -21,6 +24,7 @@ Sink = Callable[[int, Mapping[str, str]], IO[bytes] | None]
 """Given the status and headers, returns a file for the unpacked body, or None to drop it."""
 
 _ABORT = -1
+_LONGEST_BLANK = 256
 _CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\n")
 
 
@@ -34,6 +38,8 @@ class Transfer:
         self._status = self._size = 0
         self._headers: dict[str, str] = {}
         self._ttfb_ms = 0.0
+        self._digest: int | None = None
+        self._start = b""
         self._file: IO[bytes] | None = None
         self._packed: IO[bytes] | None = None
         self._error: Exception | None = None
@@ -61,7 +67,10 @@ class Transfer:
             raise faults.cut_short(request)
         if self._file and self._packed:
             self._unpack(self._packed, self._file)
-        return Response(self._status, self._headers, self._ttfb_ms, self._elapsed_ms(), self._size)
+        times = self._ttfb_ms, self._elapsed_ms()
+        return Response(
+            self._status, self._headers, *times, self._size, self._digest, self._is_blank()
+        )
 
     def close(self) -> None:
         if self._packed:
@@ -105,6 +114,7 @@ class Transfer:
             return
         self._status, self._headers, self._ttfb_ms = status, headers, self._elapsed_ms()
         faults.raise_if_the_proxy_refused(self._request, status)
+        self._digest = 0 if "html" in headers.get("content-type", "").lower() else None
         self._file = self._sink(status, headers) if self._sink else None
         if self._file and "content-encoding" in headers:
             # libcurl has no zstd, and would also unpack the bodies that nobody reads.
@@ -117,9 +127,20 @@ class Transfer:
             length = self._headers.get("content-length", "")
             self._check_size(float(length) if length.isdecimal() else 0)
         self._size = self._write(file, self._size, chunk)
+        if self._digest is not None:
+            self._digest = zlib.crc32(chunk, self._digest)
+            self._start += chunk if self._size <= _LONGEST_BLANK else b""
+
+    def _is_blank(self) -> bool:
+        if self._digest is None or self._size > _LONGEST_BLANK:
+            return False
+        with suppress(FetchError):
+            self._unpack(BytesIO(self._start), text := BytesIO())
+            return not text.getvalue().removeprefix(b"\xef\xbb\xbf").strip()
+        return False
 
     def _unpack(self, packed: IO[bytes], file: IO[bytes]) -> None:
-        encoding = self._headers["content-encoding"].lower()
+        encoding = self._headers.get("content-encoding", "").lower()
         packed.seek(0)
         # Servers label a file named .gz as gzip even when they have already unpacked it.
         if not self._size or (encoding in ("gzip", "x-gzip") and packed.read(2) != b"\x1f\x8b"):

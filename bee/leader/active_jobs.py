@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 import sqlalchemy as sa
 
-from bee.db import health, job_views, jobs, outcomes, results
+from bee.db import counters, health, job_views, jobs, outcomes, results
 from bee.db.database import Database
 from bee.frontier import due_timer, registry
 from bee.frontier.streams import Frontier, streams_of
@@ -143,7 +143,7 @@ def _advanced(connection: sa.Connection, records: list[ActiveJob]) -> list[Activ
     stops = {job.id: reason for job in records if (reason := _reason_to_stop(job))}
     late = sorted(stops)
     for job_id in late:
-        jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, stops[job_id])
+        counters.fail_unless_ended(connection, job_id, stops[job_id])
     due = [job.id for job in records if job.status == JobStatus.PENDING and job.start_at <= job.now]
     if due:
         jobs.start_those_due(connection, due)
@@ -168,4 +168,4 @@ def _fail_for_site(connection: sa.Connection, job: ActiveJob, down_for: float) -
     reason = (
         f"{job.domain} stayed down for {duration(down_for)} ({cause}). Warm it when it is back."
     )
-    jobs.end_unless_ended(connection, job.id, JobStatus.FAILED, reason)
+    counters.fail_unless_ended(connection, job.id, reason)

@@ -45,6 +45,10 @@ class Response:
     total_ms: float
     size: int
     """Bytes of body on the wire."""
+    digest: int | None = None
+    """For HTML, a checksum of those bytes."""
+    is_blank: bool = False
+    """Whether it is HTML of nothing but white space."""
 
 
 class Fault(StrEnum):

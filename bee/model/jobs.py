@@ -71,6 +71,7 @@ class ReportedJob(JobCounts):
     crawl_delay: float | None
     dry_run: bool
     min_warm: float | None
+    lacks_pages: bool
     reason: str | None
     verdicts: dict[str, int]
     varies: list[str]

@@ -84,6 +84,7 @@ class WorkerOptions(BaseModel):
     )
     include: Repeatable = _option([], "GLOB", "Only URLs whose path and query match.")
     exclude: Repeatable = _option([], "GLOB", "No URL whose path and query match.")
+    expect: Repeatable = _option([], "TEXT", "Each HTML page must contain it.")
     assets: bool = _option(False, None, "Also styles, scripts, images and fonts.")
     insecure: bool = _option(False, None, "Accept any certificate.")
     ignore_robots: bool = _option(False, None, "For your own site. Lanes still apply.")

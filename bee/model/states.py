@@ -50,6 +50,21 @@ class Verdict(StrEnum):
 WARM = (Verdict.ALREADY_WARM, Verdict.WARMED)
 
 
+class CacheState(StrEnum):
+    """What one answer's headers say of how it was served."""
+
+    HIT = "hit"
+    DOUBTFUL = "doubtful"
+    """Called a hit by a cache that says the same of a stale or revalidated copy, as this may be."""
+    REVALIDATED = "revalidated"
+    """From the cache, once the origin had been asked."""
+    STALE = "stale"
+    MISS = "miss"
+    PASS = "pass"
+    """The cache is set not to handle this page."""
+    NO_SIGN = "no_sign"
+
+
 class WaitReason(StrEnum):
     DOMAIN_DELAY = "domain_delay"
     CONCURRENCY_LIMIT = "concurrency_limit"

@@ -38,7 +38,7 @@ class JobSummary:
     """What the job is doing or waiting for, in a sentence."""
     seconds_left: float | None
     warm_percent: float | None
-    """`already_warm` and `warmed`, over all tasks that were not skipped."""
+    """`already_warm` and `warmed`, over all tasks but those skipped on purpose."""
     min_warm: float | None
     gate_passed: bool | None
     """None without `min_warm`, and until the job ends."""
@@ -46,21 +46,26 @@ class JobSummary:
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    cancelled: int = 0
+    """Of the skipped tasks, those that a cancel cut off. They count as not warm."""
 
 
 class Warmth(NamedTuple):
-    """Tasks that are proven warm, and all that count: those that were not skipped."""
+    """Tasks that are proven warm, and all that count: those not skipped on purpose."""
 
     warm: int
     counted: int
 
     @classmethod
-    def from_counts(cls, tasks: Mapping[str, int], cache: Mapping[str, int]) -> Self:
-        return cls(sum(cache[verdict] for verdict in WARM), tasks["total"] - tasks["skipped"])
+    def from_counts(
+        cls, tasks: Mapping[str, int], cache: Mapping[str, int], cancelled: int
+    ) -> Self:
+        counted = tasks["total"] - tasks["skipped"] + cancelled
+        return cls(sum(cache[verdict] for verdict in WARM), counted)
 
     @classmethod
     def of(cls, *jobs: JobSummary) -> Self:
-        each = [cls.from_counts(job.tasks, job.cache) for job in jobs]
+        each = [cls.from_counts(job.tasks, job.cache, job.cancelled) for job in jobs]
         return cls(sum(one.warm for one in each), sum(one.counted for one in each))
 
 

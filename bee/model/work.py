@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from bee.model.states import LeftOut, TaskStatus, Verdict
+from bee.model.states import CacheState, LeftOut, TaskStatus, Verdict
 
 
 class Kind(StrEnum):
@@ -43,12 +43,27 @@ class Claim(NamedTuple):
     token: int
 
 
+class Answer(NamedTuple):
+    """What a later check is compared with."""
+
+    state: CacheState
+    age: int | None
+    seconds: float
+    """To its first byte."""
+
+
 @dataclass(frozen=True, slots=True)
 class AttemptState:
     """How far one attempt has come. Each hop and each check takes a lane of its own."""
 
     redirects: tuple[str, ...] = ()
     misses: int = 0
+    """Answers that did not prove the page warm."""
+    answers: tuple[Answer, ...] = ()
+    other_agent: bool = False
+    """The next check goes under a User-Agent that the cache has never seen."""
+    asks_akamai: bool = False
+    """The next check asks Akamai for its status."""
     cold_ms: float | None = None
     cold_ttfb_ms: float | None = None
     headers: tuple[tuple[str, str], ...] = ()
@@ -92,6 +107,7 @@ class Result:
     cold_ttfb_ms: float | None = None
     warm_ttfb_ms: float | None = None
     size: int | None = None
+    digest: int | None = None
     edge: str | None = None
     ttl: int | None = None
     vary: str | None = None

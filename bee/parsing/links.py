@@ -74,7 +74,7 @@ def find_links(
     """Each HTTP URL once, on any host. `url` is where the body came from, after redirects."""
     if not has_links(content_type, assets=assets):
         return []
-    text, encoding = webencodings.decode(body[:MAX_PARSED_BYTES], _declared(body, content_type))
+    text, encoding = decode_page(body, content_type)
     if _media_type(content_type) == _CSS_TYPE:
         references = (Link(found, Place.BODY, True) for found in css_references(text))
         return _resolve(references, url, webencodings.UTF8)
@@ -90,6 +90,10 @@ def find_links(
         url,
         encoding,
     )
+
+
+def decode_page(body: bytes, content_type: str) -> tuple[str, webencodings.Encoding]:
+    return webencodings.decode(body[:MAX_PARSED_BYTES], _declared(body, content_type))
 
 
 def _declared(body: bytes, content_type: str) -> webencodings.Encoding:

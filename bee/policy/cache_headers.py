@@ -1,25 +1,24 @@
-"""What a response's headers say of the cache nearest the visitor."""
+"""What a response's headers say of the caches that it came through."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from bee.model.states import CacheState
 from bee.policy.cache_signs import (
     CONTROLS,
     EDGES,
     NGINX_WORDS,
     NOT_SIGNS,
     SIGNS,
-    CacheState,
     Layer,
     Sign,
     Syntax,
+    Trust,
 )
-
-__all__ = ["CacheState", "Reading", "read_cache"]
 
 _MAX_WORD_LENGTH = 80
 _STORING_DIRECTIVES = frozenset({"no-store", "private", "no-cache", "s-maxage", "max-age"})
@@ -31,73 +30,101 @@ _quoted = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _remark = re.compile(r"\([^()]*+\)")
 _leading_word = re.compile(r"[\w-]*").match
 _leading_number = re.compile(r'"?(-?[0-9]{1,18})').match
+_via_codes = re.compile(r"\[(?:u.)?c(.)s.f.[^\]]*\]")
+_MOST_MEMBERS = 10
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Reading:
     state: CacheState
-    word: str | None = None
-    """The header that decided, such as "CF-Cache-Status: DYNAMIC"."""
-    cause: str | None = None
-    """Why the response cannot be stored. None when it came from a cache."""
-    edge: str | None = None
-    ttl: int | None = None
+    """By the outermost cache that handles the page."""
+    inner_hit: str | None
+    """The header of a cache that had the page, behind one that did not."""
+    cause: str | None
+    """Why the response cannot be stored. None when it is called a hit."""
+    age: int | None
+    is_fresh: bool
+    """Whether its headers give it a lifetime, and some of that is left."""
+    ttl: int | None
     """Seconds of freshness left, where the headers tell."""
-    vary: str | None = None
-    """Header names: lower-case, sorted and joined by commas."""
+    vary: list[str]
+    """Header names, in lower case and sorted."""
+    edge: str | None
+    is_akamai: bool
 
 
 class _Status(NamedTuple):
     state: CacheState
-    word: str | None = None
-    layer: Layer = Layer.APPLICATION
-    ttl: int | None = None
+    shown: str
+    sign: Sign
+    ttl: int | None
 
 
 def read_cache(headers: Mapping[str, str]) -> Reading:
     """Read headers whose names are in lower case, in the order received."""
     age = _number(headers.get("age", ""))
-    state, word, _, ttl = _nearest_status(headers, age)
-    varies = sorted(set(headers.get("vary", "").lower().replace(",", " ").split()))
+    vary = sorted(set(headers.get("vary", "").lower().replace(",", " ").split()))
     directives = _directives(headers)
     lifetime = _lifetime(directives, headers)
-    obstacle = _obstacle(directives, lifetime, "set-cookie" in headers, "*" in varies)
+    obstacle = _obstacle(directives, lifetime, "set-cookie" in headers, "*" in vary)
+    statuses = _outermost_first(headers)
+    if obstacle == "max-age=0" and any(status.sign.hides_lifetime for status in statuses):
+        obstacle = lifetime = None
+    left = None if lifetime is None else lifetime - max(age or 0, 0)
+    is_fresh = left is not None and left > 0 and directives.get("no-cache") != ""
+    is_expired = not is_fresh and (left is not None or obstacle not in (None, "Set-Cookie"))
+
+    def state_of(status: _Status) -> CacheState:
+        doubts = {Trust.UNLESS_EXPIRED: is_expired, Trust.IF_FRESH: not is_fresh}
+        # With no Age, no check could tell more. The caches that are vague all send one.
+        if status.state == CacheState.HIT and age is not None and doubts.get(status.sign.trust):
+            return CacheState.DOUBTFUL
+        return status.state
+
+    # A cache that passes a page by leaves the verdict to the next one in.
+    handling = [status for status in statuses if status.state != CacheState.PASS]
+    state = state_of(handling[0]) if handling else CacheState.NO_SIGN
+    holder = handling[0] if handling and handling[0] is not statuses[0] else None
+    if state == CacheState.MISS:
+        # An application's own cache is at the origin, which the cache in front is there to spare.
+        inner = (status for status in handling if status.sign.layer > Layer.APPLICATION)
+        holder = next((status for status in inner if status.state != CacheState.MISS), None)
 
     cause = None if state in (CacheState.HIT, CacheState.STALE) else obstacle
-    if state == CacheState.UNCACHEABLE:
+    if statuses and not handling:
+        state, word = CacheState.PASS, statuses[0].shown
         cause = f"{obstacle} ({word})" if obstacle else word
+    ttl = handling[0].ttl if handling else None
     # A cache that stores a response against its headers keeps it for a time of its own.
-    elif ttl is None and lifetime is not None and obstacle is None:
-        ttl = lifetime - max(age or 0, 0)
-    ttl = None if ttl is None else max(ttl, 0)
-    return Reading(state, word, cause, _edge(headers), ttl, ",".join(varies) or None)
+    if ttl is None and obstacle is None and state != CacheState.PASS:
+        ttl = left
+    return Reading(
+        state=state,
+        inner_hit=holder.shown if holder and state_of(holder) == CacheState.HIT else None,
+        cause=cause,
+        age=age,
+        is_fresh=is_fresh,
+        ttl=None if ttl is None else max(ttl, 0),
+        vary=vary,
+        edge=_edge(headers),
+        is_akamai=_is_akamai(headers),
+    )
 
 
-def _nearest_status(headers: Mapping[str, str], age: int | None) -> _Status:
-    nearest = None
-    for name in headers:
-        if "cache" in name or name in _SIGNS_BY_HEADER:
-            status = _status_in(name, headers)
-            # Proxies add their headers after those they received, which settles a tie.
-            if status and (nearest is None or status.layer >= nearest.layer):
-                nearest = status
-    # A proxy passes on an inner layer's Age with its own miss. An application has no inner
-    # layer, so there an Age shows that its miss was stored by a cache that does not sign.
-    from_application = nearest and nearest.layer == Layer.APPLICATION
-    if age and age > 0 and (not nearest or (from_application and nearest.state == CacheState.MISS)):
-        return _Status(CacheState.HIT, f"Age: {age}")
-    if nearest:
-        return nearest
-    return _Status(CacheState.POSSIBLE if age == 0 or "via" in headers else CacheState.NO_SIGN)
+def _outermost_first(headers: Mapping[str, str]) -> list[_Status]:
+    # Proxies add their headers after those they received, which settles a tie.
+    names = [name for name in reversed([*headers]) if "cache" in name or name in _SIGNS_BY_HEADER]
+    found = [status for name in names for status in _statuses_in(name, headers)]
+    return sorted(found, key=lambda status: -status.sign.layer)
 
 
-def _status_in(name: str, headers: Mapping[str, str]) -> _Status | None:
-    for sign in _signs_for(name):
-        if sign.beside is None or sign.beside in headers:
-            word, shown, ttl = _READERS[sign.syntax](_nearest_member(sign, headers[name]))
-            if state := sign.words.get(word):
-                return _Status(state, f"{sign.header}: {shown[:_MAX_WORD_LENGTH]}", sign.layer, ttl)
-    return None
+def _statuses_in(name: str, headers: Mapping[str, str]) -> Iterator[_Status]:
+    signs = [sign for sign in _signs_for(name) if sign.beside is None or sign.beside in headers]
+    if not signs:
+        return
+    for word, shown, ttl in _READERS[signs[0].syntax](signs[0], headers[name]):
+        if sign := next((sign for sign in signs if word in sign.words), None):
+            yield _Status(sign.words[word], f"{sign.header}: {shown[:_MAX_WORD_LENGTH]}", sign, ttl)
 
 
 @lru_cache(maxsize=256)
@@ -105,44 +132,74 @@ def _signs_for(name: str) -> tuple[Sign, ...]:
     if name in _SIGNS_BY_HEADER:
         return _SIGNS_BY_HEADER[name]
     if name.startswith("x-") and name not in NOT_SIGNS:
-        return (Sign(name[:_MAX_WORD_LENGTH].title(), Layer.PROXY, NGINX_WORDS),)
+        title = name[:_MAX_WORD_LENGTH].title()
+        return (Sign(title, Layer.PROXY, NGINX_WORDS, trust=Trust.UNLESS_EXPIRED),)
     return ()
-
-
-def _nearest_member(sign: Sign, value: str) -> str:
-    # Quoted strings and remarks may hold commas, and never hold the status.
-    members = _remark.sub("", _quoted.sub('""', value)).strip(", \t").split(",")
-    return members[0 if sign.edge_first else -1].strip()
 
 
 class _Member(NamedTuple):
     word: str
     shown: str
+    """Without ids and names of servers, which would keep equal causes from being grouped."""
     ttl: int | None = None
 
 
-def _read_words(member: str) -> _Member:
-    word = found[0] if (found := _leading_word(member)) else ""
-    # What follows "from" names a server, and would keep equal causes from being grouped.
-    return _Member(word.lower(), member.partition(" from ")[0])
+def _members(sign: Sign, value: str) -> list[str]:
+    """The one nearest the visitor first. Commas within quotes and remarks part nothing."""
+    plain = _remark.sub("", _quoted.sub(lambda text: re.sub("[,;]", " ", text[0]), value))
+    members = [member.strip() for member in plain.split(",")]
+    return (members if sign.edge_first else members[::-1])[:_MOST_MEMBERS]
 
 
-def _read_ids(member: str) -> _Member:
-    return _Member(str(sum(part.isdigit() for part in member.split())), member)
+def _read_words(sign: Sign, value: str) -> Iterator[_Member]:
+    for member in _members(sign, value):
+        word = found[0] if (found := _leading_word(member)) else ""
+        yield _Member(word.lower(), member.partition(" from ")[0])
 
 
-def _read_structured(member: str) -> _Member:
-    parameters = _pairs(member.lower().split(";")[1:])
-    ttl = _number(parameters.get("ttl", ""))
-    if parameters.get("hit", "?0") == "?0":
-        word = f"fwd={parameters.get('fwd')}"
-        return _Member(word, word, ttl)
-    stale = (ttl is not None and ttl < 0) or parameters.get("fwd") == "stale"
-    word = "stale" if stale else "hit"
-    return _Member(word, word, ttl)
+def _read_ids(sign: Sign, value: str) -> Iterator[_Member]:
+    for member in _members(sign, value):
+        count = sum(part.isdigit() for part in member.split())
+        yield _Member(str(count), "a hit" if count == 2 else "a miss")
 
 
-_READERS = {Syntax.WORDS: _read_words, Syntax.IDS: _read_ids, Syntax.STRUCTURED: _read_structured}
+def _read_structured(sign: Sign, value: str) -> Iterator[_Member]:
+    # Netlify lists its edge first, against the RFC.
+    for member in sorted(_members(sign, value), key=lambda one: "netlify edge" not in one.lower()):
+        name, *rest = member.split(";")
+        parameters = _pairs([part.lower() for part in rest])
+        ttl, forward = _number(parameters.get("ttl", "")), parameters.get("fwd")
+        if parameters.get("hit", "?0") == "?0":
+            word = "revalidated" if parameters.get("fwd-status") == "304" else f"fwd={forward}"
+        else:
+            word = "stale" if (ttl is not None and ttl < 0) or forward == "stale" else "hit"
+        yield _Member(word, f"{name}; {word}", ttl)
+
+
+def _read_via(_: Sign, value: str) -> Iterator[_Member]:
+    for codes in [*_via_codes.finditer(value)][::-1]:
+        yield _Member(codes[1].lower().replace(" ", "-"), codes[0])
+
+
+def _read_trace(sign: Sign, value: str) -> Iterator[_Member]:
+    """The full format starts with the request, and lists the page's ESI parts after it."""
+    steps = re.findall(r"[\w-]+", value.partition(";")[0].rpartition(": ")[2].lower())
+    if word := next((word for word in sign.words if word in steps), None):
+        yield _Member(word, "/".join(steps))
+
+
+_READERS = {
+    Syntax.WORDS: _read_words,
+    Syntax.IDS: _read_ids,
+    Syntax.STRUCTURED: _read_structured,
+    Syntax.VIA: _read_via,
+    Syntax.TRACE: _read_trace,
+}
+
+
+def _is_akamai(headers: Mapping[str, str]) -> bool:
+    told = f"{headers.get('server')} {headers.get('server-timing')}".lower()
+    return "akamai" in told or "ak_p;" in told or any("akamai" in name for name in headers)
 
 
 def _directives(headers: Mapping[str, str]) -> Mapping[str, str]:

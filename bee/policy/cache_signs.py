@@ -4,17 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
-
-class CacheState(StrEnum):
-    HIT = "hit"
-    MISS = "miss"
-    """Came from further in, because it was absent or had expired."""
-    STALE = "stale"
-    UNCACHEABLE = "uncacheable"
-    """By the cache's own word."""
-    POSSIBLE = "possible"
-    """No status header, but a proxy is there: worth one more look."""
-    NO_SIGN = "no_sign"
+from bee.model.states import CacheState
 
 
 class Layer(IntEnum):
@@ -34,7 +24,21 @@ class Syntax(StrEnum):
     IDS = "ids"
     """Varnish's transaction ids. The word is how many there are."""
     STRUCTURED = "structured"
-    """RFC 9211. The word is `hit`, `stale` or the `fwd` parameter."""
+    """RFC 9211. The word is `hit`, `stale`, `revalidated` or the `fwd` parameter."""
+    VIA = "via"
+    """Traffic Server's codes, as in `[cHs f ]`. The word is the letter after `c`."""
+    TRACE = "trace"
+    """Symfony's steps, as in `stale/valid/store`. The word is the one that tells most."""
+
+
+class Trust(StrEnum):
+    """What a cache's word for a hit is worth."""
+
+    ALWAYS = "always"
+    """It has other words for a stale and a revalidated copy."""
+    UNLESS_EXPIRED = "unless expired"
+    IF_FRESH = "if fresh"
+    """Without a lifetime it revalidates every time, and calls that a hit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,43 +47,66 @@ class Sign:
     layer: Layer
     words: Mapping[str, CacheState]
     syntax: Syntax = Syntax.WORDS
+    trust: Trust = Trust.ALWAYS
     edge_first: bool = False
     """In a list, the member nearest the visitor comes first. Most caches append theirs."""
     beside: str | None = None
     """Applies only with this other header, as many vendors share the name X-Cache."""
+    hides_lifetime: bool = False
+    """It keeps its own lifetime to itself, and tells browsers `max-age=0`."""
 
 
-def _words(hit: str, miss: str, stale: str = "", uncacheable: str = "") -> Mapping[str, CacheState]:
-    groups = {
-        CacheState.HIT: hit,
-        CacheState.MISS: miss,
-        CacheState.STALE: stale,
-        CacheState.UNCACHEABLE: uncacheable,
-    }
-    return {word: state for state, words in groups.items() for word in words.split()}
+def _words(**words_by_state: str) -> Mapping[str, CacheState]:
+    groups = ((CacheState(name.rstrip("_")), words) for name, words in words_by_state.items())
+    return {word: state for state, words in groups for word in words.split()}
 
 
-NGINX_WORDS = _words("hit revalidated", "miss expired", "stale updating", "bypass")
+NGINX_WORDS = _words(
+    hit="hit",
+    revalidated="revalidated revalidate",
+    stale="stale updating",
+    miss="miss expired",
+    pass_="bypass",
+)
 """Also spoken by any `X-...Cache...` header that has no row."""
 
-_CLOUDFLARE = {**NGINX_WORDS, **_words("", "", uncacheable="dynamic none unknown")}
-_CLOUDFRONT = _words("hit refreshhit", "miss")
-_FASTLY = _words("hit", "miss", "hit-stale", "pass")
-_AKAMAI = _words("hit refreshhit", "miss refreshmiss", "hitstale", "notcacheable")
+_CLOUDFLARE = {**NGINX_WORDS, **_words(pass_="dynamic none unknown")}
+_CLOUDFRONT = _words(hit="hit", revalidated="refreshhit", miss="miss")
+_FASTLY = _words(hit="hit", stale="hit-stale", miss="miss", pass_="pass")
+_AKAMAI = _words(
+    hit="hit",
+    revalidated="refreshhit",
+    stale="hitstale",
+    miss="miss refreshmiss",
+    pass_="notcacheable",
+)
 _AKAMAI_AND_AZURE = _words(
-    "tcp_hit tcp_mem_hit tcp_ims_hit tcp_refresh_hit tcp_remote_hit",
-    "tcp_miss tcp_refresh_miss",
-    "tcp_refresh_fail_hit",
-    "private_nostore config_nocache",
+    hit="tcp_hit tcp_mem_hit tcp_ims_hit tcp_remote_hit",
+    revalidated="tcp_refresh_hit",
+    stale="tcp_refresh_fail_hit",
+    miss="tcp_miss tcp_refresh_miss",
+    pass_="private_nostore config_nocache",
 )
 # Unlike nginx, Vercel and Next.js say REVALIDATED of a page that was rendered afresh.
-_VERCEL = _words("hit prerender", "miss revalidated", "stale", "bypass")
+_VERCEL = _words(hit="hit prerender", stale="stale", miss="miss revalidated", pass_="bypass")
 _RFC_9211 = _words(
-    "hit",
-    "fwd=miss fwd=uri-miss fwd=vary-miss fwd=stale fwd=partial fwd=request",
-    "stale",
-    "fwd=bypass fwd=method",
+    hit="hit",
+    revalidated="revalidated",
+    stale="stale",
+    miss="fwd=miss fwd=uri-miss fwd=vary-miss fwd=stale fwd=partial fwd=request",
+    pass_="fwd=bypass fwd=method",
 )
+_TRAFFIC_SERVER = _words(hit="h r", revalidated="s", miss="m a", pass_="-")
+_SYMFONY = _words(
+    hit="fresh",
+    revalidated="valid",
+    stale="stale-while-revalidate stale-if-error",
+    miss="miss invalid reload stale",
+    pass_="pass",
+)
+_LITESPEED = _words(hit="hit", miss="miss", pass_="bkn")
+_ANY_PROXY = {**NGINX_WORDS, **_CLOUDFRONT, **_FASTLY}
+_VAGUE = Trust.UNLESS_EXPIRED
 
 # Of the rows for one header, the first that knows the word applies.
 SIGNS = (
@@ -88,19 +115,29 @@ SIGNS = (
     Sign("Akamai-Cache-Status", Layer.CDN, _AKAMAI, edge_first=True),
     Sign("CDN-Cache", Layer.CDN, NGINX_WORDS),
     Sign("X-Cache", Layer.CDN, _AKAMAI_AND_AZURE),
-    Sign("X-Cache", Layer.CDN, _CLOUDFRONT, beside="x-amz-cf-pop"),
-    Sign("X-Cache", Layer.CDN, _FASTLY, beside="x-served-by"),
-    Sign("X-Cache", Layer.PROXY, {**NGINX_WORDS, **_CLOUDFRONT, **_FASTLY}),
-    Sign("X-Vercel-Cache", Layer.PLATFORM, _VERCEL),
+    Sign("X-Cache", Layer.CDN, _CLOUDFRONT, trust=_VAGUE, beside="x-amz-cf-pop"),
+    Sign("X-Cache", Layer.CDN, _FASTLY, trust=_VAGUE, beside="x-served-by"),
+    Sign("X-Cache", Layer.PROXY, _ANY_PROXY, trust=Trust.IF_FRESH),
+    Sign("X-Vercel-Cache", Layer.PLATFORM, _VERCEL, hides_lifetime=True),
+    Sign(
+        "Cache-Status",
+        Layer.PLATFORM,
+        _RFC_9211,
+        Syntax.STRUCTURED,
+        beside="x-nf-request-id",
+        hides_lifetime=True,
+    ),
     Sign("Cache-Status", Layer.PLATFORM, _RFC_9211, Syntax.STRUCTURED),
-    Sign("X-Varnish", Layer.PROXY, _words("2", "1"), Syntax.IDS),
+    Sign("Via", Layer.PROXY, _TRAFFIC_SERVER, Syntax.VIA),
+    Sign("X-Varnish", Layer.PROXY, _words(hit="2", miss="1"), Syntax.IDS, _VAGUE),
     Sign("X-Cache-Status", Layer.PROXY, NGINX_WORDS),
     Sign("X-Proxy-Cache", Layer.PROXY, NGINX_WORDS),
     Sign("X-FastCGI-Cache", Layer.PROXY, NGINX_WORDS),
     Sign("X-Kinsta-Cache", Layer.PROXY, NGINX_WORDS),
-    # The first member of "hit,litemage" is the status.
-    Sign("X-LiteSpeed-Cache", Layer.APPLICATION, _words("hit", "miss"), edge_first=True),
-    Sign("X-Drupal-Cache", Layer.APPLICATION, _words("hit", "miss", uncacheable="uncacheable")),
+    Sign("X-LiteSpeed-Cache", Layer.APPLICATION, _LITESPEED, edge_first=True),
+    Sign("X-LiteSpeed-Cache-Control", Layer.APPLICATION, _words(pass_="no-cache"), edge_first=True),
+    Sign("X-Drupal-Cache", Layer.APPLICATION, _words(hit="hit", miss="miss", pass_="uncacheable")),
+    Sign("X-Symfony-Cache", Layer.APPLICATION, _SYMFONY, Syntax.TRACE),
     Sign("X-Nextjs-Cache", Layer.APPLICATION, _VERCEL),
 )
 

@@ -11,6 +11,7 @@ BLOCKED = (
 _HEADERS = {
     "cf-mitigated": {"challenge"},
     "x-vercel-mitigated": {"challenge"},
+    "sg-captcha": {"challenge"},
     "x-amzn-waf-action": {"challenge", "captcha"},
 }
 _ONLY_IN_CHALLENGES = re.compile(rb"window\._cf_chl_opt|<title>Just a moment\.\.\.</title>")

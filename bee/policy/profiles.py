@@ -21,8 +21,6 @@ _SHARED = {
     ),
     "Accept-Encoding": "gzip, deflate, br, zstd",
     "Accept-Language": "en-US,en;q=0.9",
-    # Akamai tells its cache status only when asked.
-    "Pragma": "akamai-x-cache-on",
 }
 # Enough of a browser's User-Agent for device detection, and then who is really asking.
 BUILT_IN = {
@@ -69,7 +67,6 @@ def _as_a_visitor(
     headers: dict[str, str], is_mobile: bool, is_asset: bool, is_secure: bool
 ) -> dict[str, str]:
     visitor = headers | {"User-Agent": VISITOR_AGENTS["mobile" if is_mobile else "desktop"]}
-    del visitor["Pragma"]
     if not is_asset:
         visitor["Upgrade-Insecure-Requests"] = "1"
     if is_secure:

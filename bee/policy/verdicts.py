@@ -1,18 +1,28 @@
-"""From a page's answers to its verdict."""
+"""From a page's answers so far to its verdict, or to the next check.
 
+A page is warm if a visitor who asks for it gets it from a cache, without the origin being asked.
+A status header says what one cache did with one request. Where it is missing or doubtful, `Age`
+decides: a stored copy keeps ageing, and one that is fetched anew does not.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from bee.model.http import Response
-from bee.model.states import TaskStatus, Verdict
-from bee.model.work import AttemptState, Result
-from bee.policy.cache_headers import CacheState, Reading, read_cache
+from bee.model.states import CacheState, TaskStatus, Verdict
+from bee.model.work import Answer, AttemptState, Result
+from bee.policy import causes
+from bee.policy.cache_headers import Reading, read_cache
 from bee.policy.retry import storable
 
 MAX_CHECKS = 2
-_SETTLE_SECONDS = 1.1
-"""Time for a background refresh to finish, and for `Age` to tick."""
+_REFRESH_SECONDS = 1.1
+"""For a cache to finish storing or replacing a copy."""
+_LONGEST_WAIT = 6.1
 _MAX_TTL = 2**31
+_WITHOUT_STATUS = (CacheState.NO_SIGN, CacheState.PASS)
 
 
 class CheckAgain(NamedTuple):
@@ -21,63 +31,128 @@ class CheckAgain(NamedTuple):
 
 
 def judge(response: Response, progress: AttemptState | None, verify: bool) -> Result | CheckAgain:
-    """Only a fresh hit is warm.
-
-    A header such as Set-Cookie does not settle it, as caches can be told to ignore one.
-    Such a page is checked once, and is uncacheable only if it misses again.
-    """
-    progress = progress or AttemptState()
-    reading = read_cache(response.headers)
-    if reading.state == CacheState.HIT:
-        verdict = Verdict.WARMED if progress.misses else Verdict.ALREADY_WARM
-        return _completed(verdict, None, response, reading, progress)
+    progress, reading = progress or AttemptState(), read_cache(response.headers)
+    answers = (*progress.answers, Answer(reading.state, reading.age, response.ttfb_ms / 1000))
+    # A copy that is kept for Bee's own User-Agent serves no visitor.
+    by_agent = "user-agent" in reading.vary
     if not progress.misses:
         progress = replace(progress, cold_ms=response.total_ms, cold_ttfb_ms=response.ttfb_ms)
+    if (progress.other_agent or not by_agent) and _is_from_a_cache(answers, reading):
+        if len(answers) > progress.misses and _first_was_the_same_copy(answers):
+            return _result(Verdict.ALREADY_WARM, response, reading, progress)
+        return _result(Verdict.WARMED, response, reading, progress)
 
-    checks = MAX_CHECKS if verify else 0
-    if reading.state in (CacheState.UNCACHEABLE, CacheState.NO_SIGN):
-        checks = 0
-    elif reading.cause or reading.state == CacheState.POSSIBLE:
-        checks = min(checks, 1)
-    if progress.misses < checks:
-        at_once = reading.state == CacheState.MISS and not progress.misses
-        return CheckAgain(
-            replace(progress, misses=progress.misses + 1), 0 if at_once else _SETTLE_SECONDS
+    cause = reading.cause
+    if by_agent and progress.other_agent and reading.state == CacheState.MISS:
+        cause = cause or causes.VARY_USER_AGENT
+    asks_akamai = reading.is_akamai and reading.state == CacheState.NO_SIGN
+    if verify and progress.misses < _checks_worth_making(answers, cause):
+        progress = replace(
+            progress,
+            misses=progress.misses + 1,
+            answers=answers,
+            other_agent=by_agent,
+            asks_akamai=progress.asks_akamai or asks_akamai,
         )
+        return CheckAgain(progress, _delay(answers, cause))
 
-    if reading.cause:
-        verdict, reason = Verdict.UNCACHEABLE, reading.cause
-    elif reading.state in (CacheState.NO_SIGN, CacheState.POSSIBLE):
-        verdict, reason = Verdict.UNKNOWN, "no header tells of a cache"
-    elif verify:
-        state = "stale" if reading.state == CacheState.STALE else "a miss"
-        verdict, reason = Verdict.NOT_WARMING, f"still {state} after {MAX_CHECKS} checks"
-    else:
-        verdict, reason = Verdict.UNVERIFIED, None
-    return _completed(verdict, reason, response, reading, progress)
+    verdict, reason = _why_not_warm(answers[-1], cause, verify)
+    return _result(verdict, response, reading, progress, reason)
 
 
-def _completed(
+def _is_from_a_cache(answers: Sequence[Answer], reading: Reading) -> bool:
+    *earlier, latest = answers
+    if latest.state == CacheState.HIT:
+        return True
+    if not earlier or latest.state in (CacheState.STALE, CacheState.REVALIDATED):
+        return False
+    if reading.inner_hit:  # The outer cache has had its chance to store the page.
+        return True
+    if latest.age is None:
+        return False
+    # Some caches sign nothing, and put an Age only on what they serve from their store.
+    if earlier[0].age is None and earlier[0].state == latest.state and reading.is_fresh:
+        return True
+    return any(one.age is not None and latest.age > one.age + _slack(latest) for one in earlier)
+
+
+def _slack(answer: Answer) -> float:
+    """The Age that an answer straight from the origin may gain.
+
+    Caches add the time that it took, some of them twice (RFC 9111, 4.2.3), and then round.
+    """
+    return 2 * answer.seconds + 1
+
+
+def _first_was_the_same_copy(answers: Sequence[Answer]) -> bool:
+    first, latest = answers[0], answers[-1]
+    if first.state == CacheState.HIT:
+        return True
+    if first.age is None or latest.age is None or latest.state == CacheState.HIT:
+        return False
+    kept_ageing = latest.age > first.age + 1 and all((one.age or 0) >= first.age for one in answers)
+    return kept_ageing and (first.state == CacheState.DOUBTFUL or first.age > _slack(first))
+
+
+def _checks_worth_making(answers: Sequence[Answer], cause: str | None) -> int:
+    """Always one: a cache may sign no miss, and may be told to ignore what forbids storing."""
+    first, latest = answers[0], answers[-1]
+    has_gained_an_age = first.age is None and latest.age is not None
+    if has_gained_an_age or latest.state in (CacheState.DOUBTFUL, CacheState.STALE):
+        return MAX_CHECKS
+    return 1 if cause or latest.state in _WITHOUT_STATUS else MAX_CHECKS
+
+
+def _delay(answers: Sequence[Answer], cause: str | None) -> float:
+    latest = answers[-1]
+    is_plain_miss = latest.state in (CacheState.MISS, CacheState.REVALIDATED) and not cause
+    if latest.state == CacheState.STALE:
+        return _REFRESH_SECONDS
+    if len(answers) == 1 and (
+        is_plain_miss or latest.age is None or latest.state == CacheState.HIT
+    ):
+        return 0
+    if latest.age is None:
+        return _REFRESH_SECONDS
+    # Long enough for a stored copy's Age to outgrow the slack.
+    return min(math.floor(_slack(latest)) + 1.1, _LONGEST_WAIT)
+
+
+def _why_not_warm(latest: Answer, cause: str | None, verify: bool) -> tuple[Verdict, str | None]:
+    if cause:
+        return Verdict.UNCACHEABLE, cause
+    if latest.state == CacheState.NO_SIGN and (verify or latest.age is None):
+        return Verdict.UNKNOWN, causes.NO_SIGN
+    if not verify:
+        return Verdict.UNVERIFIED, None
+    return Verdict.NOT_WARMING, causes.AFTER_CHECKS.get(latest.state, causes.STILL_A_MISS)
+
+
+def _result(
     verdict: Verdict,
-    reason: str | None,
     response: Response,
     reading: Reading,
     progress: AttemptState,
+    reason: str | None = None,
 ) -> Result:
-    hit = reading.state == CacheState.HIT
+    was_cold = verdict != Verdict.ALREADY_WARM
+    is_warm = verdict == Verdict.WARMED or not was_cold
+    if is_warm and reading.inner_hit:
+        reason = f"{causes.HELD_BY}{reading.inner_hit}"
     return Result(
         TaskStatus.COMPLETED,
         reason and storable(reason),
         response.status,
         verdict,
-        cold_ms=_rounded(progress.cold_ms),
-        cold_ttfb_ms=_rounded(progress.cold_ttfb_ms),
-        warm_ms=_rounded(response.total_ms) if hit else None,
-        warm_ttfb_ms=_rounded(response.ttfb_ms) if hit else None,
+        cold_ms=_rounded(progress.cold_ms) if was_cold else None,
+        cold_ttfb_ms=_rounded(progress.cold_ttfb_ms) if was_cold else None,
+        warm_ms=_rounded(response.total_ms) if is_warm else None,
+        warm_ttfb_ms=_rounded(response.ttfb_ms) if is_warm else None,
         size=response.size,
+        digest=response.digest,
         edge=reading.edge and storable(reading.edge),
-        ttl=None if reading.ttl is None else max(min(reading.ttl, _MAX_TTL), 0),
-        vary=reading.vary and storable(reading.vary),
+        ttl=None if reading.ttl is None else min(reading.ttl, _MAX_TTL),
+        vary=storable(",".join(reading.vary)) or None,
         redirects=progress.redirects or None,
     )
 

@@ -2,8 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-_AS_BROWSERS_SEND = {"accept", "accept-encoding", "origin", "*"}
-"""Bee sends what Chrome does, or like Chrome sends nothing. `*` is uncacheable, and said so."""
+from bee.policy.profiles import CHROME_VERSION
+
+_AS_BROWSERS_SEND = {"accept-encoding", "origin", "upgrade-insecure-requests"}
+"""Bee sends what Chrome does, or like Chrome sends nothing."""
+_SAID_ELSEWHERE = ("*", "user-agent", "rsc", "next-", "sec-fetch-")
+"""How names start that a verdict deals with, or that are the same at every first visit."""
 
 
 def covered_vary(profiles: Collection[Mapping[str, str]]) -> list[str]:
@@ -18,7 +22,13 @@ def warnings(
     varies: Iterable[str], covered: Collection[str], shortest_ttl: int | None, seconds: float
 ) -> list[str]:
     found = []
-    if missed := sorted(name.title() for name in varies if name not in covered):
+    uncovered = {name for name in varies if not name.startswith(_SAID_ELSEWHERE)} - {*covered}
+    if "accept" in uncovered:
+        found.append(
+            "The cache keeps a copy for each Accept (Vary), and Bee warmed the one for Chrome "
+            f"{CHROME_VERSION}. Other browsers miss, unless the cache reduces Accept to a format."
+        )
+    if missed := sorted(name.title() for name in uncovered - {"accept"}):
         found.append(
             f"The cache keeps a copy for each {', '.join(missed)} (Vary), and the profiles do not "
             "cover that: other visitors may still miss. Add a --profile for each copy."

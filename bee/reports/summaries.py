@@ -20,21 +20,25 @@ def summarise(
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
     unreached = job.open_tasks if job.status.ended else 0
     cancelled = job.status == JobStatus.CANCELLED
+    cut_off = unreached if cancelled else 0
     tasks = {
         "total": job.total,
         "pending": waits.pending,
         "waiting": sum(waits.by_reason.values()),
         "running": waits.running,
         "completed": job.completed,
-        "failed": job.failed + (0 if cancelled else unreached),
-        "skipped": job.skipped + (unreached if cancelled else 0),
+        "failed": job.failed + unreached - cut_off,
+        "skipped": job.skipped + cut_off,
     }
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
-    warm, counted = Warmth.from_counts(tasks, cache)
+    warm, counted = Warmth.from_counts(tasks, cache, cut_off)
     ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
+    notes = job.notes + warnings(job.varies, job.covered_vary, job.shortest_ttl, ran_for)
+    if job.min_warm is not None and job.lacks_pages:
+        notes.append("The gate cannot pass, as the pages of an unread sitemap were never counted.")
     gate_passed = None
     if job.min_warm is not None and job.status.ended:
-        whole = counted > 0 and not cancelled and not job.open_sources
+        whole = counted > 0 and not cancelled and not (job.open_sources or job.lacks_pages)
         gate_passed = whole and 100 * warm >= job.min_warm * counted - 1e-9
     return JobSummary(
         id=job.id,
@@ -48,7 +52,7 @@ def summarise(
         cache=cache,
         waiting={reason.value: waits.by_reason.get(reason, 0) for reason in WaitReason},
         left_out=job.left_out,
-        notes=job.notes + warnings(job.varies, job.covered_vary, job.shortest_ttl, ran_for),
+        notes=notes,
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
         why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served),
@@ -60,4 +64,5 @@ def summarise(
         created_at=job.created_at,
         started_at=job.started_at,
         ended_at=job.ended_at,
+        cancelled=cut_off,
     )

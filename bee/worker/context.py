@@ -1,5 +1,6 @@
 """What a consumer needs to know of a job, read once and kept for a while."""
 
+import random
 import threading
 import time
 
@@ -11,6 +12,7 @@ from bee.model.plan import Secrets
 from bee.model.urls import domain_of, host_and_port
 from bee.model.work import Kind, Work
 from bee.parsing.robots import Robots
+from bee.policy.checks import check_headers
 from bee.policy.profiles import browser_headers, overlay
 from bee.policy.scope import Scope
 
@@ -78,6 +80,9 @@ class JobContext:
         from_page = work.progress.headers if work.progress else ()
         if (own := self.site_headers(url, variant)) or from_page:
             headers = overlay(headers, dict(from_page), own)
+        if work.progress and (work.progress.other_agent or work.progress.asks_akamai):
+            agent = next(value for name, value in headers.items() if name.lower() == "user-agent")
+            headers = overlay(headers, check_headers(work.progress, agent, random.randrange(10**8)))
         return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)
 
 

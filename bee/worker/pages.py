@@ -53,12 +53,14 @@ class HttpEngine:
     def wants_body(
         self, job: JobContext, work: Work, status: int, headers: Mapping[str, str]
     ) -> bool:
-        return status < 300 and links_wanted_in(job, work, headers)
+        return status < 300 and (
+            links_wanted_in(job, work, headers) or visits.must_search(job, work, headers)
+        )
 
     def conclude(
         self, job: JobContext, grant: Grant, answer: Response | FetchError, body: bytes
     ) -> Completion:
-        decision = visits.decide(job, grant.work, answer)
+        decision = visits.decide(job, grant.work, answer, body)
         discoveries = None
         if body and isinstance(answer, Response) and isinstance(decision, Result):
             discoveries = discoveries_in(job, grant.work, decision, answer, body)

@@ -33,6 +33,7 @@ _bulk_writing = threading.Lock()
 class _Batch:
     entries: int = 0
     names_pages: bool = False
+    is_cut_short: bool = False
     pages: dict[int, Found] = field(default_factory=dict)
     sitemaps: list[str] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
@@ -74,6 +75,7 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
             batch.problems.append(entry.message)
             if entry.text is not None:
                 batch.omissions.append(Omission(entry.text, LeftOut.INVALID))
+            batch.is_cut_short |= entry.text is None
         elif not entry.is_sitemap:
             batch.names_pages = True
             if refusal := refusal_of(entry.url):
@@ -85,6 +87,7 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
             batch.omissions.append(Omission(entry.url, LeftOut.OUT_OF_SCOPE))
         elif work.depth >= MAX_SITEMAP_DEPTH:
             batch.problems.append(f"indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
+            batch.is_cut_short = True
         else:
             batch.sitemaps.append(entry.url)
     batch.pages = admission.keyed(pages)
@@ -96,6 +99,7 @@ def _write(
 ) -> None:
     work = writer.grant.work
     counts.listed |= batch.names_pages
+    counts.lacks_pages |= batch.is_cut_short
     for problem in batch.problems[:_NOTED_PROBLEMS]:
         counts.note(f"In the sitemap {work.url}: {problem.rstrip('.')}.")
     admission.admit_listed(connection, counts, batch.pages)

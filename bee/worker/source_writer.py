@@ -90,7 +90,7 @@ class SourceWriter:
                 try:
                     sitemaps.append(canonical(named, self.grant.work.next_url))
                 except BadUrl as error:
-                    counts.note(
+                    counts.note_unread(
                         f"robots.txt names a sitemap that cannot be read, {named}: {error}."
                     )
             admission.add_sources(connection, counts, plan.probes, Kind.PROBE)
@@ -105,7 +105,7 @@ class SourceWriter:
 
         def write(_: sa.Connection, counts: JobCounters) -> None:
             if even_for_a_guess or work.kind != Kind.GUESS:
-                counts.note(f"The sitemap {work.url} was not read: {cause}.")
+                counts.note_unread(f"The sitemap {work.url} was not read: {cause}.")
 
         return self.settle(write, TaskStatus.FAILED)
 
@@ -139,7 +139,7 @@ class SourceWriter:
     ) -> None:
         job = self.job
         work = replace(self.grant.work, kind=page.kind, priority=page.priority)
-        decision = visits.decide(job, work, answer)
+        decision = visits.decide(job, work, answer, body)
         if isinstance(decision, CheckAgain):
             decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
         elif job.engine != Engine.HTTP:

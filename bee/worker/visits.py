@@ -3,17 +3,18 @@
 import random
 import time
 import traceback
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Protocol
 
 from bee.frontier.client import Completion, Grant
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_REDIRECTS
-from bee.model.states import LeftOut, TaskStatus, Verdict
+from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
 from bee.model.urls import BadUrl, canonical, is_home
 from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Outcome, Result, Work
-from bee.parsing.links import Link
-from bee.policy import retry
+from bee.parsing.links import Link, decode_page
+from bee.policy import causes, retry
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
 from bee.policy.priority import link_priority
@@ -66,7 +67,8 @@ def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
         return Failure("a redirect loop", False, response.status)
     if len(progress.redirects) >= MAX_REDIRECTS:
         return Failure(f"more than {MAX_REDIRECTS} redirects", False, response.status)
-    return replace(progress, redirects=(*progress.redirects, target))
+    # What another URL answered proves nothing of this one.
+    return replace(progress, redirects=(*progress.redirects, target), answers=())
 
 
 def failed(job: JobContext, work: Work, failure: Failure, base: float | None = None) -> Result:
@@ -78,7 +80,9 @@ def failed(job: JobContext, work: Work, failure: Failure, base: float | None = N
     return retry.after_failure(work, failure, delay, job.seconds_left(), time.time())
 
 
-def decide(job: JobContext, work: Work, answer: Response | FetchError) -> Result | CheckAgain:
+def decide(
+    job: JobContext, work: Work, answer: Response | FetchError, body: bytes = b""
+) -> Result | CheckAgain:
     if failure := failure_of(answer):
         is_refusal = failure.http_status in (401, 403)
         if is_refusal and job.withholds_secrets_from(work.next_url, work.variant):
@@ -89,12 +93,11 @@ def decide(job: JobContext, work: Work, answer: Response | FetchError) -> Result
     hop = next_hop(work, answer)
     if hop is None:
         decision = judge(answer, work.progress, job.plan.verify)
-        if isinstance(decision, Result) and decision.cache == Verdict.NOT_WARMING:
-            sent = {name.lower() for name in job.site_headers(work.next_url, work.variant)}
-            if sent & {"authorization", "cookie"}:
-                hint = "many caches pass on a request with a password or a cookie"
-                return replace(decision, reason=f"{decision.reason}; {hint}")
-        return decision
+        if isinstance(decision, CheckAgain):
+            return decision
+        if flaw := _flaw_in(job, work, answer, body, decision):
+            return failed(job, work, Failure(flaw, retryable=False, http_status=answer.status))
+        return _with_hint(job, work, decision)
     if isinstance(hop, Failure):
         return failed(job, work, hop)
     refusal = job.scope.refusal(hop.redirects[-1])
@@ -105,6 +108,33 @@ def decide(job: JobContext, work: Work, answer: Response | FetchError) -> Result
     else:
         return CheckAgain(hop, 0)
     return Result(TaskStatus.SKIPPED, reason, answer.status, redirects=hop.redirects)
+
+
+def must_search(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
+    is_html = "html" in headers.get("content-type", "").lower()
+    return bool(job.plan.expect) and work.kind != Kind.ASSET and is_html
+
+
+def _flaw_in(
+    job: JobContext, work: Work, response: Response, body: bytes, result: Result
+) -> str | None:
+    """Warm means that a visitor gets the right page."""
+    if response.is_blank and response.status == 200 and result.cache in WARM:
+        return causes.BLANK
+    if must_search(job, work, response.headers):
+        text, _ = decode_page(body, response.headers["content-type"])
+        if absent := [wanted for wanted in job.plan.expect if wanted not in text]:
+            return f"the page does not contain {absent[0]!r} (--expect)"
+    return None
+
+
+def _with_hint(job: JobContext, work: Work, result: Result) -> Result:
+    if result.cache != Verdict.NOT_WARMING:
+        return result
+    sent = {name.lower() for name in job.site_headers(work.next_url, work.variant)}
+    hint = "many caches pass on a request with a password or a cookie"
+    is_personal = not sent.isdisjoint({"authorization", "cookie"})
+    return replace(result, reason=f"{result.reason}; {hint}") if is_personal else result
 
 
 def completion_of(

@@ -55,7 +55,7 @@ class BrowserEngine(HttpEngine):
         if is_challenge(answer, body):
             blocked = Failure(BLOCKED, retryable=False, http_status=answer.status)
             return visits.completion_of(grant, visits.failed(job, work, blocked))
-        decision = visits.decide(job, work, answer)
+        decision = visits.decide(job, work, answer, body)
         if not body or not isinstance(decision, Result) or decision.status != TaskStatus.COMPLETED:
             return visits.completion_of(grant, decision)
         rendering = Rendering(self._resources, job, work, answer, body)

@@ -1,0 +1,66 @@
+"""Why a page is not warm, as its row says it, and what its owner can change."""
+
+from collections.abc import Iterator, Sequence
+
+from bee.model.states import CacheState
+from bee.model.summary import Reason
+
+NO_SIGN = "no header tells of a cache"
+VARY_USER_AGENT = "Vary: User-Agent"
+STILL_A_MISS = "still a miss after 2 checks"
+AFTER_CHECKS = {
+    CacheState.STALE: "still stale after 2 checks",
+    CacheState.DOUBTFUL: "called a hit, but fetched or revalidated each time",
+    CacheState.REVALIDATED: "revalidated with the origin each time",
+}
+BLANK = "the cache holds a blank page"
+SHARED_REDIRECT = "redirects, with other pages, to "
+HELD_BY = "held by an inner cache: "
+"""Of a page that is warm."""
+
+_LIFETIME = "Send `Cache-Control: public, s-maxage=SECONDS` with pages that are the same for all"
+# By how a reason starts.
+_ADVICE = {
+    "no-store": f"`no-store` forbids a cache to keep a page. {_LIFETIME}, or --exclude them.",
+    "private": f"`private` keeps a page out of shared caches. {_LIFETIME}, or --exclude them.",
+    "no-cache": f"`no-cache` has the origin asked at every visit. {_LIFETIME}.",
+    "max-age=0": f"A lifetime of 0 has the origin asked at every visit. {_LIFETIME}.",
+    "Set-Cookie": "Most caches keep no page that sets a cookie. Start a session only where one "
+    "is needed, or have the cache drop the header.",
+    "Vary: *": "No cache can reuse a page with `Vary: *`. Remove that header.",
+    VARY_USER_AGENT: "The cache keeps a copy for each exact User-Agent, so no visitor gets Bee's. "
+    "Remove User-Agent from Vary, or have the cache reduce it to mobile and desktop.",
+    NO_SIGN: "Either no cache holds these pages, or it does not say so. Turn on its status header; "
+    "for nginx: add_header X-Cache-Status $upstream_cache_status always;",
+    STILL_A_MISS: "The cache does not store some pages, and their headers do not say why. "
+    f"{_LIFETIME}. If each request reaches another node, warm each with --resolve.",
+    AFTER_CHECKS[CacheState.STALE]: "The cache could not replace some expired copies. Look for "
+    "errors at the origin, or a lifetime of only a second or two.",
+    AFTER_CHECKS[CacheState.DOUBTFUL]: f"The cache asks the origin at every visit. {_LIFETIME}.",
+    AFTER_CHECKS[CacheState.REVALIDATED]: f"The cache asks the origin at every visit. {_LIFETIME}.",
+    BLANK: "Mend the blank pages and purge them, as visitors get them too.",
+}
+_PASSED = "The cache is set to pass some pages by ({}). Add a rule that caches them."
+
+
+def advice(reasons: Sequence[Reason]) -> Iterator[str]:
+    """For the reasons of a job's tasks. The same sentence may come twice."""
+    for outcome, text, count in ((one.outcome, one.reason, one.count) for one in reasons):
+        if known := next((_ADVICE[start] for start in _ADVICE if text.startswith(start)), None):
+            yield known
+        elif text.startswith(SHARED_REDIRECT):
+            yield (
+                f"{count:,} of the URLs redirect to {text.removeprefix(SHARED_REDIRECT)}, so their "
+                "own pages were not warmed. Look for a login, a maintenance mode or a wrong rule."
+            )
+        elif text.startswith(HELD_BY):
+            yield f"{count:,} of the warm pages are not in the outermost cache, but {text}."
+        elif outcome == "uncacheable":
+            yield _PASSED.format(text)
+
+
+def all_alike(pages: int) -> str:
+    return (
+        f"All {pages:,} warm pages have the same bytes. That is right for a single-page "
+        "application, but may be a maintenance page: --expect TEXT fails pages that lack a text."
+    )

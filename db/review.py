@@ -1,0 +1,62 @@
+"""Looking at all of a job's warm pages together, as it ends."""
+
+import sqlalchemy as sa
+
+from bee.model.states import WARM
+from bee.policy.causes import SHARED_REDIRECT
+
+_TOO_MANY = 5
+"""A few old pages may rightly lead to one new one."""
+_FEWEST_ALIKE = 3
+
+
+def _page_of(url: str) -> str:
+    """The same for /a, /A/, /a/index.html and /a?b=c, on any host."""
+    path = f"regexp_replace(split_part({url}, '?', 1), '^https?://[^/]*', '')"
+    return rf"lower(regexp_replace({path}, '/?(index\.\w+)?$', ''))"
+
+
+# A parameter that holds a path, as in /login?next=/a, does not make a page of its own.
+_DEMOTE = sa.text(f"""
+    WITH moved AS (
+        SELECT t.ctid AS row, number, cache,
+               regexp_replace(redirects->>-1, '[?&][^&=]*=[^&]*(/|%2[Ff])[^&]*', '', 'g') AS place
+        FROM tasks t WHERE job_id = :job AND redirects IS NOT NULL AND cache = ANY(:warm)
+    ), suspects AS (
+        SELECT moved.* FROM moved, LATERAL (SELECT url FROM pages WHERE job_id = :job
+                                              AND number = moved.number LIMIT 1) p
+        WHERE place IN (SELECT place FROM moved GROUP BY place
+                        HAVING min(number) < max(number) OR :pages = 1)
+          AND {_page_of("url")} <> {_page_of("place")}
+    ), shared AS (
+        SELECT place FROM suspects GROUP BY place
+        HAVING count(DISTINCT number) >= {_TOO_MANY}
+            OR 2 * count(DISTINCT number) > :pages
+               AND (count(DISTINCT number) > 1 OR {_page_of("place")} = '')
+    ), demoted AS (
+        UPDATE tasks t SET cache = 'not_warming', reason = :reason || place,
+                           warm_ms = NULL, warm_ttfb_ms = NULL
+        FROM suspects s JOIN shared USING (place)
+        WHERE t.job_id = :job AND t.ctid = s.row RETURNING s.cache
+    )
+    SELECT cache, count(*) FROM demoted GROUP BY cache
+""")
+
+
+def demote_shared_redirects(
+    connection: sa.Connection, job_id: str, pages: int
+) -> list[tuple[str, int]]:
+    """Pages that all lead to one other are not warm for its being so. Return what they were."""
+    values = {"job": job_id, "pages": pages, "warm": list(WARM), "reason": SHARED_REDIRECT}
+    return [(verdict, tasks) for verdict, tasks in connection.execute(_DEMOTE, values)]
+
+
+def pages_if_all_alike(connection: sa.Connection, job_id: str) -> int | None:
+    query = sa.text(f"""
+        SELECT count(*) FROM tasks
+        WHERE job_id = :job AND variant = 0 AND cache = ANY(:warm)
+          AND digest IS NOT NULL AND redirects IS NULL
+        HAVING min(digest) = max(digest) AND count(*) >= {_FEWEST_ALIKE}
+    """)
+    pages: int | None = connection.scalar(query, {"job": job_id, "warm": list(WARM)})
+    return pages
