@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
 PYTEST_ARGS ?= -n 3 --dist worksteal
 
-.PHONY: help test test-installs lint demo chaos bench lock bytecode programs
+.PHONY: help test test-installs conformance lint demo chaos bench lock bytecode programs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -14,6 +14,9 @@ test: programs bytecode ## Run the tests on real PostgreSQL, Redis, workers and 
 
 test-installs: programs bytecode ## Install on the oldest and newest Python, and as the Dockerfile does
 	$(BIN)/pytest -m installs tests/install
+
+conformance: programs bytecode ## Hold the verdicts to the origin's log, behind every real cache
+	$(BIN)/pytest $(PYTEST_ARGS) -m '' tests/conformance
 
 lint: $(INSTALLED) ## Check style, formatting, types, import layers and dependencies
 	$(BIN)/ruff check

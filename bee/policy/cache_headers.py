@@ -71,7 +71,8 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     if obstacle == "max-age=0" and any(status.sign.hides_lifetime for status in statuses):
         obstacle = lifetime = None
     left = None if lifetime is None else lifetime - max(age or 0, 0)
-    is_fresh = left is not None and left > 0 and directives.get("no-cache") != ""
+    always_asks = directives.get("no-cache") == "" or "*" in vary
+    is_fresh = left is not None and left > 0 and not always_asks
     is_expired = not is_fresh and (left is not None or obstacle not in (None, "Set-Cookie"))
 
     def state_of(status: _Status) -> CacheState:

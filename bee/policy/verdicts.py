@@ -88,7 +88,7 @@ def _first_was_the_same_copy(answers: Sequence[Answer]) -> bool:
     first, latest = answers[0], answers[-1]
     if first.state == CacheState.HIT:
         return True
-    if first.age is None or latest.age is None or latest.state == CacheState.HIT:
+    if first.age is None or latest.age is None or latest.state != first.state:
         return False
     kept_ageing = latest.age > first.age + 1 and all((one.age or 0) >= first.age for one in answers)
     return kept_ageing and (first.state == CacheState.DOUBTFUL or first.age > _slack(first))

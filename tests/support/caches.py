@@ -49,7 +49,7 @@ http {{
             proxy_set_header X-Forwarded-Proto $scheme;
             proxy_cache pages;
             proxy_cache_key "$http_host$request_uri{variant}";
-            add_header X-Cache-Status $upstream_cache_status always;
+            {status}
         }}
     }}
 }}
@@ -62,14 +62,14 @@ class Logged(NamedTuple):
     user_agent: str
 
 
-def _program(name: str) -> str:
+def program(name: str) -> str:
     found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
     if found is None:
         raise RuntimeError(f"{name} is not installed, and these tests need the real one.")
     return found
 
 
-class _Cache:
+class Cache:
     """A server process with a folder and a port of its own."""
 
     def __init__(self, origin_url: str, by_device: bool, scheme: str) -> None:
@@ -131,19 +131,20 @@ class _Cache:
         raise NotImplementedError
 
 
-class Varnish(_Cache):
+class Varnish(Cache):
     """Stock Varnish: its only sign of a hit is X-Varnish."""
 
-    def __init__(self, origin_url: str, by_device: bool = False) -> None:
+    def __init__(self, origin_url: str, by_device: bool = False, rules: str = "") -> None:
         super().__init__(origin_url, by_device, "http")
+        self._rules = rules
 
     def _configure(self) -> list[str]:
         backend = f'.host = "{self._origin.hostname}"; .port = "{self._origin.port}";'
-        rules = VARNISH_BY_DEVICE if self._by_device else ""
+        rules = VARNISH_BY_DEVICE if self._by_device else self._rules
         vcl = self._home / "default.vcl"
         vcl.write_text(f"vcl 4.1;\nbackend origin {{ {backend} }}\n{rules}")
         return [
-            *(_program("varnishd"), "-j", "none", "-F", "-T", "none", "-a", self.domain),
+            *(program("varnishd"), "-j", "none", "-F", "-T", "none", "-a", self.domain),
             *("-f", str(vcl), "-n", str(self._home / "state"), "-s", "malloc,256m"),
             *("-p", "thread_pools=1", "-p", "thread_pool_min=50"),
             # With its gzip support on, Varnish rewrites Accept-Encoding and keeps one copy.
@@ -152,16 +153,25 @@ class Varnish(_Cache):
 
     def _read_log(self) -> str:
         columns = r"%U%q\t%{Varnish:handling}x\t%{User-Agent}i"
-        command = [_program("varnishncsa"), "-d", "-n", str(self._home / "state"), "-F", columns]
+        command = [program("varnishncsa"), "-d", "-n", str(self._home / "state"), "-F", columns]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-class Nginx(_Cache):
+class Nginx(Cache):
     """nginx's proxy cache, which reports in X-Cache-Status. `tls` may be a key and certificate."""
 
-    def __init__(self, origin_url: str, by_device: bool = False, tls: bool | Path = False) -> None:
+    STATUS_LINE = "add_header X-Cache-Status $upstream_cache_status always;"
+
+    def __init__(
+        self,
+        origin_url: str,
+        by_device: bool = False,
+        tls: bool | Path = False,
+        status: bool = True,
+    ) -> None:
         super().__init__(origin_url, by_device, "https" if tls else "http")
         self._tls = tls
+        self._status_line = self.STATUS_LINE if status else ""
 
     def _configure(self) -> list[str]:
         config = self._home / "nginx.conf"
@@ -170,11 +180,12 @@ class Nginx(_Cache):
                 home=self._home,
                 user="user root;" if os.geteuid() == 0 else "",
                 origin=self._origin.netloc,
+                status=self._status_line,
                 listen=self._listen_with_tls() if self._tls else f"listen {self.domain};",
                 variant="|$device|$http_accept_encoding" if self._by_device else "",
             )
         )
-        return [_program("nginx"), "-e", "stderr", "-p", str(self._home), "-c", str(config)]
+        return [program("nginx"), "-e", "stderr", "-p", str(self._home), "-c", str(config)]
 
     def _listen_with_tls(self) -> str:
         authority = trustme.CA()
