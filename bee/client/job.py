@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import get_args
 
+import redis
 import sqlalchemy as sa
 
 from bee.client.session import InSession
 from bee.db import jobs, results
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput
+from bee.leader import recorder
 from bee.model.report import Report
 from bee.model.states import JobStatus
 from bee.model.summary import JobSummary, Reason, ResultRow
@@ -46,6 +49,9 @@ class Job(InSession):
         def cancel(connection: sa.Connection, job_id: str) -> None:
             jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
 
+        # An ended job takes no more results, so first write those that are waiting.
+        with self._session.use() as (database, frontier), suppress(redis.RedisError):
+            recorder.write_all(frontier.store, database)
         return self._control(cancel, JobStatus.CANCELLED)
 
     def retry_dead_letters(self) -> int:

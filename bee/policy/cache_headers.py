@@ -30,7 +30,7 @@ _quoted = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _remark = re.compile(r"\([^()]*+\)")
 _leading_word = re.compile(r"[\w-]*").match
 _leading_number = re.compile(r'"?(-?[0-9]{1,18})').match
-_via_codes = re.compile(r"\[(?:u.)?c(.)s.f.[^\]]*\]")
+_via_codes = re.compile(r"\[(?:u.)?c(.)s.f.[^\]]{0,40}\]", re.IGNORECASE)
 _MOST_MEMBERS = 10
 
 
@@ -68,7 +68,8 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     lifetime = _lifetime(directives, headers)
     obstacle = _obstacle(directives, lifetime, "set-cookie" in headers, "*" in vary)
     statuses = _outermost_first(headers)
-    if obstacle == "max-age=0" and any(status.sign.hides_lifetime for status in statuses):
+    hides_lifetime = any(s.sign.hides_lifetime or "netlify" in s.shown.lower() for s in statuses)
+    if obstacle == "max-age=0" and hides_lifetime:
         obstacle = lifetime = None
     left = None if lifetime is None else lifetime - max(age or 0, 0)
     always_asks = directives.get("no-cache") == "" or "*" in vary
@@ -78,7 +79,8 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     def state_of(status: _Status) -> CacheState:
         doubts = {Trust.UNLESS_EXPIRED: is_expired, Trust.IF_FRESH: not is_fresh}
         # With no Age, no check could tell more. The caches that are vague all send one.
-        if status.state == CacheState.HIT and age is not None and doubts.get(status.sign.trust):
+        is_vague = age is not None and status.ttl is None and not hides_lifetime
+        if status.state == CacheState.HIT and is_vague and doubts.get(status.sign.trust):
             return CacheState.DOUBTFUL
         return status.state
 
@@ -165,8 +167,10 @@ def _read_ids(sign: Sign, value: str) -> Iterator[_Member]:
 
 
 def _read_structured(sign: Sign, value: str) -> Iterator[_Member]:
-    # Netlify lists its edge first, against the RFC.
-    for member in sorted(_members(sign, value), key=lambda one: "netlify edge" not in one.lower()):
+    members = _members(sign, value)
+    # Netlify's come in any order, and with them that of the application.
+    netlify = [member for member in members if "netlify" in member.lower()]
+    for member in sorted(netlify, key=lambda one: "edge" not in one.lower()) or members:
         name, *rest = member.split(";")
         parameters = _pairs([part.lower() for part in rest])
         ttl, forward = _number(parameters.get("ttl", "")), parameters.get("fwd")
@@ -183,7 +187,7 @@ def _read_via(_: Sign, value: str) -> Iterator[_Member]:
 
 
 def _read_trace(sign: Sign, value: str) -> Iterator[_Member]:
-    """The full format starts with the request, and lists the page's ESI parts after it."""
+    """Symfony's full format starts with the request, and lists the page's ESI parts after it."""
     steps = re.findall(r"[\w-]+", value.partition(";")[0].rpartition(": ")[2].lower())
     if word := next((word for word in sign.words if word in steps), None):
         yield _Member(word, "/".join(steps))

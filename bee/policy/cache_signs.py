@@ -28,7 +28,7 @@ class Syntax(StrEnum):
     VIA = "via"
     """Traffic Server's codes, as in `[cHs f ]`. The word is the letter after `c`."""
     TRACE = "trace"
-    """Symfony's steps, as in `stale/valid/store`. The word is the one that tells most."""
+    """Several words of one cache, as in `stale/valid/store` or `hit,private`."""
 
 
 class Trust(StrEnum):
@@ -77,7 +77,7 @@ _AKAMAI = _words(
     hit="hit",
     revalidated="refreshhit",
     stale="hitstale",
-    miss="miss refreshmiss",
+    miss="miss",
     pass_="notcacheable",
 )
 _AKAMAI_AND_AZURE = _words(
@@ -97,14 +97,15 @@ _RFC_9211 = _words(
     pass_="fwd=bypass fwd=method",
 )
 _TRAFFIC_SERVER = _words(hit="h r", revalidated="s", miss="m a", pass_="-")
+# In these two, the first word that is there decides.
 _SYMFONY = _words(
+    stale="stale-while-revalidate stale-if-error",
     hit="fresh",
     revalidated="valid",
-    stale="stale-while-revalidate stale-if-error",
     miss="miss invalid reload stale",
     pass_="pass",
 )
-_LITESPEED = _words(hit="hit", miss="miss", pass_="bkn")
+_LITESPEED = _words(pass_="private bkn", hit="hit", miss="miss")
 _ANY_PROXY = {**NGINX_WORDS, **_CLOUDFRONT, **_FASTLY}
 _VAGUE = Trust.UNLESS_EXPIRED
 
@@ -114,27 +115,19 @@ SIGNS = (
     Sign("X-Sucuri-Cache", Layer.FRONT, NGINX_WORDS),
     Sign("Akamai-Cache-Status", Layer.CDN, _AKAMAI, edge_first=True),
     Sign("CDN-Cache", Layer.CDN, NGINX_WORDS),
-    Sign("X-Cache", Layer.CDN, _AKAMAI_AND_AZURE),
+    Sign("X-Cache", Layer.CDN, _AKAMAI_AND_AZURE, trust=_VAGUE),
     Sign("X-Cache", Layer.CDN, _CLOUDFRONT, trust=_VAGUE, beside="x-amz-cf-pop"),
     Sign("X-Cache", Layer.CDN, _FASTLY, trust=_VAGUE, beside="x-served-by"),
     Sign("X-Cache", Layer.PROXY, _ANY_PROXY, trust=Trust.IF_FRESH),
     Sign("X-Vercel-Cache", Layer.PLATFORM, _VERCEL, hides_lifetime=True),
-    Sign(
-        "Cache-Status",
-        Layer.PLATFORM,
-        _RFC_9211,
-        Syntax.STRUCTURED,
-        beside="x-nf-request-id",
-        hides_lifetime=True,
-    ),
-    Sign("Cache-Status", Layer.PLATFORM, _RFC_9211, Syntax.STRUCTURED),
+    Sign("Cache-Status", Layer.PLATFORM, _RFC_9211, Syntax.STRUCTURED, Trust.IF_FRESH),
     Sign("Via", Layer.PROXY, _TRAFFIC_SERVER, Syntax.VIA),
     Sign("X-Varnish", Layer.PROXY, _words(hit="2", miss="1"), Syntax.IDS, _VAGUE),
     Sign("X-Cache-Status", Layer.PROXY, NGINX_WORDS),
     Sign("X-Proxy-Cache", Layer.PROXY, NGINX_WORDS),
     Sign("X-FastCGI-Cache", Layer.PROXY, NGINX_WORDS),
     Sign("X-Kinsta-Cache", Layer.PROXY, NGINX_WORDS),
-    Sign("X-LiteSpeed-Cache", Layer.APPLICATION, _LITESPEED, edge_first=True),
+    Sign("X-LiteSpeed-Cache", Layer.APPLICATION, _LITESPEED, Syntax.TRACE),
     Sign("X-LiteSpeed-Cache-Control", Layer.APPLICATION, _words(pass_="no-cache"), edge_first=True),
     Sign("X-Drupal-Cache", Layer.APPLICATION, _words(hit="hit", miss="miss", pass_="uncacheable")),
     Sign("X-Symfony-Cache", Layer.APPLICATION, _SYMFONY, Syntax.TRACE),

@@ -46,7 +46,7 @@ def test_two_jobs_on_one_site_stay_within_its_lanes_and_rests(bee, make_site):
 def test_no_gap_is_under_the_crawl_delay_even_between_jobs(bee, site):
     site.add_pages(2)
     site.serve("/robots.txt", "User-agent: *\nCrawl-delay: 0.3")
-    for job in [bee.warm(site.url, cooldown=0) for _ in range(2)]:
+    for job in [bee.warm(site.url, cooldown=0, verify=False) for _ in range(2)]:
         job.wait(60)
     assert len(site.requests) == 8
     assert min(site.gaps()) >= 0.299
@@ -112,7 +112,7 @@ def test_the_broker_holds_a_few_messages_whatever_the_backlog(bee, fleet, site):
 
 def test_a_program_with_only_celery_can_submit(fleet, celery_setup, bee, site):
     site.add_pages(2)
-    arguments = {"target": site.url, "tier": "high"}
+    arguments = {"target": site.url, "tier": "high", "verify": False}
     celery_setup.app.send_task("bee.submit_job", kwargs=arguments, queue="discovery")
     [job] = eventually(lambda: [j for j in bee.jobs(1) if j.status().domain == site.domain])
     assert (job.wait(60).tier, len(site.page_requests)) == ("high", 2)

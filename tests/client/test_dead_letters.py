@@ -12,7 +12,7 @@ QUICK = {"cooldown": 0, "retry_backoff": 0.01}
 
 
 def test_passing_errors_are_retried_and_lasting_ones_are_not(bee, site):
-    answers = [Reply(), Reply(b"", raw=True), Reply("", 500)]
+    answers = [Reply(), Reply(), Reply(b"", raw=True), Reply("", 500)]
     site.serve_with("/flaky", lambda _: answers.pop())
     site.serve("/down", status=502)
     job = bee.warm(page=[f"{site.url}/{path}" for path in ("flaky", "down", "gone")], **QUICK)

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from bee.db import admission, claims, outcomes
+from bee.db import admission, claims, counters, outcomes
 from bee.model.states import JobStatus, LeftOut, TaskStatus
 from bee.model.work import Claim, Discoveries, Found, Kind, Omission, Outcome, Result, Stream
 from tests.support.waiting import eventually
@@ -101,3 +102,21 @@ def test_a_job_whose_robots_txt_is_given_up_on_fails(records):
     lost = Outcome(Stream(job, of_sources=True), 1, 7, Result(TaskStatus.FAILED, "crashed"))
     records.database.run(outcomes.record, [lost])
     assert records.job(job).status == JobStatus.FAILED
+
+
+def test_a_result_that_comes_after_its_job_ended_changes_nothing(records):
+    job = records.add_job(2)
+    early, late = records.claim(job, 2)
+    records.record(job, [early])
+    records.database.run(counters.fail_unless_ended, job, "The deadline passed.")
+    ended = records.job(job)
+    records.record(job, [late])
+    assert replace(records.job(job), now=ended.now) == ended
+    assert records.sql("SELECT count(*) FROM tasks WHERE status = 'completed'") == [(1,)]
+
+
+def test_a_lifetime_of_zero_stays_the_shortest(records):
+    job = records.add_job(2)
+    for work, ttl in zip(records.claim(job, 2), (0, 60), strict=True):
+        records.record(job, [work], replace(WARMED, ttl=ttl))
+    assert records.job(job).shortest_ttl == 0

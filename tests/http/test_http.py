@@ -57,7 +57,7 @@ def test_a_header_that_cannot_be_sent_is_not_quoted(site, fetch, failure):
 
 
 def test_every_kind_of_answer_leaves_the_connection_ready_for_the_next(site, fetch):
-    site.serve("/empty")
+    site.serve("/empty", b"")
     site.serve("/none", status=204)
     site.serve_with("/chunks", lambda _: Reply([b"ab", b"c"]))
     responses = [

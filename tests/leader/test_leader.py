@@ -18,7 +18,7 @@ def started_between(site, start, end):
 
 def busy_job(bee, site, **options):
     site.add_pages(3000)
-    job = bee.warm(site.url, **{"cooldown": 0.02} | options)
+    job = bee.warm(site.url, **{"cooldown": 0.02, "verify": False} | options)
     eventually(lambda: site.page_requests)
     return job
 
@@ -77,13 +77,15 @@ def test_no_request_starts_after_a_pause_or_a_cancel(bee, site, action):
     time.sleep(2)  # Longer than any countdown.
     assert len(started_between(site, stopped, time.time())) <= 3, "only lanes already granted"
     tasks = job.status().tasks
-    assert tasks["completed"] == len(site.page_requests)
+    # An ended job is fixed, so a cancel leaves out the answers that were still on their way.
+    in_flight = range(4) if action == "cancel" else [0]
+    assert len(site.page_requests) - tasks["completed"] in in_flight
     assert tasks["completed"] + tasks["waiting" if action == "pause" else "skipped"] == 3000
 
 
 def test_a_resumed_job_requests_each_page_once(bee, site):
     paths = site.add_pages(60)
-    job = bee.warm(site.url, cooldown=0.05)
+    job = bee.warm(site.url, cooldown=0.05, verify=False)
     eventually(lambda: site.page_requests)
     job.pause()
     job.resume()
@@ -133,7 +135,7 @@ def test_pages_go_in_order_of_priority(bee, site):
     )
     site.fallback = lambda _: Reply()
     site.serve("/sitemap.xml", f"<urlset>{''.join(entries)}</urlset>")
-    bee.warm(site.url, concurrency=1, cooldown=0).wait(60)
+    bee.warm(site.url, concurrency=1, cooldown=0, verify=False).wait(60)
     assert [seen.path for seen in site.page_requests] == ["/", "/top", "/plain", "/low"]
 
 

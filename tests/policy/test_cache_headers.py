@@ -6,54 +6,91 @@ from hypothesis import strategies as st
 
 from bee.http.client import HttpClient
 from bee.model.http import Request, Route
-from bee.policy.cache_headers import CacheState, read_cache
+from bee.model.states import CacheState
+from bee.policy.cache_headers import read_cache
 from bee.policy.cache_signs import CONTROLS, EDGES, SIGNS
 from tests.support.caches import Nginx, Varnish
 from tests.support.site import Site
 
-NGINX = ("HIT|REVALIDATED", "MISS|EXPIRED", "STALE|UPDATING", "BYPASS")
-# A header, then its values for a hit, a miss, a stale copy and an uncacheable page.
+NGINX = ("HIT", "REVALIDATED", "STALE|UPDATING", "MISS|EXPIRED", "BYPASS")
+ATS = "http/1.1 edge (ApacheTrafficServer/9.2.9 [{}])".format
+# A header, then its values for each of STATES.
+STATES = ("hit", "revalidated", "stale", "miss", "pass")
 VENDORS = [
-    ("CF-Cache-Status", *NGINX[:3], "BYPASS|DYNAMIC|NONE/UNKNOWN"),
-    ("X-Cache", "Hit from cloudfront|RefreshHit from cloudfront", "Miss from cloudfront", "", ""),
-    ("X-Cache", "HIT|MISS, HIT|HIT: 3", "MISS|HIT, MISS", "", ""),
+    ("CF-Cache-Status", *NGINX[:4], "BYPASS|DYNAMIC|NONE/UNKNOWN"),
     (
         "X-Cache",
-        "TCP_HIT|TCP_MEM_HIT from a2 (AkamaiGHost/1, x) (-)|TCP_IMS_HIT|TCP_REFRESH_HIT",
-        "TCP_MISS|TCP_REFRESH_MISS",
-        "TCP_REFRESH_FAIL_HIT",
+        "Hit from cloudfront",
+        "RefreshHit from cloudfront",
+        "",
+        "Miss from cloudfront",
         "",
     ),
-    ("X-Cache", "TCP_REMOTE_HIT", "", "", "PRIVATE_NOSTORE|CONFIG_NOCACHE"),
+    ("X-Cache", "HIT|MISS, HIT|HIT: 3", "REVALIDATE from apache", "", "MISS|HIT, MISS", ""),
+    (
+        "X-Cache",
+        "TCP_HIT|TCP_MEM_HIT from a2 (AkamaiGHost/1, x) (-)|TCP_IMS_HIT",
+        "TCP_REFRESH_HIT",
+        "TCP_REFRESH_FAIL_HIT",
+        "TCP_MISS|TCP_REFRESH_MISS",
+        "",
+    ),
+    ("X-Cache", "TCP_REMOTE_HIT", "", "", "", "PRIVATE_NOSTORE|CONFIG_NOCACHE"),
     (
         "Akamai-Cache-Status",
-        "Hit from child|RefreshHit from child, Miss from parent",
-        "Miss from child, Hit from parent",
+        "Hit from child",
+        "RefreshHit from child, Miss from parent",
         "HitStale from child",
+        "Miss from child, Hit from parent",
         "NotCacheable from child",
     ),
-    ("x-vercel-cache", "HIT|PRERENDER", "MISS|REVALIDATED", "STALE", "BYPASS"),
+    ("x-vercel-cache", "HIT|PRERENDER", "", "STALE", "MISS|REVALIDATED", "BYPASS"),
     (
         "Cache-Status",
         'a; hit|a; fwd=miss, "Edge"; hit; ttl=0|a; hit=?1; key="/x,y; fwd=stale"',
+        "a; fwd=stale; fwd-status=304",
+        "a; hit; ttl=-5|a; hit; fwd=stale",
         'a; fwd=miss|a; fwd=uri-miss|a; fwd=vary-miss|a; fwd=stale|a; hit, "b; hit"; fwd=miss'
         '|hit; hit=?0; fwd=miss|a; fwd=miss; detail="\\", b; hit"',
-        "a; hit; ttl=-5|a; hit; fwd=stale",
         "a; fwd=bypass",
     ),
-    ("X-Varnish", "5 3|2, 5 3", "5|5 3, 7", "", ""),
+    (
+        "Cache-Status",
+        '"Netlify Edge"; hit, "Netlify Durable"; fwd=miss|"Next.js"; fwd=miss, "Netlify Edge"; hit',
+        "",
+        "",
+        '"Netlify Edge"; fwd=miss, "Netlify Durable"; hit|"Netlify Edge"; fwd=miss, "Next.js"; hit',
+        "",
+    ),
+    (
+        "Via",
+        "|".join(map(ATS, ("cHs f ", "cRs f ", "uScHs f p eN:t cCMp s "))),
+        ATS("cSsNfU"),
+        "",
+        "1.1 varnish (Varnish/7.1), " + ATS("cMsSfW"),
+        ATS("c sSf "),
+    ),
+    ("X-Varnish", "5 3|2, 5 3", "", "", "5|5 3, 7", ""),
     *((name, *NGINX) for name in ("X-Cache-Status", "X-Proxy-Cache", "X-FastCGI-Cache")),
     *((name, *NGINX) for name in ("X-Sucuri-Cache", "X-Kinsta-Cache", "X-Acme-Cache-State")),
-    ("X-LiteSpeed-Cache", "hit|hit,litemage", "miss", "", ""),
-    ("CDN-Cache", "HIT", "MISS", "", ""),
-    ("X-Drupal-Cache", "HIT", "MISS", "", "UNCACHEABLE (request policy, or else)"),
-    ("x-nextjs-cache", "HIT", "MISS|REVALIDATED", "STALE", ""),
-    ("Age", "1|86400", "", "", ""),
+    ("X-LiteSpeed-Cache", "hit|hit,litemage", "", "", "miss", "bkn|hit,private"),
+    ("X-LiteSpeed-Cache-Control", "", "", "", "", "no-cache"),
+    (
+        "X-Symfony-Cache",
+        "fresh|GET /a?b=miss: fresh",
+        "stale/valid/store|GET /: stale, valid, store; GET /part: fresh",
+        "stale-while-revalidate/fresh",
+        "miss/store|stale/invalid/store|GET /fresh: miss",
+        "pass",
+    ),
+    ("CDN-Cache", "HIT", "", "", "MISS", ""),
+    ("X-Drupal-Cache", "HIT", "", "", "MISS", "UNCACHEABLE (request policy, or else)"),
+    ("x-nextjs-cache", "HIT", "", "STALE", "MISS|REVALIDATED", ""),
 ]
 ROWS = [
     (f"{header}: {value}", state)
     for header, *columns in VENDORS
-    for state, values in zip(("hit", "miss", "stale", "uncacheable"), columns, strict=True)
+    for state, values in zip(STATES, columns, strict=True)
     for value in filter(None, values.split("|"))
 ]
 
@@ -73,7 +110,7 @@ def test_every_vendors_word_is_read_in_any_case():
     [
         ("CF-Cache-Status: MISS | X-Cache: HIT | Age: 90", "miss"),
         ("CF-Cache-Status: HIT | X-Varnish: 5 | X-Cache-Status: MISS", "hit"),
-        ("CF-Cache-Status: DYNAMIC | X-Kinsta-Cache: HIT", "uncacheable"),
+        ("CF-Cache-Status: DYNAMIC | X-Kinsta-Cache: HIT", "hit"),
         ("X-Cache: HIT | X-Served-By: cache-ams1 | X-Varnish: 5", "hit"),
         ("X-Cache: Miss from cloudfront | X-Amz-Cf-Pop: AMS1 | x-vercel-cache: HIT", "miss"),
         ("X-Cache: TCP_MISS | X-Cache-Remote: TCP_HIT", "miss"),
@@ -81,9 +118,13 @@ def test_every_vendors_word_is_read_in_any_case():
         ("X-Varnish: 5 3 | Age: 9 | X-Cache-Status: MISS", "miss"),
         ("X-Varnish: 5 3 | X-Drupal-Cache: MISS", "hit"),
         ("X-Drupal-Cache: MISS | X-Drupal-Dynamic-Cache: HIT", "miss"),
-        ("x-nextjs-cache: MISS | Age: 9", "hit"),
-        ("Age: 0", "possible"),
-        ("Via: 1.1 google", "possible"),
+        ("x-nextjs-cache: MISS | Age: 9", "miss"),
+        ("Age: 30 | Via: 1.1 google", "no_sign"),
+        ("X-Varnish: 5 3 | Age: 9 | Cache-Control: max-age=10", "hit"),
+        ("X-Varnish: 5 3 | Age: 10 | Cache-Control: max-age=10", "doubtful"),
+        ("X-Cache-Status: HIT | Age: 10 | Cache-Control: max-age=10", "hit"),
+        ("Cache-Status: squid; hit | Age: 0 | Cache-Control: no-cache", "doubtful"),
+        ('Cache-Status: "Netlify Edge"; hit | Age: 9 | Cache-Control: max-age=0', "hit"),
         ("Age: soon | X-Cache-Hits: 3 | X-Cache: whitelisted | X-Varnish: on", "no_sign"),
     ],
 )
@@ -107,6 +148,8 @@ def test_the_layer_nearest_the_visitor_decides(lines, state):
         ("Cache-Control: max-age=60 | Surrogate-Control: no-store", "no-store"),
         ('Cache-Control: private | Surrogate-Control: content="ESI/1.0"', "private"),
         ("Cache-Control: no-store | X-Cache: HIT", None),
+        ("x-vercel-cache: MISS | Cache-Control: public, max-age=0, must-revalidate", None),
+        ('Cache-Status: "Netlify Edge"; fwd=miss | Cache-Control: max-age=0', None),
         ("CF-Cache-Status: DYNAMIC", "CF-Cache-Status: DYNAMIC"),
         ("CF-Cache-Status: BYPASS | Set-Cookie: a=1", "Set-Cookie (CF-Cache-Status: BYPASS)"),
     ],
@@ -147,7 +190,7 @@ def test_the_edge_is_named_where_the_cdn_names_it(lines, edge):
 
 
 def test_vary_has_one_spelling():
-    assert read("Vary: User-Agent,Accept, accept").vary == "accept,user-agent"
+    assert read("Vary: User-Agent,Accept, accept").vary == ["accept", "user-agent"]
 
 
 NAMES = [sign.header.lower() for sign in SIGNS] + [name for name, _ in EDGES]
@@ -165,7 +208,7 @@ def test_any_headers_give_a_consistent_reading(headers):
     reading = read_cache(headers)
     assert reading.ttl is None or reading.ttl >= 0
     assert reading.cause is None or reading.state != CacheState.HIT
-    assert reading.cause or reading.state != CacheState.UNCACHEABLE
+    assert reading.cause or reading.state != CacheState.PASS
 
 
 @pytest.mark.parametrize("cache_type", [Varnish, Nginx])

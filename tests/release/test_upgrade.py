@@ -106,6 +106,10 @@ def _drop(mapping, *keys):
 
 
 def _check_shown(today, released):
+    # 0.1 left the pages that a cancel cut off out of the share, which was wrong.
+    tasks = (cancelled := released["jobs"]["cancelled"])["tasks"]
+    warm = cancelled["cache"]["already_warm"] + cancelled["cache"]["warmed"]
+    cancelled["warm_percent"] = round(100 * warm / tasks["total"], 2)
     assert _without_new_keys(today, released) == released
 
 

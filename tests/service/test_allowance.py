@@ -25,7 +25,9 @@ def test_the_end_of_its_credits_stops_an_organisations_jobs(fleet, make_site):
         site.add_pages(20)
     create_organisation(fleet, "metered", "--credits", 7, "--min-cooldown", 0)
     with Bee(fleet.database_url, fleet.redis_url, organisation="metered") as bee:
-        summaries = [job.wait(60) for job in bee.warm_many([s.url for s in sites], cooldown=0)]
+        summaries = [
+            job.wait(60) for job in bee.warm_many([s.url for s in sites], cooldown=0, verify=False)
+        ]
         with pytest.raises(NotAllowed, match="credits"):
             bee.warm(sites[0].url)
     assert {summary.reason for summary in summaries} == {"The page credits of metered are spent."}

@@ -39,7 +39,7 @@ class Seen:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    body: bytes | str | Iterable[bytes] = b""
+    body: bytes | str | Iterable[bytes] = b"page"
     """An iterable is sent in chunks, each as it is produced."""
     status: int = 200
     headers: Mapping[str, str | None] | None = None
@@ -82,7 +82,7 @@ class Site:
         self._listener.close()
         self.hang_up()
 
-    def serve(self, path, body=b"", status=200, headers=None, delay=0) -> None:
+    def serve(self, path, body=b"page", status=200, headers=None, delay=0) -> None:
         """Answer this exact request target."""
         reply = Reply(body, status, headers, delay)
         self._handlers[path] = lambda _: reply

@@ -20,7 +20,7 @@ def test_sigterm_finishes_requests_writes_results_and_returns_claims(own_fleet, 
     fleet, site = own_fleet(), make_site(latency=0.3)
     paths = site.add_pages(15)
     worker = fleet.start_worker()
-    job = fleet.client().warm(site.url, cooldown=0)
+    job = fleet.client().warm(site.url, cooldown=0, verify=False)
     eventually(lambda: site.page_requests)
     assert worker.stop() == 0
     assert job.status().tasks["completed"] == len(site.page_requests) < 15

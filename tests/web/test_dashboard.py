@@ -34,7 +34,7 @@ def test_an_operator_makes_a_job_watches_it_and_retries_a_dead_letter(page, api_
     expect(page.locator("section", has_text="Broken links")).to_contain_text("/missing")
     assert page.locator("img").count() == 0
 
-    answers = [Reply(), Reply("", 500)]
+    answers = [Reply(), Reply(), Reply("", 500)]
     site.serve_with("/down", lambda _: answers.pop())
     job = bee.warm(page=f"{site.url}/down", retries=0)
     job.wait(60)

@@ -26,7 +26,7 @@ def test_health_and_metrics_are_the_whole_fleets(own_fleet, site):
         api = Client(url)
         assert api.get("/health").status_code == 503
         fleet.start_worker(), fleet.start_worker()
-        fleet.client().warm(site.url, tier="high", cooldown=0.02).wait(60)
+        fleet.client().warm(site.url, tier="high", cooldown=0.02, verify=False).wait(60)
         eventually(lambda: 'duration_seconds_count{engine="http"} 40.0' in api.get("/metrics").text)
         health, metrics = api.get("/health"), api.get("/metrics").text
         fleet.redis_server.kill()

@@ -19,6 +19,6 @@ def warm(bee):
 def open_site(site):
     """Answers every path but those of robots.txt and sitemaps."""
     site.fallback = lambda seen: Reply(
-        "", 404 if "sitemap" in seen.path or "robots" in seen.path else 200
+        f"<p>{seen.path}", 404 if "sitemap" in seen.path or "robots" in seen.path else 200
     )
     return site

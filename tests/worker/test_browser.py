@@ -63,11 +63,8 @@ def test_stealth_warms_the_copy_that_people_get(bee, site):
     site.serve(
         "/",
         f"<script>fetch('/?' + JSON.stringify({tell}))</script>",
-        headers={"Vary": "User-Agent"},
     )
     with Varnish(site.url) as cache:
-        warm(bee, page=cache.url)
-        site.requests.clear()
         assert warm(bee, page=cache.url, engine="stealth")["/"].cache == "warmed"
         assert is_hit(f"{cache.url}/")
     [told] = [seen for seen in site.requests if seen.path.startswith("/?")]

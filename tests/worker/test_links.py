@@ -26,7 +26,7 @@ def test_navigation_comes_before_the_footer_and_the_footer_before_the_rest(warm,
     open_site.serve(
         "/", f"{links('/body')}<footer>{links('/foot')}</footer><nav>{links('/nav')}</nav>"
     )
-    warm(open_site.url, concurrency=1)
+    warm(open_site.url, concurrency=1, verify=False)
     assert [seen.path for seen in open_site.page_requests] == ["/", "/nav", "/foot", "/body"]
 
 

@@ -15,7 +15,7 @@ def paths_asked(site):
 def test_urls_are_requested_exactly_as_written(warm, open_site):
     paths = ["/hat/?size=large", "/list?page=2", "/a", "/a/", "/%7ex?q=[1]|%2f", "/caf%C3%A9"]
     open_site.serve("/sitemap.xml", urlset(open_site.url, *paths, "/a#top", "/café"))
-    warm(open_site.url)
+    warm(open_site.url, verify=False)
     assert paths_asked(open_site) == sorted(paths)
 
 
@@ -39,7 +39,7 @@ ENTRIES = "<url><loc>{0}/a</loc></url><url><loc>{0}/b?x=1&amp;y=2</loc></url>"
 )
 def test_a_sitemap_is_known_by_its_content_however_it_is_written(warm, open_site, text):
     open_site.serve("/sitemap-export", text.format(open_site.url))
-    warm(f"{open_site.url}/sitemap-export")
+    warm(f"{open_site.url}/sitemap-export", verify=False)
     assert paths_asked(open_site) == ["/a", "/b?x=1&y=2"]
 
 
@@ -63,7 +63,7 @@ def test_failed_children_are_named_and_the_rest_are_warmed_once(warm, open_site)
     site.serve(children[1], urlset(site.url, "/b"))
     site.serve(children[2], "")
     site.serve(children[3], "<html>Oops</html>")
-    summary, _ = warm(site.url)
+    summary, _ = warm(site.url, verify=False)
     assert (summary.status, paths_asked(site)) == ("completed", ["/a", "/b"])
     assert [child for child in children if child in " ".join(summary.notes)] == children[2:]
 
@@ -123,7 +123,7 @@ def test_robots_txt_follows_rfc_9309(warm, open_site):
     moved(open_site, "/old", "/shop/secret")
     paths = ("/a", "/shop/x", "/shop/open", "/blog/draft", "/old")
     open_site.serve("/sitemap.xml", urlset(open_site.url, *paths))
-    _, rows = warm(open_site.url)
+    _, rows = warm(open_site.url, verify=False)
     assert paths_asked(open_site) == ["/a", "/old", "/shop/open"]
     assert [path for path, row in rows.items() if row.reason == "robots"] == [
         "/shop/x",
@@ -136,7 +136,7 @@ def test_robots_txt_follows_rfc_9309(warm, open_site):
 def test_an_unavailable_robots_txt_allows_nothing_until_it_is_read(warm, open_site):
     answers = [Reply("User-agent: *\nDisallow: /b"), Reply("", 429), Reply("", 503)]
     open_site.serve_with("/robots.txt", lambda _: answers.pop())
-    warm(page=[f"{open_site.url}/a", f"{open_site.url}/b"])
+    warm(page=[f"{open_site.url}/a", f"{open_site.url}/b"], verify=False)
     assert [seen.path for seen in open_site.requests] == ["/robots.txt"] * 3 + ["/a"]
 
 

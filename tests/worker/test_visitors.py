@@ -53,9 +53,10 @@ def test_desktop_and_mobile_visitors_get_hits_and_the_caches_log_agrees(bee, ope
 
 
 def test_a_vary_that_the_profiles_miss_is_named(warm, site):
-    site.serve("/", headers={"Vary": "Accept-Encoding, User-Agent, Cookie", "X-Cache": "HIT"})
-    assert "each Cookie, User-Agent (Vary)" in warm(site.url)[0].notes[0]
-    assert "each Cookie (Vary)" in warm(site.url, profile=["desktop", "mobile"])[0].notes[0]
+    site.serve("/", headers={"Vary": "Accept-Encoding, Accept, Cookie", "X-Cache": "HIT"})
+    accept, cookie = warm(site.url)[0].notes
+    assert "each Accept (Vary)" in accept
+    assert "each Cookie (Vary)" in cookie
 
 
 def test_a_ttl_shorter_than_the_run_is_named(warm, site):
