@@ -1,4 +1,4 @@
-"""URLs as a browser would send them (WHATWG). The URL is the cache key, so little is changed.
+"""URLs as Chromium would send them. The URL is the cache key, so little is changed.
 
 `canonical`, `with_scheme` and `credentials_of` take any text. The rest take canonical URLs, which
 always read scheme://host[:port]/..., and so can be cut apart without parsing.
@@ -59,6 +59,9 @@ def _parse(text: str, base: str | None) -> str:
         raise BadUrl(_fault_of(text, base)) from None
     if not url.startswith(("https://", "http://")):
         raise BadUrl(_NOT_HTTP)
+    if "|" in url:  # The one character that Chromium escapes in a path, and WHATWG does not.
+        path, mark, query = url.partition("?")
+        url = path.replace("|", "%7C") + mark + query
     if "@" in url:
         scheme, _, authority, rest = url.split("/", 3)
         return f"{scheme}//{authority.rpartition('@')[2]}/{rest}"

@@ -49,11 +49,19 @@ def _translate(glob: str) -> str:
     # People paste whole URLs, leave out the first slash, and type "é" for "%C3%A9".
     glob = re.sub(r"^https?://[^/]*(\*)$|^https?://[^/]*", r"\1", glob)
     glob = glob if glob.startswith(("/", "*")) else f"/{glob}"
-    first, *rest = map(re.escape, quote(glob, _NEVER_ESCAPED, errors="replace").split("*"))
+    first, *rest = map(_literal, quote(glob, _NEVER_ESCAPED, errors="replace").split("*"))
     if not rest:
         return first
     # The earliest place for each middle part is always as good as any, so nothing backtracks.
     return first + "".join(f"(?>.*?{part})" for part in rest[:-1]) + f".*{rest[-1]}"
+
+
+def _literal(text: str) -> str:
+    """A few characters are escaped in a path and not in a query, or the other way round."""
+    return "".join(
+        f"(?:{re.escape(char)}|%{ord(char):X})" if char in "|^`{}'" else re.escape(char)
+        for char in text
+    )
 
 
 def is_trap(url: str) -> bool:

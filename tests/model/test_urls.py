@@ -97,7 +97,7 @@ def test_a_url_comes_apart(url, domain, address):
     st.sampled_from(["http://", "https://"]),
     st.lists(st.sampled_from(["a", "1", "0x1", ".", "-", "xn--", "B"]), min_size=1, max_size=4),
     st.sampled_from(["", ":80", ":443", ":8080", ":080"]),
-    st.lists(st.sampled_from([*"/.?a'^|\\ %&", "..", "%2e"]), max_size=6),
+    st.lists(st.sampled_from([*"/.?a'^\\ %&", "..", "%2e"]), max_size=6),
 )
 def test_the_short_cut_agrees_with_the_parser(scheme, host, port, target):
     text = f"{scheme}{''.join(host)}{port}/{''.join(target)}"
