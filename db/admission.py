@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from bee.db.counters import JobCounters
 from bee.model.limits import MAX_SITEMAPS, MAX_URL_LENGTH
 from bee.model.states import LeftOut
-from bee.model.work import Found, Kind, Omission, PriorityUpdate
+from bee.model.work import Found, Kind, Omission, PriorityUpdate, ScriptLoad
 from bee.policy.retry import storable
+from bee.policy.warnings import TRY_A_BROWSER, browser_note
 
 CRAWL_MAX_PAGES = 100_000
 """Links can go on for ever, so they have a limit even when the job sets none."""
@@ -35,8 +36,9 @@ _INSERT = sa.text("""
         ON CONFLICT (job_id, key) DO NOTHING
         RETURNING number, kind
     ), new_tasks AS (
-        INSERT INTO tasks (job_id, number, variant, priority)
-        SELECT :job, number, variant, (CAST(:priorities AS real[]))[number - :last]
+        INSERT INTO tasks (job_id, number, variant, priority, progress)
+        SELECT :job, number, variant, (CAST(:priorities AS real[]))[number - :last],
+               CAST(:uses AS jsonb) -> (number - :last)::text
         FROM new_pages, generate_series(0, :variants - 1) AS variant
     )
     SELECT count(*) AS added, count(*) FILTER (WHERE kind = 'asset') AS assets FROM new_pages
@@ -72,6 +74,18 @@ def admit_linked(
             updates.append(PriorityUpdate(counts.id, row.number, link.priority))
     _insert_while_room(connection, counts, by_key)
     return updates
+
+
+def note_unseen(
+    connection: sa.Connection, counts: JobCounters, loads: Sequence[ScriptLoad]
+) -> None:
+    """Once for a job, and not for a URL that a tag names too."""
+    if not loads or any(note.endswith(TRY_A_BROWSER) for note in counts.notes):
+        return
+    by_key = keyed([Found(load.url, 0) for load in loads if load.url])
+    known = {by_key[row.key].url for row in _known(connection, counts, by_key)}
+    if unseen := next((load for load in loads if load.url not in known), None):
+        counts.note(browser_note(unseen))
 
 
 def omit(connection: sa.Connection, counts: JobCounters, omissions: Iterable[Omission]) -> None:
@@ -185,7 +199,7 @@ def _insert_while_room(
         omit(connection, counts, (Omission(url, LeftOut.MAX_PAGES) for url in cut))
     if not admitted:
         return
-    urls, priorities, kinds, depths, parents = zip(*admitted.values(), strict=True)
+    urls, priorities, kinds, depths, parents, uses = zip(*admitted.values(), strict=True)
     row = connection.execute(
         _INSERT,
         {
@@ -198,6 +212,7 @@ def _insert_while_room(
             "kinds": _array(kinds),
             "depths": _array(depths),
             "parents": " ".join(parent or "" for parent in parents),
+            "uses": json.dumps({n: {"use": use} for n, use in enumerate(uses, 1) if use}),
         },
     ).one()
     counts.last_number += len(admitted)

@@ -47,7 +47,9 @@ _RECORD_TASKS = sa.text(f"""
             http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
             cold_ttfb_ms = r.cold_ttfb_ms, warm_ttfb_ms = r.warm_ttfb_ms, size = r.size,
             edge = r.edge, ttl = r.ttl, vary = r.vary, redirects = r.redirects,
-            digest = r.digest, progress = r.progress,
+            digest = r.digest,
+            progress = coalesce(r.progress, CASE WHEN t.progress -> 'use' IS NOT NULL
+                                THEN jsonb_build_object('use', t.progress -> 'use') END),
             history = CASE WHEN r.failed_at IS NULL THEN t.history
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
@@ -90,6 +92,7 @@ def record_if_claimed(
             discoveries[counts.id].pages.extend(outcome.discoveries.pages)
             discoveries[counts.id].omissions.extend(outcome.discoveries.omissions)
             discoveries[counts.id].early_results.extend(outcome.discoveries.early_results)
+            discoveries[counts.id].script_loads.extend(outcome.discoveries.script_loads)
     for job_id, found in discoveries.items():
         recorded.updates.extend(add_discoveries(connection, jobs[job_id], found))
         recorded.changed_jobs.add(job_id)
@@ -101,6 +104,7 @@ def add_discoveries(
 ) -> list[PriorityUpdate]:
     updates = admission.admit_linked(connection, counts, discoveries.pages)
     admission.omit(connection, counts, discoveries.omissions)
+    admission.note_unseen(connection, counts, discoveries.script_loads)
     if discoveries.early_results:
         early = _claim_untouched(connection, counts.id, discoveries.early_results)
         record_if_claimed(connection, {counts.id: counts}, early)
@@ -192,7 +196,8 @@ def _claim_untouched(
                        LATERAL (SELECT ctid FROM tasks
                                 WHERE job_id = :job AND number = p.number
                                   AND variant = (s->>1)::int AND status = 'pending'
-                                  AND lease_until IS NULL AND attempts = 0 AND progress IS NULL
+                                  AND lease_until IS NULL AND attempts = 0
+                                  AND coalesce(progress - 'use', '{}') = '{}'
                                 FOR NO KEY UPDATE SKIP LOCKED) found) s
             WHERE t.ctid = s.row
             RETURNING t.number, t.claim, s.key, t.variant

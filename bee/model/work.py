@@ -43,6 +43,18 @@ class Claim(NamedTuple):
     token: int
 
 
+class Use(NamedTuple):
+    """How a page asks for an asset, which decides the headers of a visitor's request."""
+
+    destination: str
+    """As in Sec-Fetch-Dest, or `fetch` for a preload of that kind."""
+    mode: str = "no-cors"
+    origin: str | None = None
+    """The page's."""
+    headers: tuple[tuple[str, str], ...] = ()
+    """Those that a page in the browser chose."""
+
+
 class Answer(NamedTuple):
     """What a later check is compared with."""
 
@@ -67,7 +79,9 @@ class AttemptState:
     cold_ms: float | None = None
     cold_ttfb_ms: float | None = None
     headers: tuple[tuple[str, str], ...] = ()
-    """Those that a browser page chose, so that a check asks for the same copy."""
+    """Where release 0.1.0 stored `use.headers`."""
+    use: Use | None = None
+    """An asset's task has this from the start, and keeps it from one attempt to the next."""
     tries: int = 0
     """Quick tries made at first contact."""
     first_try_at: float | None = None
@@ -92,6 +106,10 @@ class Work:
     def next_url(self) -> str:
         hops = self.progress and self.progress.redirects
         return hops[-1] if hops else self.url
+
+    @property
+    def use(self) -> Use | None:
+        return self.progress.use if self.progress else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +148,15 @@ class Found(NamedTuple):
     kind: Kind = Kind.PAGE
     depth: int = 0
     found_on: str | None = None
+    use: Use | None = None
+
+
+class ScriptLoad(NamedTuple):
+    """A sign that a script loads something."""
+
+    found_on: str
+    url: str | None
+    """None where the script works it out as it runs."""
 
 
 class Omission(NamedTuple):
@@ -160,6 +187,7 @@ class Discoveries:
     pages: list[Found] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
     early_results: list[EarlyResult] = field(default_factory=list)
+    script_loads: list[ScriptLoad] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from bee.model.limits import MAX_LINKS_PER_PAGE, MAX_PARSED_BYTES
 from bee.model.urls import BadUrl, canonical
+from bee.model.work import Use
 from bee.parsing.links_css import css_references, srcset_references
+from bee.parsing.links_use import use_of
 from bee.policy.priority import Place
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml", "")
@@ -60,6 +62,7 @@ class Link(NamedTuple):
     url: str
     place: Place
     is_asset: bool
+    use: Use | None = None
 
 
 def has_links(content_type: str, *, assets: bool) -> bool:
@@ -76,7 +79,7 @@ def find_links(
         return []
     text, encoding = decode_page(body, content_type)
     if _media_type(content_type) == _CSS_TYPE:
-        references = (Link(found, Place.BODY, True) for found in css_references(text))
+        references = (Link(found, Place.BODY, True, use) for found, use in css_references(text))
         return _resolve(references, url, webencodings.UTF8)
     tree = LexborHTMLParser(text)
     if base := tree.css_first("base[href]"):
@@ -85,7 +88,10 @@ def find_links(
     return _resolve(
         chain(
             _pages(tree) if pages else (),
-            (Link(found, Place.BODY, True) for found in (_assets(tree) if assets else ())),
+            (
+                Link(found, Place.BODY, True, use)
+                for found, use in (_assets(tree) if assets else ())
+            ),
         ),
         url,
         encoding,
@@ -112,7 +118,7 @@ def _media_type(content_type: str) -> str:
 def _resolve(references: Iterator[Link], base: str, encoding: webencodings.Encoding) -> list[Link]:
     links: dict[str, Link] = {}
     resolved: dict[str, str | None] = {"": None}
-    for reference, place, is_asset in references:
+    for reference, place, is_asset, use in references:
         written = reference.partition("#")[0].strip(string.whitespace)
         if written not in resolved:
             try:
@@ -120,7 +126,7 @@ def _resolve(references: Iterator[Link], base: str, encoding: webencodings.Encod
             except BadUrl:
                 resolved[written] = None
         if url := resolved[written]:
-            links.setdefault(url, Link(url, place, is_asset))
+            links.setdefault(url, Link(url, place, is_asset, use))
             if len(links) == MAX_LINKS_PER_PAGE:
                 break
     return list(links.values())
@@ -142,6 +148,8 @@ def _pages(tree: LexborHTMLParser) -> Iterator[Link]:
     for place, nodes in zip(Place, (menus, footer, tree.css("a[href], area[href]")), strict=True):
         for node in nodes:
             yield Link(_value(node, "href"), place, False)
+    for node in tree.css(":is(iframe, frame)[src]"):
+        yield Link(_value(node, "src"), Place.BODY, False, Use(node.tag or "", "navigate"))
     for reference in _other_pages(tree):
         yield Link(reference, Place.BODY, False)
 
@@ -152,8 +160,6 @@ def _anchors_within(tree: LexborHTMLParser, regions: str) -> list[LexborNode]:
 
 
 def _other_pages(tree: LexborHTMLParser) -> Iterator[str]:
-    for node in tree.css(":is(iframe, frame)[src]"):
-        yield _value(node, "src")
     for node in tree.css("meta[http-equiv=refresh i]"):
         if match := _refresh(_value(node, "content")):
             yield "".join(match.groups(""))
@@ -162,15 +168,17 @@ def _other_pages(tree: LexborHTMLParser) -> Iterator[str]:
             yield _value(node, "href")
 
 
-def _assets(tree: LexborHTMLParser) -> Iterator[str]:
+def _assets(tree: LexborHTMLParser) -> Iterator[tuple[str, Use]]:
     for node in filter(_is_asset_link, tree.css("link[href]")):
-        yield _value(node, "href")
+        yield _value(node, "href"), use_of(node, "href")
     for attribute, tags in _ASSET_ATTRIBUTES.items():
         for node in tree.css(f":is({tags})[{attribute}]"):
-            yield _value(node, attribute) or _value(node, f"xlink:{attribute}")
+            reference = _value(node, attribute) or _value(node, f"xlink:{attribute}")
+            yield reference, use_of(node, attribute)
     for attribute, tags in _SRCSETS.items():
         for node in tree.css(f":is({tags})[{attribute}]"):
-            yield from srcset_references(_value(node, attribute))
+            use = use_of(node, attribute)
+            yield from ((found, use) for found in srcset_references(_value(node, attribute)))
     for node in tree.css("style"):
         yield from css_references(node.text())
     for node in tree.css("[style]"):

@@ -1,13 +1,17 @@
 """The headers that visitors' browsers send. A cache keys on the exact strings."""
 
 import ipaddress
+from collections.abc import Mapping
 from functools import lru_cache
 
 from bee.model.states import Engine
+from bee.model.urls import host_and_port, origin_of
+from bee.model.work import Use
 from bee.version import VERSION
 
 CHROME_VERSION = "156"
-BRANDS = (("Chromium", CHROME_VERSION), ("Google Chrome", CHROME_VERSION), ("Not.A/Brand", "99"))
+BRANDS = (("Not:A-Brand", "8"), ("Chromium", CHROME_VERSION), ("Google Chrome", CHROME_VERSION))
+_PLATFORMS = {"Android": "Android", "Windows": "Windows", "Macintosh": "macOS"}
 _CHROME = f"AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{CHROME_VERSION}.0.0.0"
 VISITOR_AGENTS = {
     "desktop": f"Mozilla/5.0 (X11; Linux x86_64) {_CHROME} Safari/537.36",
@@ -16,7 +20,7 @@ VISITOR_AGENTS = {
 _SIGNATURE = f"Bee/{VERSION} (cache warmer)"
 _SHARED = {
     "Accept": (
-        "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,"
+        "text/html,application/xhtml+xml,application/xml;q=0.9,image/jxl,image/avif,image/webp,"
         "image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7"
     ),
     "Accept-Encoding": "gzip, deflate, br, zstd",
@@ -33,12 +37,22 @@ BUILT_IN = {
         **_SHARED,
     },
 }
-_IMAGE = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8"
-_ACCEPT_BY_SUFFIX = {
-    "css": "text/css,*/*;q=0.1",
-    **dict.fromkeys(("js", "mjs", "json", "webmanifest", "mp4", "webm", "mp3"), "*/*"),
-    **dict.fromkeys(("woff", "woff2", "ttf", "otf", "eot"), "*/*"),
+_ACCEPT = {
+    "image": "image/jxl,image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
+    "style": "text/css,*/*;q=0.1",
 }
+_DOCUMENT = Use("document", "navigate")
+_MEDIA = ("video", "audio")
+_NO_ORIGIN_AT_HOME = ("empty", "manifest", "track", *_MEDIA)
+"""Chrome sends Origin with these only to another origin."""
+_USE_BY_SUFFIX = {
+    "css": Use("style"),
+    "js": Use("script"),
+    "mjs": Use("script", "cors"),
+    **dict.fromkeys(("woff", "woff2", "ttf", "otf", "eot"), Use("font", "cors")),
+    **dict.fromkeys(("json", "webmanifest", "mp4", "webm", "mp3"), Use("empty", "cors")),
+}
+_SECOND_LEVELS = ("ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org")
 
 
 def overlay(*layers: dict[str, str]) -> dict[str, str]:
@@ -47,38 +61,78 @@ def overlay(*layers: dict[str, str]) -> dict[str, str]:
     return dict(by_name.values())
 
 
-def browser_headers(profile: str, url: str, is_asset: bool, engine: Engine) -> dict[str, str]:
-    """What Chrome would send. A profile from the settings starts from `desktop`."""
-    headers = dict(BUILT_IN.get(profile, BUILT_IN["desktop"]))
-    is_secure = not url.startswith("http://") or _is_local(url.split("/", 3)[2])
-    if engine == Engine.STEALTH:
-        headers = _as_a_visitor(headers, profile == "mobile", is_asset, is_secure)
-    if not is_secure:
-        # Chrome offers Brotli and Zstandard only to secure origins.
+def browser_headers(
+    profile: str,
+    url: str,
+    is_asset: bool,
+    engine: Engine,
+    use: Use | None = None,
+    own: Mapping[str, str] | None = None,
+) -> dict[str, str]:
+    """What Chrome would send. A profile from the settings starts from `desktop`.
+
+    `own` are the headers that will be laid over these: client hints follow their User-Agent.
+    """
+    profile = profile if profile in BUILT_IN else "desktop"
+    agent = VISITOR_AGENTS[profile] if engine == Engine.STEALTH else BUILT_IN[profile]["User-Agent"]
+    agent = next(
+        (text for name, text in (own or {}).items() if name.lower() == "user-agent"), agent
+    )
+    if use is None and is_asset:  # An earlier release found it, and stored no use.
+        use = _USE_BY_SUFFIX.get(url.partition("?")[0].rpartition(".")[2].lower(), Use("image"))
+    return dict(_headers(agent, origin_of(url), use or _DOCUMENT))
+
+
+@lru_cache(maxsize=1024)
+def _headers(agent: str, origin: str, use: Use) -> dict[str, str]:
+    headers = {"User-Agent": agent, **_SHARED}
+    page = use.origin or origin
+    if use.mode == "navigate":
+        headers["Upgrade-Insecure-Requests"] = "1"
+    else:
+        headers["Accept"] = _ACCEPT.get(use.destination, "*/*")
+    if use.mode == "cors" and (page != origin or use.destination not in _NO_ORIGIN_AT_HOME):
+        headers["Origin"] = page
+    # Chrome keeps Brotli, Zstandard, client hints and Sec-Fetch for secure origins.
+    if origin.startswith("https:") or _is_local(origin.split("/")[2]):
+        headers |= _client_hints(agent) | {
+            "Sec-Fetch-Site": "none" if use == _DOCUMENT else _relation(page, origin),
+            "Sec-Fetch-Mode": use.mode,
+            "Sec-Fetch-Dest": "empty" if use.destination == "fetch" else use.destination,
+        }
+        if use == _DOCUMENT:
+            headers["Sec-Fetch-User"] = "?1"
+    else:
         headers["Accept-Encoding"] = "gzip, deflate"
-    if is_asset:
-        # Image services often have no suffix, and are the ones that vary on Accept.
-        suffix = url.partition("?")[0].rpartition(".")[2].lower()
-        headers["Accept"] = _ACCEPT_BY_SUFFIX.get(suffix, _IMAGE)
+    if use.destination in _MEDIA:
+        headers["Accept-Encoding"] = "identity"
     return headers
 
 
-def _as_a_visitor(
-    headers: dict[str, str], is_mobile: bool, is_asset: bool, is_secure: bool
-) -> dict[str, str]:
-    visitor = headers | {"User-Agent": VISITOR_AGENTS["mobile" if is_mobile else "desktop"]}
-    if not is_asset:
-        visitor["Upgrade-Insecure-Requests"] = "1"
-    if is_secure:
-        visitor |= {
-            "sec-ch-ua": ", ".join(f'"{brand}";v="{version}"' for brand, version in BRANDS),
-            "sec-ch-ua-mobile": "?1" if is_mobile else "?0",
-            "sec-ch-ua-platform": '"Android"' if is_mobile else '"Linux"',
-            "Sec-Fetch-Site": "same-origin" if is_asset else "none",
-            "Sec-Fetch-Mode": "no-cors" if is_asset else "navigate",
-            "Sec-Fetch-Dest": "empty" if is_asset else "document",
-        }
-    return visitor
+def _client_hints(agent: str) -> dict[str, str]:
+    if "Chrome/" not in agent:
+        return {}
+    platform = next((name for word, name in _PLATFORMS.items() if word in agent), "Linux")
+    return {
+        "sec-ch-ua": ", ".join(f'"{brand}";v="{version}"' for brand, version in BRANDS),
+        "sec-ch-ua-mobile": "?1" if "Mobile" in agent else "?0",
+        "sec-ch-ua-platform": f'"{platform}"',
+    }
+
+
+def _relation(page: str, origin: str) -> str:
+    if page == origin:
+        return "same-origin"
+    return "same-site" if _site_of(page) == _site_of(origin) else "cross-site"
+
+
+def _site_of(origin: str) -> tuple[str, ...]:
+    """The scheme and the registered domain, as far as can be told without the list of suffixes."""
+    labels = host_and_port(origin)[0].split(".")
+    if not labels[-1].isdigit():
+        is_deeper = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
+        labels = labels[-3:] if is_deeper else labels[-2:]
+    return origin.partition(":")[0], *labels
 
 
 @lru_cache(maxsize=1024)

@@ -2,12 +2,23 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from bee.model.urls import quotable, target_of
+from bee.model.work import ScriptLoad
 from bee.policy.profiles import CHROME_VERSION
 
 _AS_BROWSERS_SEND = {"accept-encoding", "origin", "upgrade-insecure-requests"}
 """Bee sends what Chrome does, or like Chrome sends nothing."""
 _SAID_ELSEWHERE = ("*", "user-agent", "rsc", "next-", "sec-fetch-")
 """How names start that a verdict deals with, or that are the same at every first visit."""
+TRY_A_BROWSER = "To warm what scripts load, use --engine browser."
+
+
+def browser_note(load: ScriptLoad) -> str:
+    what = quotable(target_of(load.url)) if load.url else "URLs that it works out as it runs"
+    return (
+        f"A script in {quotable(target_of(load.found_on))} can load {what}, which the http "
+        f"engine does not follow. {TRY_A_BROWSER}"
+    )
 
 
 def covered_vary(profiles: Collection[Mapping[str, str]]) -> list[str]:

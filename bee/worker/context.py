@@ -76,9 +76,10 @@ class JobContext:
     def request_for(self, work: Work, max_bytes: int) -> Request:
         url, variant = work.next_url, work.variant
         profile = self.plan.variants[variant].profile
-        headers = browser_headers(profile, url, work.kind == Kind.ASSET, self.engine)
-        from_page = work.progress.headers if work.progress else ()
-        if (own := self.site_headers(url, variant)) or from_page:
+        own, use = self.site_headers(url, variant), work.use
+        headers = browser_headers(profile, url, work.kind == Kind.ASSET, self.engine, use, own)
+        from_page = use.headers if use else work.progress.headers if work.progress else ()
+        if own or from_page:
             headers = overlay(headers, dict(from_page), own)
         if work.progress and (work.progress.other_agent or work.progress.asks_akamai):
             agent = next(value for name, value in headers.items() if name.lower() == "user-agent")

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
-from bee.model.states import TaskStatus
+from bee.model.states import Engine, TaskStatus
 from bee.model.work import Discoveries, Kind, Result, Work
 from bee.parsing.links import find_links, has_links
+from bee.parsing.scripts import is_script, script_loads
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -54,7 +55,9 @@ class HttpEngine:
         self, job: JobContext, work: Work, status: int, headers: Mapping[str, str]
     ) -> bool:
         return status < 300 and (
-            links_wanted_in(job, work, headers) or visits.must_search(job, work, headers)
+            links_wanted_in(job, work, headers)
+            or visits.must_search(job, work, headers)
+            or (_reads_scripts(job) and is_script(headers.get("content-type", "")))
         )
 
     def conclude(
@@ -65,6 +68,10 @@ class HttpEngine:
         if body and isinstance(answer, Response) and isinstance(decision, Result):
             discoveries = discoveries_in(job, grant.work, decision, answer, body)
         return visits.completion_of(grant, decision, discoveries)
+
+
+def _reads_scripts(job: JobContext) -> bool:
+    return job.plan.assets and job.engine == Engine.HTTP
 
 
 def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
@@ -87,4 +94,12 @@ def discoveries_in(
         pages=work.kind == Kind.CRAWL,
         assets=job.plan.assets,
     )
-    return visits.sort_links(job, work, links)
+    discoveries = visits.sort_links(job, work, links)
+    if _reads_scripts(job):
+        loads = script_loads(body, work.next_url, visits.page_origin(work), response.headers)
+        discoveries.script_loads.extend(
+            load
+            for load in loads
+            if not load.url or (job.may_load(load.url) and job.robots.allows(load.url))
+        )
+    return discoveries

@@ -148,6 +148,7 @@ class SourceWriter:
             linked = pages.discoveries_in(job, work, decision, answer, body) or Discoveries()
             discoveries.pages.extend(linked.pages)
             discoveries.omissions.extend(linked.omissions)
+            discoveries.script_loads.extend(linked.script_loads)
         discoveries.early_results.append(EarlyResult(page.url, 0, decision))
 
     def _look_elsewhere(self, connection: sa.Connection, counts: JobCounters) -> None:

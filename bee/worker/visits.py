@@ -11,7 +11,7 @@ from bee.frontier.client import Completion, Grant
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_REDIRECTS
 from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
-from bee.model.urls import BadUrl, canonical, is_home
+from bee.model.urls import BadUrl, canonical, is_home, origin_of
 from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Outcome, Result, Work
 from bee.parsing.links import Link, decode_page
 from bee.policy import causes, retry
@@ -148,13 +148,18 @@ def completion_of(
     )
 
 
+def page_origin(work: Work) -> str:
+    """A stylesheet asks for its fonts in the name of the page that uses it."""
+    return (work.use and work.use.origin) or origin_of(work.next_url)
+
+
 def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
     """Each link becomes a page of the job, or is left out for a reason."""
     discoveries = Discoveries()
     scope, depth = job.scope, work.depth + 1
     max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
     from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
-    for url, place, is_asset in links:
+    for url, place, is_asset, use in links:
         refusal = scope.refusal(url)
         # --include picks pages; the assets of those pages come with them.
         if is_asset and refusal == LeftOut.EXCLUDED and not scope.excludes(url):
@@ -170,5 +175,6 @@ def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
         else:
             priority = link_priority(work.priority, from_home, place)
             kind = Kind.ASSET if is_asset else Kind.CRAWL
-            discoveries.pages.append(Found(url, priority, kind, depth, work.next_url))
+            use = use and use._replace(origin=use.origin or page_origin(work))
+            discoveries.pages.append(Found(url, priority, kind, depth, work.next_url, use))
     return discoveries

@@ -21,7 +21,7 @@ def test_a_link_keeps_its_best_place():
     page = """<a href=a></a><a href=b></a><a href=c></a>
         <footer><nav><a href=b></a></nav><a href=a></a></footer>
         <div role=navigation><ul><li><a href="a#x"></a></ul></div>"""
-    assert found(page) == [
+    assert [link[:3] for link in found(page)] == [
         ("a", Place.NAVIGATION, False),
         ("b", Place.FOOTER, False),
         ("c", Place.BODY, False),

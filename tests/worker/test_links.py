@@ -49,7 +49,7 @@ def test_include_and_exclude_choose_pages_and_keep_their_assets(warm, open_site)
     assert set(rows) == {"/", "/blog/a", "/s.css", "/1.png", "/2.png", "/f.woff2"}
     assert summary.left_out == {"excluded": 2}
     accepted = {seen.path: seen.headers["accept"] for seen in open_site.requests}
-    assert accepted["/1.png"].startswith("image/avif")
+    assert accepted["/1.png"].startswith("image/")
 
 
 def test_one_bad_page_never_fails_a_batch_or_a_job(warm, open_site, make_site):

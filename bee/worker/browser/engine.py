@@ -90,7 +90,9 @@ def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -
     # What is both loaded and linked, such as a prefetched page, is a page to render in its turn.
     pages = {link.url for link in links if not link.is_asset}
     loaded = {url: result for url, result in rendering.loaded.items() if url not in pages}
-    discoveries = visits.sort_links(job, work, links + [Link(u, Place.BODY, True) for u in loaded])
+    links = [link for link in links if link.url not in loaded]
+    links += [Link(url, Place.BODY, True, rendering.uses[url]) for url in loaded]
+    discoveries = visits.sort_links(job, work, links)
     discoveries.early_results.extend(
         EarlyResult(page.url, work.variant, result)
         for page in discoveries.pages

@@ -5,12 +5,12 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from playwright.async_api import BrowserContext, Error, Page, Route
+from playwright.async_api import BrowserContext, Error, Page, Request, Route
 
 from bee.model.http import Response
-from bee.model.urls import BadUrl, canonical, domain_of
+from bee.model.urls import BadUrl, canonical, domain_of, origin_of
 from bee.model.validation import check_headers
-from bee.model.work import Result, Work
+from bee.model.work import Result, Use, Work
 from bee.worker.browser import identity
 from bee.worker.browser.chromium import Chromium
 from bee.worker.browser.resources import Interrupted, Resource, Resources, Wanted
@@ -27,6 +27,14 @@ _AWAITS_LANE_FOR = 0.6
 _BEES_OWN = ("user-agent", "accept-encoding", "accept-language", "host", "content-length", "sec-")
 _NOT_PASSED_ON = ("cookie", "authorization", "referer", "range", "if-", "upgrade")
 """They would make the answer personal or partial, where the cache is to keep a whole one."""
+_DESTINATIONS = {
+    "document": "iframe",
+    "stylesheet": "style",
+    "media": "video",
+    "texttrack": "track",
+    **{same: same for same in ("script", "image", "font", "manifest")},
+}
+"""By Playwright's type of resource."""
 _NOT_SHOWN = {"content-encoding", "content-length", "transfer-encoding", "set-cookie", "alt-svc"}
 
 
@@ -44,6 +52,7 @@ class Rendering:
         self._active_at = self._waited_at = 0.0
         self.loaded: dict[str, Result | None] = {}
         """Each URL that the page asked for. None if it was blocked, or the page closed first."""
+        self.uses: dict[str, Use] = {}
         self.navigations: list[str] = []
 
     async def render(self, chromium: Chromium) -> str:
@@ -130,14 +139,15 @@ class Rendering:
         if request.method not in ("GET", "HEAD") or self._requests > _MOST_REQUESTS:
             return None
         try:
-            url, headers = canonical(request.url), _passed_on(request.headers)
+            url, use = canonical(request.url), _use_of(request, origin_of(self._work.next_url))
         except (BadUrl, ValueError):
             return None
         if request.method == "GET":
             self.loaded.setdefault(url, None)
+            self.uses.setdefault(url, use)
         if not self._job.may_load(url):
             return None
-        wanted = Wanted(url, self._work.variant, request.method, headers)
+        wanted = Wanted(url, self._work.variant, request.method, use)
         task = asyncio.ensure_future(self._resources.get(self._job, wanted, self._note_wait))
         self._loading.add(task)
         await asyncio.wait([task])
@@ -164,6 +174,19 @@ def _is_in_a_frame(route: Route) -> bool:
         return route.request.frame.parent_frame is not None
     except Error:  # A pop-up's first request has no frame yet.
         return False
+
+
+def _use_of(request: Request, origin: str) -> Use:
+    """Chromium adds Sec-Fetch only on its own network, so the rest must tell what it would be."""
+    destination = _DESTINATIONS.get(request.resource_type, "empty")
+    mode = "no-cors"
+    if destination == "iframe":
+        mode = "navigate"
+    elif "origin" in request.headers or destination in ("empty", "manifest"):
+        mode = "cors"
+    elif destination == "track":
+        mode = "same-origin"
+    return Use(destination, mode, origin, _passed_on(request.headers))
 
 
 def _passed_on(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:

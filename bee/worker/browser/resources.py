@@ -17,7 +17,7 @@ from bee.model.http import Fault, FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import TaskStatus
 from bee.model.urls import domain_of
-from bee.model.work import AttemptState, Kind, Result, Stream, Work
+from bee.model.work import AttemptState, Kind, Result, Stream, Use, Work
 from bee.policy.retry import Feedback, Signal
 from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
@@ -39,7 +39,7 @@ class Wanted(NamedTuple):
     url: str
     variant: int
     method: str
-    headers: tuple[tuple[str, str], ...]
+    use: Use
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ class Resources:
         self, job: JobContext, wanted: Wanted, on_wait: Callable[[], None]
     ) -> Resource:
         """Chromium would follow a redirect by itself, unseen, so it gets only the last answer."""
-        progress = AttemptState(headers=wanted.headers)
+        progress = AttemptState(use=wanted.use)
         work = Work(0, 0, wanted.variant, wanted.url, Kind.ASSET, 0, 0, 0, 0, progress)
         decision: Result | CheckAgain | None = None
         while True:
