@@ -5,7 +5,17 @@ from importlib import import_module
 
 from benchmarks.rig import CASES
 
-GROUPS = ("politeness", "tiers", "chaos", "discovery", "service", "browsers", "speed", "scale")
+GROUPS = (
+    "politeness",
+    "tiers",
+    "chaos",
+    "discovery",
+    "service",
+    "browsers",
+    "application",
+    "speed",
+    "scale",
+)
 
 
 def main(names):

@@ -7,7 +7,7 @@ import time
 from bee.frontier.client import Completion, Intent
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
 from benchmarks.static import StaticSite
-from tests.support.frontier import OK, Hand
+from tests.support.frontier import OK, ManualConsumers
 from tests.support.records import Records
 
 
@@ -36,7 +36,7 @@ def many_domains():
     """Redis's own time in the script that frees a lane and picks the next page."""
     costs, steps = {}, 5000
     with Rig(workers=0) as rig:
-        hand, opened = Hand(Records(rig.fleet.database, rig.redis.url)), 0
+        hand, opened = ManualConsumers(Records(rig.fleet.database, rig.redis.url)), 0
         for domains in (50, 500, 5000):
             for number in range(opened, domains):
                 hand.open(2, host=f"site{number}.test", cooldown=0)

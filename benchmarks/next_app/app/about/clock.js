@@ -1,0 +1,3 @@
+export default function Clock() {
+  return <time>{new Date().toISOString()}</time>;
+}
