@@ -165,11 +165,11 @@ def _end(
 
 
 def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:
-    """A URL that was too deep by one path may since have been admitted by another."""
+    """A URL that was refused as one link may have been admitted as another, or from a list."""
     rows = connection.execute(
         sa.text("""
             SELECT reason, count(*) AS urls FROM omissions o
-            WHERE job_id = :id AND (reason <> 'max_depth' OR NOT EXISTS (
+            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action') AND EXISTS (
                 SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
             GROUP BY reason
         """),

@@ -20,6 +20,9 @@ _LEFT_OUT_WORDS: dict[str, str] = {
     LeftOut.TRAP: "in a crawler trap",
     LeftOut.MAX_PAGES: "past --max-pages",
     LeftOut.MAX_DEPTH: "past --max-depth",
+    LeftOut.NOFOLLOW: "marked nofollow",
+    LeftOut.ACTION: "an action or no page, such as a logout link",
+    LeftOut.SESSION_ID: "a page's copy with a session id",
 }
 
 

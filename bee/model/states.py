@@ -83,3 +83,7 @@ class LeftOut(StrEnum):
     TRAP = "trap"
     MAX_PAGES = "max_pages"
     MAX_DEPTH = "max_depth"
+    NOFOLLOW = "nofollow"
+    ACTION = "action"
+    SESSION_ID = "session_id"
+    """Counted once for each page, which is itself warmed without the id."""

@@ -85,6 +85,8 @@ class AttemptState:
     tries: int = 0
     """Quick tries made at first contact."""
     first_try_at: float | None = None
+    was_set_a_cookie: bool = False
+    """By one of the redirects."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,8 @@ from bee.policy.priority import Place
 _HTML_TYPES = ("text/html", "application/xhtml+xml", "")
 _CSS_TYPE = "text/css"
 
+_ANCHORS = "a[href], area[href]"
+_NOFOLLOW = ":is(a, area)[href][rel*=nofollow i]"
 _MENUS = "nav, header, [role=navigation], [role=banner], #header, #nav, .navbar, .site-header"
 _FOOTERS = "footer, [role=contentinfo], #footer, .footer, .site-footer"
 
@@ -92,6 +94,7 @@ def find_links(
                 Link(found, Place.BODY, True, use)
                 for found, use in (_assets(tree) if assets else ())
             ),
+            _unfollowed(tree) if pages else (),
         ),
         url,
         encoding,
@@ -145,13 +148,20 @@ def _pages(tree: LexborHTMLParser) -> Iterator[Link]:
     footer = _anchors_within(tree, _FOOTERS)
     in_footer = {node.mem_id for node in footer}
     menus = [node for node in _anchors_within(tree, _MENUS) if node.mem_id not in in_footer]
-    for place, nodes in zip(Place, (menus, footer, tree.css("a[href], area[href]")), strict=True):
+    places = {Place.NAVIGATION: menus, Place.FOOTER: footer, Place.BODY: tree.css(_ANCHORS)}
+    unfollowed = {node.mem_id for node in tree.css(_NOFOLLOW)}
+    for place, nodes in places.items():
         for node in nodes:
-            yield Link(_value(node, "href"), place, False)
+            if node.mem_id not in unfollowed:
+                yield Link(_value(node, "href"), place, False)
     for node in tree.css(":is(iframe, frame)[src]"):
         yield Link(_value(node, "src"), Place.BODY, False, Use(node.tag or "", "navigate"))
     for reference in _other_pages(tree):
         yield Link(reference, Place.BODY, False)
+
+
+def _unfollowed(tree: LexborHTMLParser) -> Iterator[Link]:
+    return (Link(_value(node, "href"), Place.NOFOLLOW, False) for node in tree.css(_NOFOLLOW))
 
 
 def _anchors_within(tree: LexborHTMLParser, regions: str) -> list[LexborNode]:

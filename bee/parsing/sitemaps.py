@@ -63,6 +63,9 @@ def read_sitemap(file: IO[bytes], base: str | None) -> Iterator[Entry | Problem]
         scanner = XmlScanner(root["name"].lower(), root["prefix"])
         for raw in scanner.entries(pieces):
             yield _xml_entry(raw, base)
+            for url in raw.alternates:
+                if url != raw.location:
+                    yield _xml_entry(RawEntry(raw.tag, None, url, priority=raw.priority), base)
         if not scanner.complete:
             yield Problem(text.fault or "it is cut short", None)
     elif _is_text_sitemap(head):
@@ -104,7 +107,7 @@ def _lines(pieces: Iterator[str], text: SitemapText) -> Iterator[str]:
 
 
 def _xml_entry(raw: RawEntry, base: str | None) -> Entry | Problem:
-    location = raw.location or raw.permalink or ""
+    location = raw.location or raw.fallback or ""
     if not location:
         return Problem("the entry has no URL", "")
     if raw.location and not raw.whole:

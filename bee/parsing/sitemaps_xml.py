@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html.entities import html5
 from itertools import chain
 
 _ROOTS = {"urlset", "sitemapindex", "rss", "feed", "rdf"}
@@ -18,13 +19,16 @@ _FOREIGN = {"image", "video", "source"}
 _FIELDS = {"loc", "priority", "link", "guid"}
 
 _LOOKAHEAD = 2**16
+_MOST_ALTERNATES = 1000
+_TEXT = r"(?:[^<]++|<!\[CDATA\[[^<]*?\]\]>|<!--[^<>]*+>)*+"
 _TOKEN = re.compile(
     rf"""<(?:
         (?P<opener>!--|!\[CDATA\[)
       | (?P<slash>/)?+(?:(?P<prefix>[\w.-]++):)?+
         (?: (?P<name>{"|".join(sorted(_ROOTS | _ENTRIES | _FOREIGN))})(?P<rest>[\s/][^<>]*+)?>
+            (?P<bare>{_TEXT})
           | (?P<field>{"|".join(sorted(_FIELDS))})(?P<attributes>[\s/][^<>]*+)?>
-            (?P<text>(?:[^<]++|<!\[CDATA\[[^<]*?\]\]>|<!--[^<>]*+>)*+)
+            (?P<text>{_TEXT})
             (?P<closed></(?:[\w.-]++:)?+(?P=field)\s*+>)?
         ))""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
@@ -38,7 +42,9 @@ _MARKUP = re.compile(
     r"<!\[CDATA\[(.*?)\]\]>|<!--[^<>]*>|&(amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});",
     re.DOTALL,
 )
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+_HTML_ENTITY = re.compile(
+    r"&(?!(?:amp|lt|gt|quot|apos);)(\w{2,31}|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});"
+)
 _ATTRIBUTE = re.compile(r"""(?<=\s)([\w:]++)\s*+=\s*+(["'])(.*?)\2""", re.DOTALL)
 
 
@@ -49,8 +55,11 @@ class RawEntry:
     location: str | None = None
     whole: bool = True
     """Whether the location's end was seen."""
-    permalink: str | None = None
+    fallback: str | None = None
+    """For want of a location: a feed's permalink, or the text of the entry's own tag."""
     priority: str | None = None
+    alternates: tuple[str, ...] = ()
+    """The page in other languages."""
 
 
 class XmlScanner:
@@ -67,7 +76,7 @@ class XmlScanner:
         entry: RawEntry | None = None
         in_foreign = False
         for token in _tokens(pieces):
-            _, slash, prefix, name, rest, field, attributes, text, closed = token.groups()
+            _, slash, prefix, name, rest, bare, field, attributes, text, closed = token.groups()
             if field is None:
                 name = name.lower()
                 empty = rest is not None and rest.endswith("/")
@@ -78,11 +87,15 @@ class XmlScanner:
                         yield entry
                     opens = name in tags and not (slash or empty)
                     entry, in_foreign = RawEntry(name, prefix) if opens else None, False
+                    if entry is not None and bare and not self._is_feed:
+                        entry.fallback = _unescape(bare)
                     self.complete = name in _ROOTS and bool(slash or empty)
                 continue
+            field = field.lower()
+            if field == "link" and attributes and entry is not None and entry.tag == "url":
+                _read_alternate(entry, attributes)
             if slash or in_foreign or prefix not in (None, self._prefix, entry and entry.prefix):
                 continue
-            field = field.lower()
             if self._is_feed:
                 if entry is not None:
                     _read_feed_field(entry, field, attributes or "", text, bool(closed))
@@ -98,10 +111,24 @@ class XmlScanner:
             yield entry
 
 
+def _attributes_of(tag: str) -> dict[str, str]:
+    return {name.lower(): value for name, _, value in _ATTRIBUTE.findall(tag)}
+
+
+def _read_alternate(entry: RawEntry, tag: str) -> None:
+    attributes = _attributes_of(tag)
+    if (
+        "hreflang" in attributes
+        and "href" in attributes
+        and len(entry.alternates) < _MOST_ALTERNATES
+    ):
+        entry.alternates += (_unescape(attributes["href"]),)
+
+
 def _read_feed_field(entry: RawEntry, field: str, tag: str, text: str, closed: bool) -> None:
-    attributes = {name.lower(): value for name, _, value in _ATTRIBUTE.findall(tag)}
+    attributes = _attributes_of(tag)
     if field == "guid" and closed and attributes.get("ispermalink") != "false":
-        entry.permalink = _unescape(text)
+        entry.fallback = _unescape(text)
     elif field == "link" and not entry.location:
         if "href" not in attributes:
             entry.location, entry.whole = _unescape(text), closed
@@ -130,13 +157,20 @@ def _tokens(pieces: Iterator[str]) -> Iterator[re.Match[str]]:
 
 
 def _unescape(text: str) -> str:
-    """XML's own escapes only, so a bare `&` stays, and `&copy=1` is no copyright sign."""
-    return (_MARKUP.sub(_plain, text) if "&" in text or "<" in text else text).strip()
+    """Only escapes that end in `;`, so a bare `&` stays, and `&copy=1` is no copyright sign."""
+    if "&" in text or "<" in text:
+        # Generators escape for HTML, and some then escape that for XML or wrap it in CDATA.
+        text = _HTML_ENTITY.sub(lambda match: _letter(match[1]), _MARKUP.sub(_plain, text))
+    return text.strip()
 
 
 def _plain(markup: re.Match[str]) -> str:
     cdata, entity = markup.groups("")
+    return _letter(entity) if entity else cdata
+
+
+def _letter(entity: str) -> str:
     if not entity.startswith("#"):
-        return _ENTITIES.get(entity, cdata)
+        return html5.get(f"{entity};", f"&{entity};")
     code = int(entity[2:], 16) if entity[1] == "x" else int(entity[1:])
     return chr(code) if code <= sys.maxunicode else "\ufffd"

@@ -37,6 +37,10 @@ def limit_notes(left_out: Mapping[str, int], strays: Sequence[str]) -> list[str]
         LeftOut.MAX_PAGES: "The run was cut short by --max-pages.",
         LeftOut.MAX_DEPTH: "The run was cut short by --max-depth.",
         LeftOut.TRAP: "Links that look like a crawler trap were not followed.",
+        LeftOut.SESSION_ID: (
+            "Links carry a session id, so their pages were requested without it. A visitor who "
+            "follows such a link misses the cache: have the site keep sessions in cookies only."
+        ),
         LeftOut.OUT_OF_SCOPE: (
             f"URLs out of scope, and not requested: {left_out.get(LeftOut.OUT_OF_SCOPE, 0):,}, "
             f"on {_listed(strays)}."

@@ -16,6 +16,8 @@ class Place(StrEnum):
     NAVIGATION = "navigation"
     FOOTER = "footer"
     BODY = "body"
+    NOFOLLOW = "nofollow"
+    """Anywhere, but marked as not for crawlers."""
 
 
 def link_priority(parent: float, parent_is_home: bool, place: Place) -> float:

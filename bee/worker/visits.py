@@ -17,7 +17,8 @@ from bee.parsing.links import Link, decode_page
 from bee.policy import causes, retry
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
-from bee.policy.priority import link_priority
+from bee.policy.links import is_action, without_session
+from bee.policy.priority import Place, link_priority
 from bee.policy.retry import Failure
 from bee.policy.scope import is_trap
 from bee.policy.verdicts import CheckAgain, judge
@@ -27,6 +28,10 @@ CRAWL_MAX_DEPTH = 20
 _ASSET_DEPTH = 5
 """Stylesheets may import each other this much deeper than the deepest page."""
 _REDIRECTS = {301, 302, 303, 307, 308}
+_NEEDS_A_COOKIE = (
+    "it sets a cookie and redirects to itself, so it probably needs a cookie, which Bee does not "
+    "keep; pass one with --header 'Cookie: NAME=VALUE'"
+)
 
 
 class Visitor(Protocol):
@@ -63,8 +68,11 @@ def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
     except (KeyError, BadUrl):
         return Failure("a redirect without a usable Location", False, response.status)
     progress = work.progress or AttemptState()
+    if "set-cookie" in response.headers:
+        progress = replace(progress, was_set_a_cookie=True)
     if target == work.url or target in progress.redirects:
-        return Failure("a redirect loop", False, response.status)
+        reason = _NEEDS_A_COOKIE if progress.was_set_a_cookie else "a redirect loop"
+        return Failure(reason, False, response.status)
     if len(progress.redirects) >= MAX_REDIRECTS:
         return Failure(f"more than {MAX_REDIRECTS} redirects", False, response.status)
     # What another URL answered proves nothing of this one.
@@ -159,13 +167,18 @@ def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
     scope, depth = job.scope, work.depth + 1
     max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
     from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
-    for url, place, is_asset, use in links:
+    for written, place, is_asset, use in links:
+        url = without_session(written)
         refusal = scope.refusal(url)
         # --include picks pages; the assets of those pages come with them.
         if is_asset and refusal == LeftOut.EXCLUDED and not scope.excludes(url):
             refusal = None
         if url == work.next_url:
             continue
+        if not refusal and is_action(url):
+            refusal = LeftOut.ACTION
+        if not refusal and place == Place.NOFOLLOW:
+            refusal = LeftOut.NOFOLLOW
         if not refusal and is_trap(url):
             refusal = LeftOut.TRAP
         if not refusal and depth > max_depth + _ASSET_DEPTH * is_asset:
@@ -177,4 +190,6 @@ def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
             kind = Kind.ASSET if is_asset else Kind.CRAWL
             use = use and use._replace(origin=use.origin or page_origin(work))
             discoveries.pages.append(Found(url, priority, kind, depth, work.next_url, use))
+            if url != written:
+                discoveries.omissions.append(Omission(url, LeftOut.SESSION_ID))
     return discoveries

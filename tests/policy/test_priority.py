@@ -4,7 +4,7 @@ from bee.policy.priority import Place, link_priority, sitemap_priority
 
 
 def test_the_home_pages_menus_rank_with_it():
-    assert [link_priority(1.0, True, place) for place in Place] == [1.0, 0.99, 0.9]
+    assert [link_priority(1.0, True, place) for place in Place] == [1.0, 0.99, 0.9, 0.9]
 
 
 @pytest.mark.parametrize("place", Place)
