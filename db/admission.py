@@ -142,16 +142,20 @@ def add_sources(
 
 
 def skip_open_sources(connection: sa.Connection, counts: JobCounters) -> None:
-    """For a job that has all the pages it may have."""
+    """For a job that has all the pages it may have. Those still need their robots.txt."""
     connection.execute(
         sa.text("""
             UPDATE sources SET status = 'skipped', claim = NULL, lease_until = NULL,
                                not_before = NULL
-            WHERE job_id = :job AND status IN ('pending', 'waiting')
+            WHERE job_id = :job AND status IN ('pending', 'waiting') AND kind <> 'robots'
         """),
         {"job": counts.id},
     )
-    counts.open_sources = counts.waiting_sources = 0
+    left = sa.text("""
+        SELECT count(*), count(not_before) FROM sources
+        WHERE job_id = :job AND status IN ('pending', 'waiting')
+    """)
+    counts.open_sources, counts.waiting_sources = connection.execute(left, {"job": counts.id}).one()
 
 
 def raise_priorities(connection: sa.Connection, updates: Sequence[PriorityUpdate]) -> None:

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from bee.db import jobs, organisations, results, review
 from bee.model.states import WARM, JobStatus, LeftOut, TaskStatus, Verdict
 from bee.policy import causes
-from bee.policy.endings import ending, limit_notes
+from bee.policy.endings import asset_host_note, ending, limit_notes
 from bee.policy.retry import storable
 
 _MAX_NOTES = 50
@@ -129,13 +129,15 @@ def _finish(connection: sa.Connection, counts: JobCounters) -> None:
         counts.left_out = _recount_omissions(connection, counts.id)
     strays = []
     if counts.left_out.get(LeftOut.OUT_OF_SCOPE):
-        strays = _hosts_out_of_scope(connection, counts.id)
+        strays = _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
     status, reason = JobStatus.COMPLETED, None
     if not counts.completed:
         reasons = results.reasons(connection, counts.id)
         status, reason = ending(reasons, counts.left_out, strays, counts.notes)
     for note in limit_notes(counts.left_out, strays):
         counts.note(note)
+    if counts.left_out.get(LeftOut.ASSET_HOST):
+        counts.note(asset_host_note(_hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)))
     _end(connection, counts, status, reason)
 
 
@@ -178,9 +180,9 @@ def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]
     return {row.reason: row.urls for row in rows}
 
 
-def _hosts_out_of_scope(connection: sa.Connection, job_id: str) -> list[str]:
+def _hosts_left_out(connection: sa.Connection, job_id: str, reason: LeftOut) -> list[str]:
     query = sa.text("""
-        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = 'out_of_scope'
+        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = :reason
         GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 4
     """)
-    return list(connection.scalars(query, {"id": job_id}))
+    return list(connection.scalars(query, {"id": job_id, "reason": reason}))

@@ -29,7 +29,9 @@ def learn_crawl_delay(connection: sa.Connection, job_id: str, seconds: float) ->
     A job that lacks the password, say, reads none, and must not lift another's.
     """
     values = {"job": job_id, "seconds": seconds}
-    connection.execute(sa.text("UPDATE jobs SET crawl_delay = :seconds WHERE id = :job"), values)
+    # With and without www., a site has two files and one set of lanes.
+    learn = sa.text("UPDATE jobs SET crawl_delay = greatest(crawl_delay, :seconds) WHERE id = :job")
+    connection.execute(learn, values)
     its_domain = "(SELECT domain_id FROM jobs WHERE id = :job)"
     connection.execute(
         sa.text(f"SELECT FROM domains WHERE id = {its_domain} FOR NO KEY UPDATE"), values

@@ -211,6 +211,7 @@ sources = sa.Table(
     _required("kind", sa.Text),
     _required("url", sa.Text),
     *_claimable("sources"),
+    sa.Column("robots", sa.Text),
     sa.UniqueConstraint("job_id", "key"),
     comment="robots.txt and sitemaps: what a job reads to find its pages.",
 )

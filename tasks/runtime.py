@@ -71,7 +71,7 @@ class Runtime:
         self._publish = publish
         # Off the consumer's thread, so that its request does not wait for the broker.
         self._sender = ThreadPoolExecutor(1, "bee-sender")
-        self._contexts = JobContexts(self.database)
+        self._contexts = JobContexts(self.database, self.frontier)
         self._leader = Leader(settings, self.frontier, self._leader_database, self.metrics)
         self.consumers = Consumers(
             self.frontier, self._contexts, self._handlers(), self.metrics, self.stopping

@@ -15,6 +15,7 @@ _ALWAYS_COUNTED = (Verdict.ALREADY_WARM, Verdict.WARMED, Verdict.UNCACHEABLE)
 _REASON_WORDS = {DRY_RUN: "dry run", ROBOTS: "forbidden by robots.txt"}
 _LEFT_OUT_WORDS: dict[str, str] = {
     LeftOut.OUT_OF_SCOPE: "on another site",
+    LeftOut.ASSET_HOST: "an asset on a host that --allow-host does not name",
     LeftOut.EXCLUDED: "by --include or --exclude",
     LeftOut.INVALID: "not valid",
     LeftOut.TRAP: "in a crawler trap",

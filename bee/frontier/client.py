@@ -70,6 +70,8 @@ class Completion(NamedTuple):
     outcome: Outcome | None = None
     again: Work | None = None
     again_in: float = 0
+    is_stalled: bool = False
+    """No request could be made. The stream rests a moment, or all its items would come to poll."""
 
 
 class Step(NamedTuple):
@@ -208,10 +210,11 @@ def _feedback_arguments(feedback: Feedback) -> dict[str, Argument | None]:
 
 
 def _completion_arguments(lease: Lease, completion: Completion) -> dict[str, Argument | None]:
-    feedback, outcome, again, again_in = completion
+    feedback, outcome, again, again_in, is_stalled = completion
     return _feedback_arguments(feedback) | {
         "last_lease": lease.id,
         "outcome": encoding.encode_outcome(outcome) if outcome else None,
         "again": encoding.encode_work(again) if again else None,
         "again_in": again_in * 1000 if again else None,
+        "stalled": 1 if is_stalled else None,
     }

@@ -21,13 +21,14 @@ from pydantic import (
 
 from bee.errors import InvalidInput
 from bee.model.states import Engine, Tier
-from bee.model.urls import canonical, credentials_of, domain_of, with_scheme
+from bee.model.urls import canonical, credentials_of, domain_of, host_and_port, with_scheme
 from bee.model.validation import check_headers, first_problem
 
 DEFAULT_LANES = 3
 DEFAULT_REST = 0.2
 MAX_LANES = 100
 _YEAR = 366 * 86400
+_detour = re.compile(":".join([r"(\[[0-9a-fA-F:.]+\]|[\w.-]*):([1-9][0-9]*|)"] * 2)).fullmatch
 
 
 def _storable(text: str) -> str:
@@ -66,6 +67,36 @@ class Pin(NamedTuple):
             raise ValueError(
                 f"{text!r} is not HOST:PORT:ADDRESS, as in example.com:443:192.0.2.1"
             ) from None
+
+
+class Detour(NamedTuple):
+    """One `--connect-to HOST:PORT:HOST2:PORT2`. An empty field matches all, or changes nothing."""
+
+    host: str
+    port: int | None
+    to_host: str
+    to_port: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Detour":
+        with suppress(ValueError):
+            if match := _detour(text):
+                return cls(*_place(match[1], match[2]), *_place(match[3], match[4]))
+        raise ValueError(
+            f"{text!r} is not HOST:PORT:HOST2:PORT2, as in example.com:80:localhost:6081"
+        )
+
+    def place_for(self, url: str) -> tuple[str, int] | None:
+        host, port = host_and_port(url)
+        if self.host in ("", host) and self.port in (None, port):
+            return self.to_host or host, self.to_port or port
+        return None
+
+
+def _place(host: str, port: str) -> tuple[str, int | None]:
+    """Spelled as in a canonical URL, which also checks it."""
+    name, number = host_and_port(canonical(f"http://{host or 'any'}:{port}/"))
+    return host and name, number if port else None
 
 
 def _option(default: Any, value: str | None, text: str, **limits: Any) -> Any:
@@ -114,7 +145,7 @@ class Options(WorkerOptions):
     max_pages: int | None = _option(
         None, "N", "Default: 100,000 when following links, else no limit.", ge=1, le=10**9
     )
-    allow_host: Repeatable = _option([], "HOST", "Another site that a browser may load from.")
+    allow_host: Repeatable = _option([], "HOST", "Another host whose assets are loaded and warmed.")
     profile: Repeatable = _option(["desktop"], "NAME", "desktop, mobile, or one from bee.toml.")
     header: Repeatable = _option(
         [], "'K: V'|@FILE", "Sent to the job's own site and to no other.", repr=False
@@ -125,6 +156,9 @@ class Options(WorkerOptions):
     user_agent: Text | None = _option(None, "TEXT", "Replaces the profile's own.")
     resolve: Repeatable = _option(
         [], "HOST:PORT:ADDRESS", "Connect there: one for each cache node."
+    )
+    connect_to: Repeatable = _option(
+        [], "HOST:PORT:HOST2:PORT2", "As in curl: a cache on another port or name."
     )
     ca_bundle: Annotated[str, Field(max_length=2**21), AfterValidator(_storable)] | None = _option(
         None, "FILE", "Trust these certificates."
@@ -173,6 +207,13 @@ class Options(WorkerOptions):
         for pin in pins:
             Pin.parse(pin)
         return pins
+
+    @field_validator("connect_to")
+    @classmethod
+    def _detours(cls, detours: list[str]) -> list[str]:
+        for detour in detours:
+            Detour.parse(detour)
+        return detours
 
     @field_validator("proxy")
     @classmethod

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bee.model.options import Pin, WorkerOptions
+from bee.model.options import Detour, Pin, WorkerOptions
 
 
 class Variant(NamedTuple):
@@ -30,6 +30,7 @@ class Plan(WorkerOptions):
     variants: list[Variant]
     covered_vary: list[str] = []
     pins: list[Pin] = []
+    detours: list[Detour] = []
     allowed_hosts: list[str] = []
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None

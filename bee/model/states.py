@@ -78,6 +78,7 @@ class LeftOut(StrEnum):
     """Why a URL that was found did not become a page."""
 
     OUT_OF_SCOPE = "out_of_scope"
+    ASSET_HOST = "asset_host"
     EXCLUDED = "excluded"
     INVALID = "invalid"
     TRAP = "trap"

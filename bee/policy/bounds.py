@@ -23,6 +23,7 @@ def require_allowed(organisation: Organisation, draft: Draft) -> None:
         and "not use it",
         "proxy": draft.secrets.proxy and not bounds.allow_proxy and "not use it",
         "resolve": draft.plan.pins and not bounds.allow_resolve and "not use it",
+        "connect_to": draft.plan.detours and not bounds.allow_resolve and "not use it",
     }
     for option, refusal in refusals.items():
         if refusal:

@@ -49,5 +49,12 @@ def limit_notes(left_out: Mapping[str, int], strays: Sequence[str]) -> list[str]
     return [note for reason, note in notes.items() if left_out.get(reason)]
 
 
+def asset_host_note(hosts: Sequence[str]) -> str:
+    return (
+        f"Assets on {_listed(hosts)} were not warmed. If such a host is yours, name it, "
+        f"as in --assets --allow-host {hosts[0]}."
+    )
+
+
 def _listed(hosts: Sequence[str]) -> str:
     return ", ".join(hosts[:3]) + (" and others" if len(hosts) > 3 else "")

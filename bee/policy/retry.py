@@ -90,10 +90,10 @@ def site_down_limit(retries: int, base: float) -> float:
     return max(sum(backoff(base, failures, 0) for failures in range(retries)), 10)
 
 
-def first_contact_delay(tries: int, elapsed: float) -> float | None:
-    """Seconds before the next quick try, or None when it is time to give up."""
-    delay = min(0.5 * 2.0**tries, 2)
-    return delay if elapsed + delay < FIRST_CONTACT_SECONDS else None
+def first_contact_delay(tries: int, elapsed: float, *, has_deadline: bool = False) -> float | None:
+    """Seconds before the next quick try, or None to give up. A deadline ends the job by itself."""
+    delay = 0.5 * 2.0 ** min(tries, 2)
+    return delay if has_deadline or elapsed + delay < FIRST_CONTACT_SECONDS else None
 
 
 def after_failure(

@@ -8,7 +8,7 @@ from pathlib import Path
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.files import read_text
-from bee.model.options import Options, Pin, WorkerOptions, parse_headers
+from bee.model.options import Detour, Options, Pin, WorkerOptions, parse_headers
 from bee.model.plan import Plan, Secrets, Variant
 from bee.policy.profiles import BUILT_IN, browser_headers, overlay
 from bee.policy.warnings import covered_vary
@@ -29,6 +29,14 @@ def draft_jobs(
         raise InvalidInput(
             f"Option resolve: none names the host and port of {next(iter(targets))}.", "resolve"
         )
+    for text in options.connect_to:
+        detour = Detour.parse(text)
+        if not any(_is_detour_for(detour, domain) for domain in (*targets, *options.allow_host)):
+            raise InvalidInput(
+                f"Option connect_to: {text} does not name the host and port of "
+                f"{next(iter(targets))}, nor of an allowed host.",
+                "connect_to",
+            )
     return [
         Draft(
             domain=domain,
@@ -86,6 +94,7 @@ class _Planner:
                 ]
             ),
             pins=pins,
+            detours=[Detour.parse(text) for text in options.connect_to],
             allowed_hosts=options.allow_host,
             ca_pem=self.ca_pem,
             allowed_networks=None if self.is_local else self.settings.allow_networks,
@@ -114,6 +123,11 @@ class _Planner:
 def _is_pin_for(pin: Pin, domain: str) -> bool:
     host = pin.host.removeprefix("www.")
     return domain == (host if pin.port in (80, 443) else f"{host}:{pin.port}")
+
+
+def _is_detour_for(detour: Detour, domain: str) -> bool:
+    roots = [f"{scheme}://{www}{domain}/" for scheme in ("http", "https") for www in ("", "www.")]
+    return any(map(detour.place_for, roots))
 
 
 def _headers(options: Options, is_local: bool) -> dict[str, str]:

@@ -6,15 +6,16 @@ import time
 
 from bee.db import job_views
 from bee.db.database import Database
+from bee.frontier.streams import Frontier
 from bee.model.http import Request, Route
 from bee.model.jobs import JobConfig
 from bee.model.plan import Secrets
 from bee.model.urls import domain_of, host_and_port
 from bee.model.work import Kind, Work
-from bee.parsing.robots import Robots
 from bee.policy.checks import check_headers
 from bee.policy.profiles import browser_headers, overlay
 from bee.policy.scope import Scope
+from bee.worker.hosts import HostRules
 
 _KEEP_SECONDS = 120
 """Credentials do not linger in a worker."""
@@ -22,15 +23,15 @@ _NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-a
 
 
 class JobContext:
-    def __init__(self, config: JobConfig, secrets: Secrets) -> None:
+    def __init__(self, config: JobConfig, secrets: Secrets, robots: HostRules) -> None:
         self.id = config.id
         self.domain = config.domain
         self.tier = config.tier
         self.engine = config.engine
         self.plan = plan = config.plan
-        self.robots = Robots("" if plan.ignore_robots else config.robots or "")
+        self.robots = robots
         self.scope = Scope(self.domain, plan.include, plan.exclude)
-        self.rest = max(config.rest, self.robots.crawl_delay or 0)
+        self.rest = max(config.rest, robots.first.crawl_delay or 0)
         self.read_at = time.monotonic()
         self._secrets = secrets
         self._https_only = secrets.https_only or plan.origin.startswith("https:")
@@ -63,9 +64,13 @@ class JobContext:
             place = host_and_port(url)
             pinned = [pin.address for pin in plan.pins if (pin.host, pin.port) == place]
             address = node if node in pinned or not pinned else pinned[0]
-        return Route(
-            address, self._secrets.proxy, plan.ca_pem, plan.insecure, plan.allowed_networks
-        )
+        elsewhere = next(filter(None, (rule.place_for(url) for rule in plan.detours)), None)
+        proxy = self._secrets.proxy
+        return Route(address, proxy, plan.ca_pem, plan.insecure, plan.allowed_networks, elsewhere)
+
+    def warms_assets_at(self, url: str) -> bool:
+        domain = domain_of(url)
+        return domain == self.domain or (self.plan.assets and domain in self.plan.allowed_hosts)
 
     def may_load(self, url: str) -> bool:
         """Whether an open browser page may have this URL."""
@@ -88,8 +93,9 @@ class JobContext:
 
 
 class JobContexts:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, frontier: Frontier) -> None:
         self._database = database
+        self._frontier = frontier
         self._kept: dict[str, JobContext] = {}
         self._reading = threading.Lock()
 
@@ -111,7 +117,7 @@ class JobContexts:
         config = next(iter(self._database.run(job_views.by_ids, JobConfig, [job_id])), None)
         if config is None or config.secrets is None:
             return None
-        job = JobContext(config, config.secrets)
+        job = JobContext(config, config.secrets, HostRules(config, self._database, self._frontier))
         if config.robots is not None:
             self._kept[job_id] = job
         return job

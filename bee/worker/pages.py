@@ -3,16 +3,21 @@
 import io
 from collections.abc import Mapping
 
-from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant
+from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.model.states import Engine, TaskStatus
+from bee.model.urls import domain_of
 from bee.model.work import Discoveries, Kind, Result, Work
 from bee.parsing.links import find_links, has_links
 from bee.parsing.scripts import is_script, script_loads
+from bee.policy.retry import Feedback, Signal
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
+from bee.worker.hosts import lane_for
+
+_POLL = 0.2
 
 
 class Head(io.BytesIO):
@@ -34,16 +39,29 @@ class HttpEngine:
 
     def visit(self, job: JobContext, grant: Grant) -> Completion:
         work = grant.work
-        if skip := visits.reason_to_skip(job, work):
+        robots = job.robots.of(work.next_url)
+        if robots is None:
+            return Completion(again=work, again_in=_POLL, is_stalled=True)
+        if skip := visits.reason_to_skip(job, work, robots):
             return visits.completion_of(grant, skip)
         body = Head(MAX_PARSED_BYTES)
         request = job.request_for(work, MAX_BODY_BYTES)
-        answer, feedback = self._fetcher.fetch(
-            request,
-            lambda status, headers: body if self.wants_body(job, work, status, headers) else None,
-            engine=job.engine,
-            is_repeat=work.failures > 0,
-        )
+        lane = lane_for(self._frontier, grant)
+        if not isinstance(lane, Lease):
+            return Completion(again=work, again_in=lane or _POLL, is_stalled=True)
+        feedback = Feedback(Signal.NEUTRAL)
+        try:
+            answer, feedback = self._fetcher.fetch(
+                request,
+                lambda status, head: body if self.wants_body(job, work, status, head) else None,
+                engine=job.engine,
+                is_repeat=work.failures > 0,
+            )
+        finally:
+            if lane is not grant.lease:
+                # Told each time, as nothing else restores another domain's delay to Redis.
+                delay = domain_of(request.url), job.robots.crawl_delay_at(request.url)
+                self._frontier.return_lane(lane, feedback, delay)
         if feedback.pause or body.tell():
             # The lane does not wait for parsing, or for the database.
             self._frontier.free_lane(grant.lease, feedback)

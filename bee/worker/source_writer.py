@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from bee.db import admission, claims, counters, domains, jobs, outcomes
+from bee.db import robots as further_robots
 from bee.db.counters import JobCounters
 from bee.db.database import Database
 from bee.frontier import metrics
@@ -13,7 +14,7 @@ from bee.frontier.client import Completion, Grant
 from bee.frontier.streams import Frontier
 from bee.model.http import FetchError, Response
 from bee.model.states import Engine, JobStatus, LeftOut, TaskStatus
-from bee.model.urls import BadUrl, canonical
+from bee.model.urls import BadUrl, canonical, domain_of
 from bee.model.work import Claim, Discoveries, EarlyResult, Found, Kind, Omission, Outcome, Result
 from bee.parsing.robots import Robots
 from bee.policy.priority import HOME_PRIORITY, sitemap_priority
@@ -38,6 +39,10 @@ class SourceWriter:
     def page_kind(self) -> Kind:
         return Kind.CRAWL if self.job.plan.follow_links else Kind.PAGE
 
+    @property
+    def is_first_contact(self) -> bool:
+        return self.grant.work.url == f"{self.job.plan.origin}/robots.txt"
+
     def write_if_claimed(self, write: Write) -> JobCounters | None:
         """Return the job's counters after the write, or None if the source is no longer ours."""
         job_id, work = self.job.id, self.grant.work
@@ -58,11 +63,14 @@ class SourceWriter:
         return counts
 
     def settle(
-        self, write: Write | None = None, status: TaskStatus = TaskStatus.COMPLETED
+        self,
+        write: Write | None = None,
+        status: TaskStatus = TaskStatus.COMPLETED,
+        reason: str | None = None,
     ) -> Completion:
         """Close the source, and in the same transaction open whatever comes after it."""
         work = self.grant.work
-        outcome = Outcome(self.grant.lease.stream, work.number, work.claim, Result(status))
+        outcome = Outcome(self.grant.lease.stream, work.number, work.claim, Result(status, reason))
 
         def close(connection: sa.Connection, counts: JobCounters) -> None:
             if write:
@@ -76,19 +84,22 @@ class SourceWriter:
 
     def settle_robots(self, read: Robots | None) -> Completion:
         """`read` is None for an unreadable file that the job was told to ignore."""
-        plan, robots = self.job.plan, read or Robots("")
+        plan, robots, work = self.job.plan, read or Robots(""), self.grant.work
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
-            jobs.store_robots(connection, counts.id, robots.text)
-            counts.robots_read = True
-            if read:
+            if read and domain_of(work.url) == self.job.domain:
                 delay = domains.learn_crawl_delay(connection, counts.id, robots.crawl_delay or 0)
                 # Under the domain's row lock, so that two jobs tell Redis in the right order.
                 self.frontier.set_crawl_delay(self.job.domain, delay)
+            if not self.is_first_contact:
+                further_robots.store(connection, counts.id, work.number, robots.text)
+                return
+            jobs.store_robots(connection, counts.id, robots.text)
+            counts.robots_read = True
             sitemaps = list(plan.sitemaps)
             for named in robots.sitemaps if plan.whole_site else ():
                 try:
-                    sitemaps.append(canonical(named, self.grant.work.next_url))
+                    sitemaps.append(canonical(named, work.next_url))
                 except BadUrl as error:
                     counts.note_unread(
                         f"robots.txt names a sitemap that cannot be read, {named}: {error}."

@@ -11,8 +11,9 @@ from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
 from bee.model.http import Fault, FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYTES
 from bee.model.queues import DISCOVERY
+from bee.model.states import TaskStatus
 from bee.model.urls import domain_of, target_of
-from bee.model.work import AttemptState, Kind, Work
+from bee.model.work import AttemptState, Kind, Result, Work
 from bee.parsing.robots import Robots, robots_text
 from bee.parsing.sitemaps import sniff
 from bee.policy import retry
@@ -21,6 +22,7 @@ from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
+from bee.worker.hosts import lane_for
 from bee.worker.pages import Head
 from bee.worker.sitemaps import load_sitemap
 from bee.worker.source_writer import SourceWriter
@@ -49,9 +51,9 @@ class SourceReader:
         writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
         if work.kind == Kind.PROBE and not self._may_probe(job, work):
             return writer.settle_as_page(None, b"")
-        if work.kind != Kind.ROBOTS and not self._may_read(job, work):
-            return writer.settle_unread("robots.txt forbids it")
-        lane = self._lane_for(job, grant)
+        if refusal := self._unless_allowed(writer):
+            return refusal
+        lane = lane_for(self.frontier, grant)
         if not isinstance(lane, Lease):
             return Completion(again=work, again_in=min(lane or 1, 1))
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
@@ -79,23 +81,27 @@ class SourceReader:
     def _may_probe(self, job: JobContext, work: Work) -> bool:
         """Where no page may be requested, only a name that suggests a sitemap earns a look."""
         if job.plan.dry_run or job.scope.refusal(work.url):
-            return _is_named_like_a_sitemap(work) and self._may_read(job, work)
-        return self._may_read(job, work)
+            return _is_named_like_a_sitemap(work)
+        return True
 
-    def _may_read(self, job: JobContext, work: Work) -> bool:
-        url = work.next_url
-        return domain_of(url) != job.domain or job.robots.allows(url)
+    def _unless_allowed(self, writer: SourceWriter) -> Completion | None:
+        job, work = writer.job, writer.grant.work
+        if work.kind == Kind.ROBOTS or domain_of(work.next_url) != job.domain:
+            return None
+        robots = job.robots.of(work.next_url)
+        if robots is None:
+            # It waits in PostgreSQL, as its place in the frontier may be the one robots.txt needs.
+            wait = Result(TaskStatus.WAITING, attempted=False, retry_in=0.2)
+            return visits.completion_of(writer.grant, wait)
+        if isinstance(robots, Robots) and robots.allows(work.next_url):
+            return None
+        if work.kind == Kind.PROBE:
+            return writer.settle_as_page(None, b"")
+        return writer.settle_unread(robots if isinstance(robots, str) else "robots.txt forbids it")
 
     def _may_follow(self, job: JobContext, work: Work, hop: AttemptState) -> bool:
         """A site may keep robots.txt and sitemaps elsewhere. What may be a page stays at home."""
         return work.kind != Kind.PROBE or domain_of(hop.redirects[-1]) == job.domain
-
-    def _lane_for(self, job: JobContext, grant: Grant) -> Lease | float | None:
-        domain = domain_of(grant.work.next_url)
-        if domain == job.domain:
-            return grant.lease
-        self.frontier.free_lane(grant.lease, UNUSED)
-        return self.frontier.take_lane(grant.lease.stream, domain)
 
     def _fetch(
         self, job: JobContext, grant: Grant, lane: Lease, body: IO[bytes]
@@ -116,7 +122,7 @@ class SourceReader:
             if work.kind == Kind.ROBOTS:
                 robots = _robots_in(answer, body)
         finally:
-            crawl_delay = (job.domain, robots.crawl_delay or 0) if robots else None
+            crawl_delay = (domain_of(work.url), robots.crawl_delay or 0) if robots else None
             free = self.frontier.free_lane if lane is grant.lease else self.frontier.return_lane
             free(lane, feedback, crawl_delay)
         self.fetcher.remember_pause(request.url, feedback)
@@ -129,16 +135,23 @@ class SourceReader:
         job, work = writer.job, writer.grant.work
         if failure is None or (isinstance(answer, Response) and answer.status < 400):
             return writer.settle_robots(Robots(""))
-        if isinstance(answer, Response) and job.plan.ignore_robots:
+        if isinstance(answer, Response) and job.plan.ignore_robots and writer.is_first_contact:
             return writer.settle_robots(None)
         progress, now = work.progress or AttemptState(), time.time()
         first_try_at = progress.first_try_at or now
         if isinstance(answer, FetchError) and answer.fault == Fault.TIMEOUT and not progress.tries:
             first_try_at -= min(job.plan.request_timeout, retry.FIRST_CONTACT_SECONDS)
-        delay = retry.first_contact_delay(progress.tries, now - first_try_at)
+        waits = writer.is_first_contact and job.seconds_left() is not None
+        delay = retry.first_contact_delay(progress.tries, now - first_try_at, has_deadline=waits)
         if failure.retryable and delay is not None:
+            if waits and not progress.tries:
+                # The deadline may end the job between two tries, and knows no cause.
+                note = f"Bee waited for the site, as {work.url} failed at first: {failure.reason}."
+                writer.write_if_claimed(lambda _, counts: counts.note(note))
             progress = replace(progress, tries=progress.tries + 1, first_try_at=first_try_at)
             return visits.completion_of(writer.grant, CheckAgain(progress, delay))
+        if not writer.is_first_contact:
+            return writer.settle(reason=retry.storable(failure.reason))
         if isinstance(answer, FetchError):
             advice = _ADVICE.get(answer.fault, "Check the address, and that the site is up.")
             return writer.fail_job(f"Cannot reach {job.plan.origin}: {failure.reason}. {advice}")

@@ -14,6 +14,7 @@ from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
 from bee.model.urls import BadUrl, canonical, is_home, origin_of
 from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Outcome, Result, Work
 from bee.parsing.links import Link, decode_page
+from bee.parsing.robots import Robots
 from bee.policy import causes, retry
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
@@ -40,8 +41,10 @@ class Visitor(Protocol):
     def visit(self, job: JobContext, grant: Grant) -> Completion: ...
 
 
-def reason_to_skip(job: JobContext, work: Work) -> Result | None:
-    if not job.robots.allows(work.next_url):
+def reason_to_skip(job: JobContext, work: Work, robots: Robots | str) -> Result | None:
+    if isinstance(robots, str):
+        return failed(job, work, Failure(robots, retryable=False))
+    if not robots.allows(work.next_url):
         reason = ROBOTS
     elif job.plan.dry_run:
         reason = DRY_RUN
@@ -108,8 +111,8 @@ def decide(
         return _with_hint(job, work, decision)
     if isinstance(hop, Failure):
         return failed(job, work, hop)
-    refusal = job.scope.refusal(hop.redirects[-1])
-    if refusal == LeftOut.OUT_OF_SCOPE:
+    refusal = _refusal(job, hop.redirects[-1], work.kind == Kind.ASSET)
+    if refusal in (LeftOut.OUT_OF_SCOPE, LeftOut.ASSET_HOST):
         reason = f"redirects to another site ({hop.redirects[-1].split('/')[2]})"
     elif job.scope.excludes(hop.redirects[-1]):
         reason = "redirects to an excluded URL"
@@ -161,18 +164,24 @@ def page_origin(work: Work) -> str:
     return (work.use and work.use.origin) or origin_of(work.next_url)
 
 
+def _refusal(job: JobContext, url: str, is_asset: bool) -> LeftOut | None:
+    if not is_asset:
+        return job.scope.refusal(url)
+    if not job.warms_assets_at(url):
+        return LeftOut.OUT_OF_SCOPE if job.may_load(url) else LeftOut.ASSET_HOST
+    # --include picks pages; the assets of those pages come with them.
+    return LeftOut.EXCLUDED if job.scope.excludes(url) else None
+
+
 def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
     """Each link becomes a page of the job, or is left out for a reason."""
     discoveries = Discoveries()
-    scope, depth = job.scope, work.depth + 1
+    depth = work.depth + 1
     max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
     from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
     for written, place, is_asset, use in links:
         url = without_session(written)
-        refusal = scope.refusal(url)
-        # --include picks pages; the assets of those pages come with them.
-        if is_asset and refusal == LeftOut.EXCLUDED and not scope.excludes(url):
-            refusal = None
+        refusal = _refusal(job, url, is_asset)
         if url == work.next_url:
             continue
         if not refusal and is_action(url):

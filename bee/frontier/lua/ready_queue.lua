@@ -60,7 +60,7 @@ end
 local function start_time(stream)
   local item_at = item_time(stream)
   local lane_at = item_at and lane_time(stream, domain_of(stream.domain))
-  return lane_at and math.max(item_at, lane_at), item_at ~= nil
+  return lane_at and math.max(item_at, lane_at, stream.stalled_until or 0), item_at ~= nil
 end
 
 local function place(stream)

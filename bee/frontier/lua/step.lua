@@ -16,11 +16,13 @@ local arg = named {
   outcome = 'string?',    -- its result, or
   again = 'string?',      -- the item for its next request, which is due after
   again_in = 'number?',
+  stalled = 'number?',    -- set if that item waits for another host, as those after it may
 }
 local queue, consumer, intent = arg.queue, arg.consumer, arg.intent
 local next_lease, outcome, again = arg.next_lease, arg.outcome, arg.again
 local lease_end = exact(now + arg.lease_ms)
 local SUSPECT_POLL = 100
+local STALL = 50
 
 local function complete()
   -- A result is worth keeping even if its lease is gone: PostgreSQL judges it by its claim.
@@ -38,6 +40,7 @@ local function complete()
   close_lease(lease)
   free_lane(lease, arg.signal, arg.pause, arg.latency)
   if not stream or not stream.queue then return end
+  if arg.stalled then set_stream(stream, 'stalled_until', now + STALL) end
   if again then place(stream) end
   -- The job may be over, or waiting for the links in this result.
   if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end

@@ -12,12 +12,13 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from bee.frontier.client import FrontierClient, Lease
+from bee.frontier.client import UNUSED, FrontierClient, Lease
 from bee.model.http import Fault, FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import TaskStatus
 from bee.model.urls import domain_of
 from bee.model.work import AttemptState, Kind, Result, Stream, Use, Work
+from bee.parsing.robots import Robots
 from bee.policy.retry import Feedback, Signal
 from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
@@ -89,9 +90,10 @@ class Resources:
         work = Work(0, 0, wanted.variant, wanted.url, Kind.ASSET, 0, 0, 0, 0, progress)
         decision: Result | CheckAgain | None = None
         while True:
-            is_own = domain_of(work.next_url) == job.domain
-            if is_own and (skip := visits.reason_to_skip(job, work)):
-                return Resource(decision if isinstance(decision, Result) else skip)
+            if job.warms_assets_at(work.next_url):
+                robots = await self._robots(job, work.next_url, on_wait)
+                if skip := visits.reason_to_skip(job, work, robots):
+                    return Resource(decision if isinstance(decision, Result) else skip)
             lease = await self._lane(job, domain_of(work.next_url), on_wait)
             # Shielded, so that the lane is freed by the request even if its page has closed.
             answer, body = await asyncio.shield(
@@ -112,6 +114,14 @@ class Resources:
             if hop or isinstance(answer, FetchError):
                 return Resource(decision)
             return Resource(decision, answer, body)
+
+    async def _robots(self, job: JobContext, url: str, on_wait: Callable[[], None]) -> Robots | str:
+        while (robots := await self._in_thread(partial(job.robots.of, url))) is None:
+            # Asking for a lane is how an open page learns that its job has stopped.
+            self._frontier.return_lane(await self._lane(job, job.domain, on_wait), UNUSED)
+            on_wait()
+            await asyncio.sleep(_LONGEST_NAP)
+        return robots
 
     async def _lane(self, job: JobContext, domain: str, on_wait: Callable[[], None]) -> Lease:
         """An open page waits in place: the one exception to rescheduling."""

@@ -12,3 +12,4 @@ def upgrade() -> None:
         "jobs", sa.Column("lacks_pages", sa.Boolean, nullable=False, server_default="false")
     )
     op.add_column("tasks", sa.Column("digest", sa.BigInteger))
+    op.add_column("sources", sa.Column("robots", sa.Text))
