@@ -50,7 +50,7 @@ class Job(InSession):
             jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
 
         # An ended job takes no more results, so first write those that are waiting.
-        with self._session.use() as (database, frontier), suppress(redis.RedisError):
+        with self._session.servers.use() as (database, frontier), suppress(redis.RedisError):
             recorder.write_all(frontier.store, database)
         return self._control(cancel, JobStatus.CANCELLED)
 

@@ -118,6 +118,6 @@ def discoveries_in(
         discoveries.script_loads.extend(
             load
             for load in loads
-            if not load.url or (job.may_load(load.url) and job.robots.allows(load.url))
+            if not load.url or (job.may_load(load.url) and job.robots.first.allows(load.url))
         )
     return discoveries

@@ -31,7 +31,10 @@ KINDS = {
     "`private`, with its own `Age: 30`": {_CONTROL: "private", "Age": "30"},
     "with its own `Age: 30`": {"Age": "30"},
     "`Set-Cookie`": {"Set-Cookie": "id=1"},
-    **{f"`Vary: {name}`": {"Vary": name} for name in ("Accept-Encoding", "User-Agent", "*")},
+    **{
+        f"`Vary: {name}`": {"Vary": name}
+        for name in ("Accept-Encoding", "Accept", "User-Agent", "*")
+    },
     **{kind: {} for kind in _SHORT_LIVED},
 }
 PATHS = {kind: f"/{number}" for number, kind in enumerate(KINDS)}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from bee.db import admission, claims, counters, outcomes
 from bee.model.states import JobStatus, LeftOut, TaskStatus
 from bee.model.work import Claim, Discoveries, Found, Kind, Omission, Outcome, Result, Stream
+from tests.support.records import WARMED
 from tests.support.waiting import eventually
 
 

@@ -56,7 +56,9 @@ def test_it_opens_on_real_servers_after_bee_migrate(origin, release, owners_url,
         bee.text("migrate")
 
         with serving(bee, "api") as api_url:
-            _check_shown(read_shown(bee, api_url, story), _at_rest(release.read("shown")))
+            _check_shown(
+                read_shown(bee, api_url, story), _at_rest(_corrected(release.read("shown")))
+            )
             bee.spawn("worker")
             bee.spawn("beat")
             _check_that_work_goes_on(bee, api_url, origin, release)
@@ -76,7 +78,7 @@ def test_it_opens_on_the_embedded_stack_by_itself(origin, release, embedded):
 
     with serving(embedded, "api") as api_url:
         shown = read_shown(embedded, api_url, release.read("story"))
-        _check_shown(shown, _once_running(release.read("shown")))
+        _check_shown(shown, _once_running(_corrected(release.read("shown"))))
         _check_that_work_goes_on(embedded, api_url, origin, release)
     assert embedded.logged_errors() == []
 
@@ -105,11 +107,15 @@ def _drop(mapping, *keys):
         del mapping[key]
 
 
+def _corrected(shown):
+    """0.1 left the pages that a cancel cut off out of the share, which was wrong."""
+    job = shown["jobs"]["cancelled"]
+    warm = job["cache"]["already_warm"] + job["cache"]["warmed"]
+    job["warm_percent"] = round(100 * warm / job["tasks"]["total"], 2)
+    return shown
+
+
 def _check_shown(today, released):
-    # 0.1 left the pages that a cancel cut off out of the share, which was wrong.
-    tasks = (cancelled := released["jobs"]["cancelled"])["tasks"]
-    warm = cancelled["cache"]["already_warm"] + cancelled["cache"]["warmed"]
-    cancelled["warm_percent"] = round(100 * warm / tasks["total"], 2)
     assert _without_new_keys(today, released) == released
 
 
@@ -122,7 +128,7 @@ def _without_new_keys(today, released):
 
 
 def _check_that_work_goes_on(bee, api_url, origin, release):
-    story, shown = release.read("story"), release.read("shown")
+    story, shown = release.read("story"), _corrected(release.read("shown"))
     jobs, keys = story["jobs"], story["keys"]
     with Client(api_url, keys["revoked"]) as revoked:
         assert revoked.get("/v1/jobs").status_code == 401
