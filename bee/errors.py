@@ -37,6 +37,10 @@ class Unusable(Unavailable):
     """Waiting will not help, as it may for other faults: someone has to act."""
 
 
+class Locked(Unavailable):
+    """Another session of PostgreSQL holds a row that is needed."""
+
+
 class NoWorker(Unavailable):
     """No live worker can run the job. It stays stored, and runs when one starts."""
 

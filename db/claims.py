@@ -29,13 +29,13 @@ def _claim_next(table: str, order: str) -> str:
 
 _CLAIM = {
     False: sa.text(f"""
-        WITH claimed AS ({_claim_next("tasks", "priority DESC, number, variant")}
+        WITH claimed AS ({_claim_next("tasks", "failures, priority DESC, number, variant")}
             RETURNING job_id, claim, number, variant, priority, failures, crashes, progress)
         SELECT job_id, claim, number, variant, url, kind, depth, priority, failures, crashes,
                progress
         FROM claimed c, LATERAL (SELECT url, kind, depth FROM pages
                                  WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
-        ORDER BY priority DESC, number, variant
+        ORDER BY failures, priority DESC, number, variant
     """),
     True: sa.text(f"""
         WITH claimed AS ({_claim_next("sources", "number")} RETURNING *)
@@ -48,7 +48,7 @@ _CLAIM = {
 def claim_next(
     connection: sa.Connection, wanted: Mapping[Stream, int], lease: float
 ) -> dict[Stream, list[Work]]:
-    """Claim up to so many rows of each stream, the highest priority first."""
+    """Claim up to so many rows of each stream: the least tried first, and then by priority."""
     claimed: dict[Stream, list[Work]] = defaultdict(list)
     for of_sources, statement in _CLAIM.items():
         counts = {s.job_id: count for s, count in wanted.items() if s.of_sources == of_sources}
@@ -65,6 +65,31 @@ def claim_next(
                 )
             )  # fmt: skip
     return claimed
+
+
+def probes(connection: sa.Connection, job_id: str) -> list[Work]:
+    """A page that has answered, and one from each third of the job, under tokens of no row."""
+    rows = connection.execute(
+        sa.text("""
+            WITH chosen AS (
+                (SELECT 0 AS place, number FROM tasks
+                 WHERE job_id = :job AND status = 'completed' LIMIT 1)
+                UNION ALL
+                SELECT third, floor(last_number * (third - random()) / 3)::int
+                FROM jobs, generate_series(3, 1, -1) third WHERE id = :job)
+            SELECT nextval('claim_tokens'), p.number, url, kind FROM chosen c,
+                LATERAL (SELECT number, url, kind FROM pages WHERE job_id = :job
+                           AND number >= c.number ORDER BY number LIMIT 1) p
+            ORDER BY place
+        """),
+        {"job": job_id},
+    )
+    return [Work(claim, n, 0, url, Kind(kind), 0, 0, 0, 0) for claim, n, url, kind in rows]
+
+
+def newest_token(connection: sa.Connection) -> int:
+    """No claim so far has a higher one, and every later one has."""
+    return int(connection.scalar(sa.text("SELECT nextval('claim_tokens')")) or 0)
 
 
 def lock_expired(connection: sa.Connection, of_sources: bool, limit: int) -> list[Claim]:
@@ -86,7 +111,9 @@ def release(connection: sa.Connection, claims: Sequence[Claim]) -> None:
     _update(connection, claims, "claim = NULL, lease_until = NULL")
 
 
-def release_all(connection: sa.Connection, job_id: str | None = None) -> None:
+def release_all(
+    connection: sa.Connection, job_id: str | None = None, up_to: int = 2**63 - 1
+) -> None:
     """For claims that the frontier is known to have dropped. Recovery gets any that are locked."""
     for table in _TABLES.values():
         connection.execute(
@@ -95,9 +122,10 @@ def release_all(connection: sa.Connection, job_id: str | None = None) -> None:
                 WHERE ctid = ANY(ARRAY(
                     SELECT ctid FROM {table}
                     WHERE lease_until IS NOT NULL AND (CAST(:job AS text) IS NULL OR job_id = :job)
+                      AND claim <= :up_to
                     FOR NO KEY UPDATE SKIP LOCKED))
             """),
-            {"job": job_id},
+            {"job": job_id, "up_to": up_to},
         )
 
 

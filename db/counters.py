@@ -141,6 +141,12 @@ def _finish(connection: sa.Connection, counts: JobCounters) -> None:
     _end(connection, counts, status, reason)
 
 
+def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
+    """Leaving the lock also ends each job that has nothing open."""
+    with locked(connection, job_ids):
+        pass
+
+
 def fail_unless_ended(connection: sa.Connection, job_id: str, reason: str) -> None:
     with locked(connection, [job_id]) as by_id:
         for counts in by_id.values():

@@ -1,16 +1,17 @@
 """Connections and transactions."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import psycopg2
 import sqlalchemy as sa
 import tenacity
-from psycopg2.errors import InsufficientPrivilege
+from psycopg2.errors import InsufficientPrivilege, LockNotAvailable, QueryCanceled
 from psycopg2.extensions import parse_dsn
 
-from bee.errors import InvalidInput, Unavailable, Unusable
+from bee.errors import InvalidInput, Locked, Unavailable, Unusable
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -24,11 +25,12 @@ SCHEMA = "bee"
 _BEGIN = (
     f"BEGIN; SELECT set_config('search_path', '{SCHEMA}', true),"
     " set_config('statement_timeout', '60s', true),"
-    " set_config('lock_timeout', '5s', true),"
+    " set_config('lock_timeout', '{lock_ms}', true),"
     " set_config('idle_in_transaction_session_timeout', '15s', true),"
     " set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
 )
 _PASSING_FAULTS = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+_OWN_FAULTS = ("55P03", "57014", "54")
 _DRIVER_DEFAULTS = {
     "application_name": "bee",
     "client_encoding": "utf8",
@@ -48,6 +50,7 @@ class Database:
             raise InvalidInput(
                 "BEE_DATABASE_URL is not valid: write postgresql://USER:PASSWORD@HOST:PORT/NAME."
             ) from None
+        self._begin_statement = _BEGIN.format(lock_ms=5000)
         self.place = f"{parameters.get('host', 'localhost')}:{parameters.get('port', 5432)}"
         self._engine = sa.create_engine(
             "postgresql+psycopg2://",
@@ -83,6 +86,12 @@ class Database:
         with self._explained():
             return self._retrying.copy()(attempt)
 
+    def with_lock_wait(self, seconds: float) -> Self:
+        """The same pool, with transactions that give up on a lock so soon."""
+        twin = copy.copy(self)
+        twin._begin_statement = _BEGIN.format(lock_ms=round(seconds * 1000))
+        return twin
+
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """For work that cannot be repeated. Only the connecting is tried again."""
@@ -106,7 +115,7 @@ class Database:
     def _begin(self) -> sa.Connection:
         connection = self._engine.connect()
         try:
-            connection.exec_driver_sql(_BEGIN)
+            connection.exec_driver_sql(self._begin_statement)
         except BaseException:
             connection.invalidate()
             connection.close()
@@ -125,6 +134,11 @@ class Database:
                     f"PostgreSQL at {self.place} refuses Bee's role ({first_line}): "
                     "use the role that owns Bee's tables."
                 ) from error
+            if isinstance(original, LockNotAvailable | QueryCanceled):
+                raise Locked(
+                    f"PostgreSQL at {self.place} kept Bee waiting ({first_line}): "
+                    "end the transaction that locks its rows, which `bee doctor` names."
+                ) from error
             if not _is_passing(error):
                 raise
             cause = " ".join(first_line.rpartition("failed: ")[2].split())
@@ -135,6 +149,9 @@ class Database:
 
 
 def _is_passing(error: BaseException) -> bool:
+    # These are the statement's own: a lock that was waited for already, a time-out, a size limit.
+    if (getattr(getattr(error, "orig", None), "pgcode", None) or "").startswith(_OWN_FAULTS):
+        return False
     return isinstance(error, _PASSING_FAULTS) or getattr(error, "connection_invalidated", False)
 
 

@@ -11,15 +11,17 @@ def id_of(connection: sa.Connection, name: str) -> int:
     return int(found.scalar_one())
 
 
-def pause(connection: sa.Connection, name: str, seconds: float) -> None:
+def pause(connection: sa.Connection, name: str, job_id: str, seconds: float) -> None:
+    """For the organisation whose job was refused."""
     connection.execute(
         sa.text("""
-            INSERT INTO domains (name, paused_until)
-            VALUES (:name, now() + make_interval(secs => :seconds))
-            ON CONFLICT (name) DO UPDATE
-            SET paused_until = greatest(domains.paused_until, excluded.paused_until)
+            INSERT INTO pauses (domain_id, organisation_id, until)
+            SELECT :domain, organisation_id, now() + make_interval(secs => :seconds)
+            FROM jobs WHERE id = :job
+            ON CONFLICT (domain_id, organisation_id) DO UPDATE
+            SET until = greatest(pauses.until, excluded.until)
         """),
-        {"name": name, "seconds": seconds},
+        {"domain": id_of(connection, name), "job": job_id, "seconds": seconds},
     )
 
 

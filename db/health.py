@@ -48,6 +48,19 @@ def activity(connection: sa.Connection) -> Activity:
     return Activity(*connection.execute(query).one())
 
 
+def oldest_lock_holder(connection: sa.Connection) -> str:
+    """Row locks are listed nowhere, but whoever has one also has a lock on its table."""
+    query = sa.text("""
+        SELECT a.pid, coalesce(nullif(application_name, ''), usename) AS name
+        FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_stat_activity a USING (pid)
+        WHERE granted AND mode <> 'AccessShareLock' AND datname = current_database()
+          AND c.relnamespace = to_regnamespace(current_schema()) AND pid <> pg_backend_pid()
+        ORDER BY application_name = 'bee', xact_start NULLS FIRST LIMIT 1
+    """)
+    row = connection.execute(query).first()
+    return f"PostgreSQL's process {row.pid} ({row.name})" if row else "another session"
+
+
 def stuck_tasks(connection: sa.Connection) -> int:
     """Claims that recovery should have renewed or freed by now."""
     query = sa.text("""

@@ -17,7 +17,8 @@ _EXPRESSIONS = {
     "credits": "o.credits",
     "domain": "d.name",
     "crawl_delay": "d.crawl_delay",
-    "domain_paused_for": "greatest(extract(epoch FROM paused_until - now()), 0)::float",
+    "domain_paused_for": """greatest((SELECT extract(epoch FROM until - now()) FROM pauses
+                                      WHERE (domain_id, organisation_id) = (d.id, o.id)), 0)""",
     "obeys_robots": "NOT (plan->'ignore_robots')::boolean",
     "robots_read": "robots IS NOT NULL",
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",

@@ -139,7 +139,7 @@ def overdue_for_ending(connection: sa.Connection, limit: int) -> list[str]:
     query = sa.text("""
         SELECT id FROM jobs
         WHERE ended_at IS NULL AND open_sources = 0 AND total = completed + failed + skipped
-        LIMIT :limit
+        LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
     """)
     return list(connection.scalars(query, {"limit": limit}))
 

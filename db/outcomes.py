@@ -1,7 +1,7 @@
 """Writing results. A write takes effect only under the row's current claim, so exactly once."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -111,20 +111,16 @@ def add_discoveries(
     return updates
 
 
-def wake_due_retries(connection: sa.Connection, limit: int = 5000) -> set[str]:
-    """Make `pending` the rows whose back-off is over. Return their jobs."""
-    woken: set[str] = set()
-    for table in ("tasks", "sources"):
-        due = f"FROM {table} WHERE not_before <= now()"
-        job_ids = list(
-            connection.scalars(
-                sa.text(f"SELECT DISTINCT job_id FROM (SELECT job_id {due} LIMIT :limit) due"),
-                {"limit": limit},
-            )
-        )
-        woken.update(job_ids)
-    if not woken:
-        return woken
+def jobs_with_due_retries(connection: sa.Connection) -> list[str]:
+    query = sa.text("""
+        SELECT job_id FROM tasks WHERE not_before <= now()
+        UNION SELECT job_id FROM sources WHERE not_before <= now()
+    """)
+    return list(connection.scalars(query))
+
+
+def wake_due_retries(connection: sa.Connection, woken: Collection[str], limit: int = 5000) -> None:
+    """Make `pending` these jobs' rows whose back-off is over."""
     with counters.locked(connection, woken) as jobs:
         for table in ("tasks", "sources"):
             statement = sa.text(f"""
@@ -137,7 +133,6 @@ def wake_due_retries(connection: sa.Connection, limit: int = 5000) -> set[str]:
             for job_id in connection.scalars(statement, {"jobs": list(woken), "limit": limit}):
                 jobs[job_id].waiting -= table == "tasks"
                 jobs[job_id].waiting_sources -= table == "sources"
-    return woken
 
 
 def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[Outcome]:

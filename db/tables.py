@@ -102,7 +102,17 @@ domains = sa.Table(
     _serial(),
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("crawl_delay", sa.Double, comment="Null until a robots.txt has been read."),
-    sa.Column("paused_until", _TIME),
+)
+
+pauses = sa.Table(
+    "pauses",
+    metadata,
+    sa.Column("domain_id", sa.BigInteger, sa.ForeignKey("domains.id"), primary_key=True),
+    sa.Column(
+        "organisation_id", sa.BigInteger, sa.ForeignKey("organisations.id"), primary_key=True
+    ),
+    sa.Column("until", _TIME, nullable=False),
+    sa.Index("pauses_of_organisation", "organisation_id"),
 )
 
 jobs = sa.Table(
@@ -194,6 +204,7 @@ tasks = sa.Table(
     sa.Index(
         "tasks_next",
         "job_id",
+        "failures",
         sa.text("priority DESC"),
         "number",
         "variant",

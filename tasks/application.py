@@ -9,13 +9,12 @@ from celery import Celery, signals
 from kombu import Queue
 
 from bee.errors import InvalidInput
-from bee.leader.allocator import DISCOVERY_SLOTS
 from bee.local import stack
 from bee.logs import configure_logs
 from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
 from bee.model.redis_url import RedisUrl
-from bee.model.states import Engine
 from bee.settings import Settings, load_settings
+from bee.tasks.runtime import pools_of
 
 _SPARE_THREADS = 12
 """For maintenance and submissions. Consumers are held to their limits, so these stay free."""
@@ -30,7 +29,7 @@ if settings.is_embedded:
 def _configuration(settings: Settings) -> dict[str, Any]:
     url = RedisUrl.parse(settings.redis_url or "")
     broker = url.for_celery()
-    threads = sum(map(settings.engine_limit, Engine)) + sum(DISCOVERY_SLOTS.values())
+    threads = sum(pool.slots for pool in pools_of(settings))
     return {
         # CELERY_BROKER_URL, meant for the host program, overrides broker_url but not these two.
         "broker_url": broker,
@@ -64,7 +63,7 @@ def _configuration(settings: Settings) -> dict[str, Any]:
         # A lost turn is made good by its lease, so it is neither redelivered nor re-published.
         "task_acks_late": False,
         "task_publish_retry": False,
-        # The pool is sized once, and consumers scale within it.
+        # The pool is sized once, and starts a thread only when it needs one.
         "worker_pool": "threads",
         "worker_concurrency": threads + _SPARE_THREADS,
         "worker_prefetch_multiplier": 4,

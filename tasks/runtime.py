@@ -23,11 +23,12 @@ from bee.frontier.metrics import Metrics
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import RedisStore
 from bee.http.client import HttpClient
-from bee.leader.allocator import DISCOVERY_SLOTS
+from bee.leader import recorder
 from bee.leader.leader import Leader
 from bee.maintenance.passes import Maintenance
-from bee.model.queues import TIER_QUEUES
+from bee.model.queues import DISCOVERY_QUEUES, TIER_QUEUES, home_of
 from bee.model.states import Engine
+from bee.policy.pools import Pool, ordinary_pools, slow_pools
 from bee.service.submission import Submitter
 from bee.settings import Settings
 from bee.worker.browser.lazy import LazyBrowser
@@ -37,12 +38,18 @@ from bee.worker.fetcher import Fetcher
 from bee.worker.memory import memory_use
 from bee.worker.pages import HttpEngine
 from bee.worker.sources import SourceReader
+from bee.worker.visits import Visitor
 
 _SHARED_CONNECTIONS = 3
 """The leader and recovery each have one more, which nothing else can take."""
 _HEARTBEAT = 1.0
 _RECOVERY_EVERY = 5
 _log = structlog.get_logger(__name__)
+
+
+def pools_of(settings: Settings) -> list[Pool]:
+    limits = {engine: settings.engine_limit(engine) for engine in Engine}
+    return ordinary_pools(limits) + slow_pools(min(limits[Engine.HTTP], settings.max_consumers))
 
 
 class Runtime:
@@ -78,7 +85,13 @@ class Runtime:
         )
         self._threads = [
             threading.Thread(target=self._repeat, args=(step,), name=step.__name__, daemon=True)
-            for step in (self._heartbeat, self._lead, self._recover_if_leading)
+            for step in (
+                self._heartbeat,
+                self._lead,
+                self._recover_if_leading,
+                self._retry_jobs_set_aside,
+                self.consumers.move_slow_requests,
+            )
         ]
 
     @classmethod
@@ -134,14 +147,15 @@ class Runtime:
         http = HttpEngine(fetcher, self.frontier)
         self._browser = browser = LazyBrowser(fetcher, self.frontier, self.settings, self.stopping)
         reader = SourceReader(fetcher, self.frontier, self.stopping)
-        handlers = {
-            queue: Handler(reader, threading.Semaphore(slots))
-            for queue, slots in DISCOVERY_SLOTS.items()
+        visitors: dict[str, Visitor] = dict.fromkeys(DISCOVERY_QUEUES, reader)
+        visitors |= {
+            queue: http if engine == Engine.HTTP else browser
+            for queue, (engine, _) in TIER_QUEUES.items()
         }
-        for engine in self._engines:
-            visitor = http if engine == Engine.HTTP else browser
-            handler = Handler(visitor, threading.Semaphore(self.settings.engine_limit(engine)))
-            handlers |= {queue: handler for queue, (e, _) in TIER_QUEUES.items() if e == engine}
+        handlers: dict[str, Handler] = {}
+        for queues, size in pools_of(self.settings):
+            slots = threading.Semaphore(size)
+            handlers |= {queue: Handler(visitors[home_of(queue)], slots) for queue in queues}
         return handlers
 
     def _send(self, booking: Booking) -> None:
@@ -198,3 +212,9 @@ class Runtime:
         if self._leader.leads_jobs:
             self.recovery.recover()
         return min(_RECOVERY_EVERY, self.settings.lease_seconds / 2)
+
+    def _retry_jobs_set_aside(self) -> float:
+        """On recovery's connection, where waiting for a lock holds up no other job."""
+        if self._leader.leads:
+            recorder.write_set_aside(self.frontier, self.recovery.database)
+        return 0.3 if self._leader.leads_jobs else 2

@@ -38,7 +38,7 @@ def turn(self: DomainCooldownTask, /, consumer: str, born: float, queue: str = "
         return "Retired, as an earlier release sent it"
     runtime = Runtime.current()
     try:
-        requests, countdown = runtime.consumers.take_turn(queue, consumer)
+        requests, queue, countdown = runtime.consumers.take_turn(queue, consumer)
         if countdown is not None:
             self.come_back(Booking(queue, consumer, countdown), born)
     except (redis.RedisError, OperationalError):

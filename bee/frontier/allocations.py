@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from bee.frontier.store import RedisStore
 from bee.model.fleet import Allocation
-from bee.model.queues import TIER_QUEUES
+from bee.model.queues import SLOW_TWINS, TIER_QUEUES, home_of, tier_of
 from bee.model.stream_state import StreamState
 
 _DECISIONS_KEPT = 50
@@ -23,11 +23,17 @@ SAMPLES = 60
 
 
 def publish(
-    store: RedisStore, allocation: Allocation, weights: dict[str, float], is_news: bool
+    store: RedisStore,
+    allocation: Allocation,
+    spare: dict[str, int],
+    weights: dict[str, float],
+    is_news: bool,
 ) -> None:
+    """`spare` is what a queue may use beyond its quota, as no other wants it."""
+    quotas = {queue: n + spare.get(queue, 0) for queue, n in allocation.quotas.items()}
     encoded = json.dumps(asdict(allocation))
     pipeline = store.redis.pipeline()
-    pipeline.hset("bee:quota", mapping={**allocation.quotas, "total": allocation.consumers})
+    pipeline.hset("bee:quota", mapping={**quotas, "total": allocation.consumers})
     pipeline.hset("bee:weights", mapping=weights)
     pipeline.set("bee:allocation", encoded)
     if is_news:
@@ -48,9 +54,10 @@ def consumers_and_messages(store: RedisStore) -> dict[str, tuple[int, int]]:
     """For each tier's queue: consumers in a turn, and messages in Celery."""
     pipeline = store.redis.pipeline(transaction=False)
     for queue in TIER_QUEUES:
-        pipeline.zcard(f"bee:active:{queue}").llen(queue)
+        pipeline.zcard(f"bee:active:{queue}").zcard(f"bee:active:{SLOW_TWINS.get(queue)}")
+        pipeline.llen(queue)
     counts = iter(pipeline.execute())
-    return {queue: (next(counts), next(counts)) for queue in TIER_QUEUES}
+    return {queue: (next(counts) + next(counts), next(counts)) for queue in TIER_QUEUES}
 
 
 class Sample(NamedTuple):
@@ -67,8 +74,8 @@ class History:
 
     def observe(self, states: Iterable[StreamState]) -> None:
         for state in states:
-            if state.in_flight and state.queue in TIER_QUEUES:
-                self._in_flight[TIER_QUEUES[state.queue][1]] += state.in_flight
+            if state.in_flight and home_of(state.queue) in TIER_QUEUES:
+                self._in_flight[tier_of(state.queue)] += state.in_flight
         if time.time() - self._since < SAMPLE_SECONDS:
             return
         counts, self._in_flight, self._since = self._in_flight, Counter(), time.time()

@@ -15,7 +15,7 @@ from bee.frontier import encoding
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import Argument, RedisStore
 from bee.frontier.streams import Frontier
-from bee.model.queues import FRONTIER_QUEUES
+from bee.model.queues import FRONTIER_QUEUES, SLOW_TWINS
 from bee.model.states import WaitReason
 from bee.model.work import Outcome, Stream, Work
 from bee.policy.retry import Feedback, Signal
@@ -54,6 +54,12 @@ class Lease:
     domain: str | None
     """The domain whose lane it holds, until that is freed."""
     epoch: str
+    elsewhere: "Lease | None" = None
+    """A lane on another domain, taken in place of its own."""
+
+    @property
+    def has_a_lane(self) -> bool:
+        return bool((self.elsewhere or self).domain)
 
 
 class Grant(NamedTuple):
@@ -142,6 +148,13 @@ class FrontierClient(Frontier):
         countdown = reply.get("countdown")
         return Step(grant, None if countdown is None else countdown / 1000)
 
+    def move_to_slow_twin(self, queue: str, consumer: str, stream: Stream) -> None:
+        bookings = self.store.run(
+            "slow_request", queue=queue, consumer=consumer, stream=str(stream), prefix=self.new_id()
+        )
+        self._consumers[consumer] = SLOW_TWINS[queue]
+        self._send_all(json.loads(bookings))
+
     def take_lane(self, stream: Stream, domain: str) -> Lease | float | None:
         """A lane, or the seconds until there may be one, or None if the job may not go on now."""
         lease_id = self.new_id()
@@ -197,7 +210,8 @@ class FrontierClient(Frontier):
 
     def reap_and_spawn(self) -> None:
         """Free what dead workers held, and send consumers for work that has none."""
-        self._send_all(json.loads(self.store.run("tick", self.new_id(), *FRONTIER_QUEUES)))
+        bookings = self.store.run("tick", self.new_id(), self._lease_ms, *FRONTIER_QUEUES)
+        self._send_all(json.loads(bookings))
 
     def _send_all(self, bookings: list[tuple[str, str, float]]) -> None:
         for queue, consumer, countdown_ms in bookings:

@@ -20,17 +20,20 @@ from bee.model.redis_url import RedisUrl
 
 Argument = str | bytes | float
 
-_LIBRARIES = ("keys", "lanes", "ready_queue", "leases", "consumers")
+_LIBRARIES = ("keys", "lanes", "health", "ready_queue", "sharing", "leases", "consumers")
 _STANDALONE = {
+    "begin_rebuild",
     "discard",
+    "end_rebuild",
     "forget_priorities",
     "hold",
     "lead",
     "live_workers",
     "recognise",
+    "take_back",
     "take_tokens",
 }
-_KEY_FORMAT = "2"
+_KEY_FORMAT = "3"
 """Raise it when a key changes its name or shape. The frontier is then built afresh."""
 _LASTING = ("bee:server", "bee:unacked", "bee:metrics", "bee:bucket:")
 _OLDEST = (6, 2)

@@ -1,14 +1,15 @@
 """Telling the frontier what PostgreSQL says, and asking it how things stand."""
 
 import json
+import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from bee.frontier import encoding
 from bee.frontier.store import RedisStore
 from bee.model.jobs import JobCounts, QueuedJob
-from bee.model.queues import DISCOVERY, ULTRA_DISCOVERY, queue_of
-from bee.model.states import JobStatus, Tier
+from bee.model.queues import DISCOVERY, SLOW_TWINS, queue_of
+from bee.model.states import JobStatus
 from bee.model.stream_state import StreamState
 from bee.model.work import Claim, Stream, Work
 
@@ -35,23 +36,29 @@ class Frontier:
         epoch: str | None = self.store.redis.get("bee:epoch")
         return epoch
 
-    def start_epoch(self, epoch: str) -> None:
+    def begin_rebuild(self) -> str | None:
+        """Name the next epoch, the same for all who ask. None if one is in force."""
         self.store.recognise_server()
-        self.store.redis.set("bee:epoch", epoch)
+        name: str | None = self.store.run("begin_rebuild", name=secrets.token_hex(4))
+        return name
+
+    def start_epoch(self, name: str) -> bool:
+        return bool(self.store.run("end_rebuild", name=name))
 
     def streams(self) -> list[Stream]:
         return [Stream.parse(name) for name in self.store.redis.smembers("bee:streams")]
 
     def sync(
-        self, jobs: Iterable[QueuedJob], *, is_news: bool = True, rest_first: bool = False
+        self, jobs: Iterable[QueuedJob], *, is_news: bool = True, rebuild: str | None = None
     ) -> None:
         """Open, pause or close the jobs' streams. News sends the leader to look for new rows."""
-        self._order([order for job in jobs for order in _orders(job, is_news, rest_first)])
+        orders = [order for job in jobs for order in _orders(job, is_news, bool(rebuild))]
+        self._order(orders, rebuild)
 
-    def forget(self, streams: Sequence[Stream]) -> None:
+    def forget(self, streams: Sequence[Stream], rebuild: str | None = None) -> None:
         """Close streams whatever they know, and leave no trace that would keep them closed."""
         order = {"revision": 2**31, "state": "closed", "forget": True}
-        self._order([{"stream": str(stream), **order} for stream in streams])
+        self._order([{"stream": str(stream), **order} for stream in streams], rebuild)
 
     def set_crawl_delay(self, domain: str, seconds: float) -> None:
         self.store.redis.hset(f"bee:domain:{domain}", "delay", seconds * 1000)
@@ -81,6 +88,9 @@ class Frontier:
                 arguments += str(stream), depth, int(drained), lines
             self.store.run("fill", epoch, *arguments)
 
+    def probe(self, stream: Stream, work: Work) -> None:
+        self.store.run("probe", stream=str(stream), item=encoding.encode_work(work))
+
     def drain(self, stream: Stream) -> None:
         self.store.run("drain", str(stream))
 
@@ -104,9 +114,9 @@ class Frontier:
             pairs = (part for job_id, holds in holding.items() for part in (job_id, int(holds)))
             self.store.run("hold", _HOLD_LEASE_MS, *pairs)
 
-    def _order(self, orders: Sequence[Mapping[str, object]]) -> None:
+    def _order(self, orders: Sequence[Mapping[str, object]], rebuild: str | None) -> None:
         for chunk in _chunks(orders):
-            self.store.run("sync", json.dumps(chunk))
+            self.store.run("sync", json.dumps(chunk), *filter(None, [rebuild]))
 
 
 def streams_of(job: JobCounts) -> list[Stream]:
@@ -122,6 +132,7 @@ def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[st
         "is_news": is_news,
         "org": str(job.organisation_id),
         "domain": job.domain,
+        "pace": f"{job.lanes}/{job.rest}/{job.obeys_robots}",
         "lanes": job.lanes,
         "rest": job.rest * 1000,
         "polite": int(job.obeys_robots),
@@ -131,14 +142,16 @@ def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[st
     yield shared | {
         "stream": job.id,
         "state": state,
-        "queue": queue_of(job.engine, job.tier),
+        "home": queue_of(job.engine, job.tier),
+        "has_twin": int(queue_of(job.engine, job.tier) in SLOW_TWINS),
         "claimable": job.open_tasks - job.waiting if job.robots_read else 0,
         "rest_first": rest_first,
     }
     yield shared | {
         "stream": str(Stream(job.id, of_sources=True)),
         "state": state if job.open_sources else "closed",
-        "queue": ULTRA_DISCOVERY if job.tier == Tier.ULTRA else DISCOVERY,
+        "home": queue_of(DISCOVERY, job.tier),
+        "has_twin": 1,
         "claimable": job.open_sources - job.waiting_sources,
     }
 

@@ -1,33 +1,32 @@
 """The leader's view of unended jobs, and the changes of state that time brings them."""
 
 import random
-import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from bee.db import counters, health, job_views, jobs, outcomes, results
+from bee.db import counters, health, job_views, jobs, outcomes
 from bee.db.database import Database
 from bee.frontier import due_timer, registry
 from bee.frontier.streams import Frontier, streams_of
+from bee.leader import isolation
 from bee.model.jobs import ActiveJob
 from bee.model.states import JobStatus, Tier
-from bee.model.stream_state import StreamState
 from bee.model.work import Stream
-from bee.policy.retry import site_down_limit
-from bee.reports.text import duration
+from bee.policy.holds import holds_the_fleet
 
 _IDLE_SWEEP = 10.0
 _BUSY_SWEEP = 1.0
 _RETRY_SWEEP = 0.4
 _SAMPLE = 200
+_T = TypeVar("_T")
 
 
 class ActiveJobs:
     def __init__(self, frontier: Frontier, database: Database) -> None:
         self._frontier = frontier
         self._database = database
-        self._changed_at: dict[str, float] = {}
         self.jobs: dict[str, ActiveJob] = {}
         self.connections = health.ConnectionUse(0, 1)
 
@@ -39,8 +38,11 @@ class ActiveJobs:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""
         known = self._frontier.streams()
         if any(job.waiting or job.waiting_sources for job in self.jobs.values()):
-            self.refresh(self._database.run(outcomes.wake_due_retries))
+            due = self._database.run(outcomes.jobs_with_due_retries)
+            for woken, _ in self._for_jobs(due, outcomes.wake_due_retries):
+                self.refresh(woken)
         records, self.connections = self._database.run(_read_unended)
+        records = self._stopped(records)
         unended = {job.id for job in records}
         self._take_in(self._worth_syncing(records, set(known)), is_news=False)
         self.jobs |= {job.id: job for job in records if job.id in self.jobs}
@@ -49,12 +51,12 @@ class ActiveJobs:
     def refresh(self, job_ids: Collection[str]) -> None:
         if not job_ids:
             return
-        records = self._database.run(_read, list(job_ids))
+        records = self._stopped(self._database.run(_read, list(job_ids)))
         self._take_in(records, is_news=True)
         deleted = set(job_ids) - {job.id for job in records}
         self._frontier.forget([Stream(job, kind) for job in deleted for kind in (False, True)])
         for job_id in deleted:
-            self._drop(job_id)
+            self.jobs.pop(job_id, None)
 
     def seconds_to_next_sweep(self) -> float:
         if self.is_busy:
@@ -71,29 +73,18 @@ class ActiveJobs:
     def streams(self) -> list[Stream]:
         return [stream for job in self.jobs.values() for stream in streams_of(job)]
 
-    def fail_dead_sites(self, states: Mapping[Stream, StreamState]) -> None:
-        for job in list(self.jobs.values()):
-            state = states.get(Stream(job.id))
-            if job.status != JobStatus.RUNNING or not state or state.down_for is None:
-                continue
-            # A job that was resumed or reopened gets the whole time again.
-            down_for = min(state.down_for, time.monotonic() - self._changed_at[job.id])
-            if down_for > site_down_limit(job.retries, job.retry_backoff):
-                self._database.run(_fail_for_site, job, down_for)
-                self.refresh([job.id])
-
     def renew_holds(self, longest: float) -> None:
         ultra = [job for job in self.jobs.values() if job.tier == Tier.ULTRA]
         if not ultra:
             return
         served = registry.engines_served(registry.live_workers(self._frontier.store))
-        states = self._frontier.survey([Stream(job.id) for job in ultra])
-        paused = {stream.job_id for stream, state in states.items() if state.paused_for}
+        states = self._frontier.survey([stream for job in ultra for stream in streams_of(job)])
+        eager = {stream.job_id for stream, state in states.items() if holds_the_fleet(state)}
         holding = {
             job.id: job.status == JobStatus.RUNNING
             and job.engine in served
             and (job.open_tasks > job.waiting or job.open_sources > job.waiting_sources)
-            and job.id not in paused
+            and job.id in eager
             and (job.now - (job.started_at or job.now)).total_seconds() < longest
             for job in ultra
         }
@@ -119,38 +110,52 @@ class ActiveJobs:
             due_timer.set_due(self._frontier.store)
         for job in records:
             if job.status.ended:
-                self._drop(job.id)
-                continue
-            if job.id not in self.jobs or self.jobs[job.id].revision != job.revision:
-                self._changed_at[job.id] = time.monotonic()
-            self.jobs[job.id] = job
+                self.jobs.pop(job.id, None)
+            else:
+                self.jobs[job.id] = job
 
-    def _drop(self, job_id: str) -> None:
-        self.jobs.pop(job_id, None)
-        self._changed_at.pop(job_id, None)
+    def _stopped(self, records: list[ActiveJob]) -> list[ActiveJob]:
+        """End the jobs that may not go on. One that is due and has not started is locked."""
+        stops = {job.id: reason for job in records if (reason := _reason_to_stop(job))}
+
+        def stop(connection: sa.Connection, job_ids: set[str]) -> list[ActiveJob]:
+            counters.wait_for_locks(connection, job_ids)
+            for job_id in job_ids & stops.keys():
+                counters.fail_unless_ended(connection, job_id, stops[job_id])
+            return _read(connection, list(job_ids))
+
+        runs = self._for_jobs({*stops, *(job.id for job in records if _is_due(job))}, stop)
+        fresh = {job.id: job for _, run in runs for job in run}
+        return [fresh.get(job.id, job) for job in records]
+
+    def _for_jobs(
+        self, job_ids: Collection[str], step: Callable[[sa.Connection, set[str]], _T]
+    ) -> list[tuple[set[str], _T]]:
+        return isolation.for_jobs(
+            self._frontier.store, self._database, job_ids, lambda db, ids: db.run(step, ids)
+        )
 
 
 def _read_unended(connection: sa.Connection) -> tuple[list[ActiveJob], health.ConnectionUse]:
-    return _advanced(connection, job_views.unended(connection)), health.connection_use(connection)
+    return _started(connection, job_views.unended(connection)), health.connection_use(connection)
 
 
 def _read(connection: sa.Connection, job_ids: list[str]) -> list[ActiveJob]:
-    return _advanced(connection, job_views.by_ids(connection, ActiveJob, job_ids))
+    return _started(connection, job_views.by_ids(connection, ActiveJob, job_ids))
 
 
-def _advanced(connection: sa.Connection, records: list[ActiveJob]) -> list[ActiveJob]:
-    """End the jobs that may not go on, and start those whose time has come."""
-    stops = {job.id: reason for job in records if (reason := _reason_to_stop(job))}
-    late = sorted(stops)
-    for job_id in late:
-        counters.fail_unless_ended(connection, job_id, stops[job_id])
-    due = [job.id for job in records if job.status == JobStatus.PENDING and job.start_at <= job.now]
-    if due:
-        jobs.start_those_due(connection, due)
-    if not late and not due:
+def _started(connection: sa.Connection, records: list[ActiveJob]) -> list[ActiveJob]:
+    """Start the jobs whose time has come."""
+    due = [job.id for job in records if _is_due(job) and not _reason_to_stop(job)]
+    if not due:
         return records
-    fresh = {job.id: job for job in job_views.by_ids(connection, ActiveJob, late + due)}
+    jobs.start_those_due(connection, due)
+    fresh = {job.id: job for job in job_views.by_ids(connection, ActiveJob, due)}
     return [fresh.get(job.id, job) for job in records]
+
+
+def _is_due(job: ActiveJob) -> bool:
+    return job.status == JobStatus.PENDING and job.start_at <= job.now
 
 
 def _reason_to_stop(job: ActiveJob) -> str | None:
@@ -161,11 +166,3 @@ def _reason_to_stop(job: ActiveJob) -> str | None:
     if job.credits == 0 and job.status == JobStatus.RUNNING:
         return f"The page credits of {job.organisation} are spent."
     return None
-
-
-def _fail_for_site(connection: sa.Connection, job: ActiveJob, down_for: float) -> None:
-    cause = results.latest_error(connection, job.id) or "no answer"
-    reason = (
-        f"{job.domain} stayed down for {duration(down_for)} ({cause}). Warm it when it is back."
-    )
-    counters.fail_unless_ended(connection, job.id, reason)

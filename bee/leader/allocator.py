@@ -13,17 +13,22 @@ from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import RedisStore
 from bee.model.fleet import Allocation
 from bee.model.jobs import ActiveJob
-from bee.model.queues import DISCOVERY, TIER_QUEUES, ULTRA_DISCOVERY, queue_of
+from bee.model.queues import (
+    DISCOVERY_QUEUES,
+    FRONTIER_QUEUES,
+    SLOW_TWINS,
+    home_of,
+    queue_of,
+    tier_of,
+)
 from bee.model.states import Engine, JobStatus, Tier
 from bee.model.stream_state import StreamState
 from bee.model.work import Stream
-from bee.policy import scaling
-from bee.policy.quotas import Demands, Quotas, split, with_ultra
+from bee.policy import pools, scaling
+from bee.policy.quotas import Quotas, split, with_ultra
 from bee.reports.waits import waits_of
 from bee.settings import Settings
 
-DISCOVERY_SLOTS = {DISCOVERY: 8, ULTRA_DISCOVERY: 2}
-"""For each worker, beside the tiers' consumers."""
 _ROTATE_EVERY = 1.0
 """A large tier gives up a consumer sooner than a small one, so a faster pace favours the small."""
 _log = structlog.get_logger(__name__)
@@ -40,7 +45,7 @@ class Allocator:
         self._all_needed_at = time.monotonic()
         self._owed = Quotas()
         self._rotated_at = 0.0
-        self._demands: Demands = {}
+        self._in_demand: set[str] = set()
 
     def allocate(
         self,
@@ -54,7 +59,7 @@ class Allocator:
         for state in states.values():
             by_queue[state.queue].append(state)
         limits = {engine: registry.engine_limit(workers, engine) for engine in Engine}
-        self._demands = demands = {
+        demands = {
             engine: {tier: scaling.demand(by_queue[queue_of(engine, tier)]) for tier in Tier}
             for engine in Engine
         }
@@ -86,10 +91,16 @@ class Allocator:
         if time.monotonic() - self._rotated_at >= _ROTATE_EVERY:
             self._owed, self._rotated_at = shared, time.monotonic()
         pressed = connections.fraction >= scaling.PRESSURE
-        quotas = shared.by_queue | {
-            queue: 1 if pressed else slots * len(workers)
-            for queue, slots in DISCOVERY_SLOTS.items()
-        }
+        discovery = 1 if pressed else pools.DISCOVERY_SLOTS * len(workers)
+        quotas = shared.by_queue | dict.fromkeys(DISCOVERY_QUEUES, discovery)
+        spare: dict[str, int] = {}
+        slow_demands = {queue: scaling.demand(by_queue[queue]) for queue in SLOW_TWINS.values()}
+        self._in_demand = {home_of(q) for q, its in by_queue.items() if scaling.demand(its)}
+        http_consumers = min(limits[Engine.HTTP], registry.capacity(workers))
+        for pool in pools.slow_pools(http_consumers, len(workers)):
+            counts, left = pools.slow_quotas(pool, slow_demands, weights)
+            quotas |= counts
+            spare |= dict.fromkeys(counts, left)
         waiting: Counter[str] = Counter()
         for job in jobs:
             waiting.update(waits_of(job, states.get(Stream(job.id))).by_reason)
@@ -109,7 +120,8 @@ class Allocator:
                 pending=max(open_tasks - waiting.total() - in_flight, 0),
                 connections=connections.used,
                 max_connections=connections.limit,
-            )
+            ),
+            spare,
         )
 
     def overlooks(self, jobs: Iterable[ActiveJob]) -> bool:
@@ -118,17 +130,16 @@ class Allocator:
             job.status == JobStatus.RUNNING
             and job.robots_read
             and job.open_tasks > job.waiting
-            and not self._demands.get(job.engine, {}).get(job.tier)
+            and queue_of(job.engine, job.tier) not in self._in_demand
             for job in jobs
         )
 
     def _queue_weights(self) -> dict[str, float]:
-        """For a contested domain. Discovery counts as the heaviest tier, as pages wait for it."""
+        """For a contested domain."""
         weights = with_ultra(self._settings.tier_weights)
-        by_queue = {queue: weights[tier] for queue, (_, tier) in TIER_QUEUES.items()}
-        return by_queue | {DISCOVERY: 1.0, ULTRA_DISCOVERY: weights[Tier.ULTRA]}
+        return {queue: weights[tier_of(queue)] for queue in FRONTIER_QUEUES}
 
-    def _publish(self, allocation: Allocation) -> None:
+    def _publish(self, allocation: Allocation, spare: dict[str, int]) -> None:
         last, self._last = self._last, allocation
         self._metrics.count("scaling_decisions", allocation.decision, allocation.reason)
         if not last or (last.decision, last.reason) != (allocation.decision, allocation.reason):
@@ -142,4 +153,4 @@ class Allocator:
         is_news = (
             not last or last.consumers != allocation.consumers or last.reason != allocation.reason
         )
-        allocations.publish(self._store, allocation, self._queue_weights(), is_news)
+        allocations.publish(self._store, allocation, spare, self._queue_weights(), is_news)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from bee.db import claims, organisations
 from bee.db.database import Database
 from bee.frontier.streams import Frontier, Refill
+from bee.leader import isolation
 from bee.model.jobs import ActiveJob
 from bee.model.stream_state import StreamState
 from bee.model.work import Stream, Work
@@ -30,7 +31,13 @@ def feed(
     # A source that waits for another host's lane is polling it, so few may do so at once.
     held = {s: state.buffered + state.continuing * s.of_sources for s, state in states.items()}
     wanted = {s: depths[s] - held[s] for s in states if depths[s] > held[s]}
-    claimed = database.run(_claim_within_credits, wanted, jobs, lease) if wanted else {}
+
+    def claim(database: Database, job_ids: set[str]) -> dict[Stream, list[Work]]:
+        theirs = {stream: count for stream, count in wanted.items() if stream.job_id in job_ids}
+        return database.run(_claim_within_credits, theirs, jobs, lease)
+
+    runs = isolation.for_jobs(frontier.store, database, {s.job_id for s in wanted}, claim)
+    claimed = {stream: items for _, run in runs for stream, items in run.items()}
     refills = []
     for stream, depth in depths.items():
         items = claimed.get(stream, [])

@@ -16,6 +16,7 @@ from bee.leader import recorder
 from bee.leader.active_jobs import ActiveJobs
 from bee.leader.allocator import Allocator
 from bee.leader.feeder import feed
+from bee.leader.probes import Probes
 from bee.leader.recovery import claim_lease, rebuild_once_accounted_for
 from bee.settings import Settings
 
@@ -55,27 +56,30 @@ class Leader:
         self._store = frontier.store
         self._database = database
         self._metrics = metrics
-        self._closed_since: float | None = None
+        self._rebuilding: tuple[str, float] | None = None
         self._epoch: str | None = None
         self._was_idle = self._was_cut_off = False
         self._round_started_at = 0.0
         self._start_afresh()
 
     @property
+    def leads(self) -> bool:
+        return self._epoch is not None
+
+    @property
     def leads_jobs(self) -> bool:
-        return self._epoch is not None and not self._was_idle
+        return self.leads and not self._was_idle
 
     def round(self) -> float:
         """Do one round if this worker leads. Return the seconds to sleep before the next."""
         lease = self._settings.lease_seconds
         self._round_started_at = time.monotonic()
         if not self._take_lead():
-            self._epoch = self._closed_since = None
+            self._epoch = None
             return _FOLLOWER_POLL
         epoch = self._frontier.epoch() or self._rebuild()
         if epoch is None:
             return 0.1
-        self._closed_since = None
         if epoch != self._epoch:
             self._epoch = epoch
             self._start_afresh()
@@ -130,17 +134,20 @@ class Leader:
     def _start_afresh(self) -> None:
         self._active = ActiveJobs(self._frontier, self._database)
         self._allocator = Allocator(self._store, self._settings, self._metrics)
+        self._probes = Probes(self._frontier, self._database)
         self._history = History(self._store)
         self._sweep, self._allocation, self._flush = _Periodic(), _Periodic(), _Periodic()
         self._alive: list[str] = []
 
     def _rebuild(self) -> str | None:
         self._epoch = None
-        self._closed_since = self._closed_since or time.monotonic()
-        closed_for = time.monotonic() - self._closed_since
-        return rebuild_once_accounted_for(
-            self._frontier, self._database, closed_for, self._settings.lease_seconds
-        )
+        if (epoch := self._frontier.begin_rebuild()) is None:
+            return None
+        if self._rebuilding is None or self._rebuilding[0] != epoch:
+            self._rebuilding = epoch, time.monotonic()
+        closed_for, lease = time.monotonic() - self._rebuilding[1], self._settings.lease_seconds
+        built = rebuild_once_accounted_for(self._frontier, self._database, epoch, closed_for, lease)
+        return epoch if built else None
 
     def _flush_priorities(self) -> float:
         recorder.write_priorities(self._store, self._database)
@@ -156,7 +163,7 @@ class Leader:
         jobs = list(self._active.jobs.values())
         self._allocator.allocate(jobs, states, live, self._active.connections)
         self._history.observe(states.values())
-        self._active.fail_dead_sites(states)
+        self._probes.advance(jobs, states)
         alive = sorted(worker.id for worker in live)
         # After a flush the list is short for another reason, and the epoch tells.
         if alive != self._alive and self._frontier.epoch() == self._epoch:

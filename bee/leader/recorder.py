@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import structlog
 
-from bee.db import admission
+from bee.db import admission, counters
 from bee.db.database import Database
 from bee.db.outcomes import Recorded, record
 from bee.errors import Unavailable
 from bee.frontier import metrics, outbox, priority_updates
 from bee.frontier.store import RedisStore
+from bee.frontier.streams import Frontier
+from bee.leader import isolation
 from bee.model.states import TaskStatus
 from bee.model.work import Outcome, Result
 
@@ -28,12 +30,42 @@ def write_all(store: RedisStore, database: Database) -> None:
 def write_batch(store: RedisStore, database: Database) -> set[str]:
     """Write the oldest results. Return the jobs that the leader should read again."""
     batch = outbox.oldest(store)
-    if not batch:
-        return set()
-    recorded = _record(database, list(batch.values()))
+    job_ids = {outcome.stream.job_id for outcome in batch.values()}
+
+    def write(database: Database, of: set[str]) -> Recorded:
+        return _record(database, [o for o in batch.values() if o.stream.job_id in of])
+
+    changed: set[str] = set()
+    written: dict[str, Outcome] = {}
+    for of, recorded in isolation.for_jobs(store, database, job_ids, write):
+        changed |= _pass_on(store, recorded)
+        written |= {key: one for key, one in batch.items() if one.stream.job_id in of}
+    if written:
+        outbox.remove(store, written)
+    if unwritten := {key: one for key, one in batch.items() if key not in written}:
+        outbox.move_aside(store, unwritten)
+    return changed
+
+
+def write_set_aside(frontier: Frontier, database: Database) -> None:
+    """Try again the jobs that are set aside, and let go on each whose rows can be written."""
+    store, job_ids = frontier.store, outbox.jobs_set_aside(frontier.store)
+    for job_id in job_ids:
+        waiting = database.with_lock_wait(max(5 / len(job_ids), isolation.SHORTEST_LOCK_WAIT))
+        is_writable = False
+        with isolation.aside_on_failure(store, database, job_id):
+            waiting.run(counters.wait_for_locks, [job_id])
+            while batch := outbox.oldest(store, job_id):
+                _pass_on(store, _record(waiting, list(batch.values())))
+                outbox.remove(store, batch, job_id)
+            is_writable = True
+        if is_writable and outbox.take_back(store, job_id):
+            frontier.mark_changed(job_id)
+
+
+def _pass_on(store: RedisStore, recorded: Recorded) -> set[str]:
     priority_updates.add(store, recorded.updates)
     metrics.count_pages(store, ((one.queue, one.finished) for one in recorded.counters))
-    outbox.remove(store, batch)
     return recorded.changed_jobs
 
 
@@ -53,14 +85,15 @@ def _record(database: Database, outcomes: list[Outcome]) -> Recorded:
         raise
     except Exception:
         if len(outcomes) == 1:
-            _log.exception("result refused", job=outcomes[0].stream.job_id)
             failure = Result(
                 TaskStatus.FAILED,
                 "Bee could not store the result",
                 failed_at=time.time(),
                 trace=ascii(traceback.format_exc()),
             )
-            return database.run(record, [replace(outcomes[0], result=failure, discoveries=None)])
+            plain = database.run(record, [replace(outcomes[0], result=failure, discoveries=None)])
+            _log.exception("result refused", job=outcomes[0].stream.job_id)
+            return plain
     middle = len(outcomes) // 2
     first, second = _record(database, outcomes[:middle]), _record(database, outcomes[middle:])
     return Recorded(

@@ -1,7 +1,5 @@
 """Making good a loss: expired claims, and a whole frontier that Redis no longer has."""
 
-import secrets
-
 import sqlalchemy as sa
 import structlog
 
@@ -56,29 +54,32 @@ def _recover_batch(
 
 def _end_overdue(connection: sa.Connection) -> list[str]:
     overdue = jobs.overdue_for_ending(connection, BATCH)
-    if overdue:
-        with counters.locked(connection, overdue):
-            pass  # Leaving the lock ends each job that has nothing open.
+    counters.wait_for_locks(connection, overdue)
     return overdue
 
 
 def rebuild_once_accounted_for(
-    frontier: Frontier, database: Database, closed_for: float, lease: float
-) -> str | None:
-    """Start and return a new epoch, or None while a worker has yet to report.
+    frontier: Frontier, database: Database, epoch: str, closed_for: float, lease: float
+) -> bool:
+    """Build the epoch that `begin_rebuild` named. Return whether this call put it in force.
 
     A worker's heartbeat puts back the lanes that it has in flight. One that stays silent for a
     whole lease is taken for dead.
+
+    A leader may freeze here and thaw after its successor has finished. So its changes to Redis
+    hold only while that epoch is being built, and it frees no claim that was made since.
     """
     reported = {worker.id for worker in registry.live_workers(frontier.store)}
     if closed_for < lease and not database.run(workers.registered) <= reported:
-        return None
+        return False
     recorder.write_all(frontier.store, database)
-    frontier.forget(frontier.streams())
-    database.run(claims.release_all)
+    newest = database.run(claims.newest_token)
+    if frontier.begin_rebuild() != epoch:
+        return False
+    frontier.forget(frontier.streams(), epoch)
+    database.run(claims.release_all, up_to=newest)
     unended = database.run(job_views.unended)
-    frontier.sync(unended, rest_first=True)
-    epoch = secrets.token_hex(4)
-    frontier.start_epoch(epoch)
-    _log.info("frontier built", jobs=len(unended))
-    return epoch
+    frontier.sync(unended, rebuild=epoch)
+    if is_ours := frontier.start_epoch(epoch):
+        _log.info("frontier built", jobs=len(unended))
+    return is_ours

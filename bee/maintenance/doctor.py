@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import redis
@@ -10,7 +11,7 @@ import redis
 from bee.db import health, schema
 from bee.db.database import Database
 from bee.errors import Unavailable
-from bee.frontier import registry
+from bee.frontier import outbox, registry
 from bee.frontier.store import RedisStore
 from bee.policy.scaling import PRESSURE
 from bee.version import SCHEMA_REVISION
@@ -149,6 +150,14 @@ def _redis(store: RedisStore) -> Iterator[Check]:
         in_use <= PRESSURE * budget,
         f"{in_use} of the workers' {budget} shared connections in use",
         "PostgreSQL is slow to answer. If this lasts, look for long statements and locks.",
+    )
+    aside = outbox.jobs_set_aside(store)
+    yield _check(
+        "locks",
+        not aside,
+        "; ".join(f"job {job} waits, as {cause}" for job, cause in islice(aside.items(), 5))
+        or "no job waits on its rows",
+        "End that transaction, or remove what refuses the change. Other jobs are not held up.",
     )
     beating = registry.is_beat_alive(store)
     yield _check(

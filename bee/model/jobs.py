@@ -63,6 +63,7 @@ class ReportedJob(JobCounts):
     """For its summary."""
 
     organisation: str
+    credits: int | None
     tier: Tier
     engine: Engine
     domain: str
@@ -70,6 +71,8 @@ class ReportedJob(JobCounts):
     obeys_robots: bool
     crawl_delay: float | None
     dry_run: bool
+    retries: int
+    retry_backoff: float
     min_warm: float | None
     lacks_pages: bool
     reason: str | None

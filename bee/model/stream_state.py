@@ -13,14 +13,30 @@ class StreamState:
     continuing: int
     """Items between two requests of one attempt."""
     in_flight: int
+    is_requesting: bool
+    """Whether an item is in flight and the domain has a request, as an open page may have none."""
+    claimed: int
+    """Its items, and its results that are not written yet."""
     drained: bool
     """Whether PostgreSQL has nothing more to claim."""
     lanes: int
     rest: float
     """Lanes and rest as they are now: after Crawl-delay and any slow-down."""
+    is_shared: bool
+    """Whether jobs of another pace want its domain."""
     latency: float | None
+    failure_seconds: float | None
+    """What a request takes that fails."""
+    failed_pages: int
+    """Since the frontier was built: first attempts that failed,"""
+    failed_retries: int
+    """and later ones."""
+    starts_in: float | None
+    """None while it has no item, or waits for a request to end."""
+    idle_for: float
+    """For an Ultra job: since a request of its own ended, or it was opened."""
     quiet_for: float
-    """Since it last started a request."""
+    """Since it last started a request, or began to have items."""
     paused_for: float
     """What is left of the site's Retry-After."""
     backing_off: bool

@@ -54,17 +54,15 @@ def fetch_failure(error: FetchError, trace: str) -> Failure:
     return Failure(str(error), error.fault not in _LASTING_FAULTS, trace=trace)
 
 
-def feedback_of(answer: Response | FetchError, is_repeat: bool, now: float) -> Feedback:
+def feedback_of(answer: Response | FetchError, is_repeat: bool, ms: float, now: float) -> Feedback:
     """A page that fails again says nothing new about its site, so it adds no back-off."""
-    failed = Signal.NEUTRAL if is_repeat else Signal.FAILED
+    failed = Feedback(Signal.NEUTRAL if is_repeat else Signal.FAILED, latency_ms=ms)
     if isinstance(answer, FetchError):
-        return Feedback(Signal.NEUTRAL if answer.fault in _LASTING_FAULTS else failed)
+        return Feedback(Signal.NEUTRAL) if answer.fault in _LASTING_FAULTS else failed
     if answer.status in (429, 503):
         signal = Signal.THROTTLED if is_repeat or answer.status == 429 else Signal.UNAVAILABLE
         return Feedback(signal, retry_after(answer.headers.get("retry-after"), now))
-    if answer.status >= 500:
-        return Feedback(failed)
-    return Feedback(Signal.OK, latency_ms=answer.total_ms)
+    return failed if answer.status >= 500 else Feedback(Signal.OK, latency_ms=ms)
 
 
 def retry_after(value: str | None, now: float) -> float:

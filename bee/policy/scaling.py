@@ -76,7 +76,8 @@ def demand(streams: Iterable[StreamState]) -> int:
         latency = (ASSUMED_LATENCY if stream.latency is None else stream.latency) + _OVERHEAD
         load = stream.lanes * latency / (latency + stream.rest)
         if not stream.queue.startswith(Engine.HTTP):
-            load = stream.lanes  # An open page keeps its consumer through rests.
+            # An open page keeps its consumer through rests, and a slow site's rests are slight.
+            load = stream.lanes
         elif stream.quiet_for > 2 * latency + 0.1:
             # Its requests hang, and their consumers are lost to other sites meanwhile.
             load += stream.in_flight

@@ -6,7 +6,7 @@ from bee.frontier import metrics, registry
 from bee.frontier.allocations import consumers_and_messages, latest_allocation
 from bee.frontier.store import RedisStore
 from bee.model.fleet import Allocation, FleetStatus, ScalingStatus, TierStatus, WaitStatus
-from bee.model.queues import TIER_QUEUES
+from bee.model.queues import TIER_QUEUES, home_of, tier_of
 from bee.model.states import TaskStatus, Tier, Verdict, WaitReason
 
 
@@ -27,15 +27,15 @@ def read_fleet(store: RedisStore, weights: dict[Tier, float]) -> FleetStatus:
 
 def _tier(tier: Tier, weights: dict[Tier, float], allocation: Allocation | None) -> TierStatus:
     quotas, backlog = (allocation.quotas, allocation.backlog) if allocation else ({}, {})
-    own = [queue for queue, (_, its_tier) in TIER_QUEUES.items() if its_tier == tier]
-    consumers = sum(quotas.get(queue, 0) for queue in own)
-    everyone = sum(quotas.get(queue, 0) for queue in TIER_QUEUES)
+    of_pages = {queue: n for queue, n in quotas.items() if home_of(queue) in TIER_QUEUES}
+    consumers = sum(n for queue, n in of_pages.items() if tier_of(queue) == tier)
+    everyone = sum(of_pages.values())
     target = round(100 * weights[tier] / sum(weights.values()), 1) if tier in weights else None
     return TierStatus(
         target_percent=target,
         share_percent=round(100 * consumers / everyone, 1) if everyone else None,
         consumers=consumers,
-        backlog=sum(backlog.get(queue, 0) for queue in own),
+        backlog=sum(n for queue, n in backlog.items() if tier_of(queue) == tier),
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import redis
 
-from bee.frontier import registry
+from bee.frontier import outbox, registry
 from bee.frontier.streams import Frontier, streams_of
 from bee.model.jobs import ReportedJob
 from bee.model.states import Engine, JobStatus
@@ -28,13 +28,20 @@ def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
     unended = [job for job in jobs if not job.status.ended]
     states: dict[Stream, StreamState] = {}
     served: set[Engine] | None = None
+    aside: dict[str, str] = {}
     fault = None
     if unended:
         try:
             states = frontier.survey([stream for job in unended for stream in streams_of(job)])
+            aside = outbox.jobs_set_aside(frontier.store)
             served = registry.engines_served(registry.live_workers(frontier.store))
         except redis.RedisError as error:
             fault = error
     needed = {job.engine for job in unended if job.status != JobStatus.PAUSED}
     unserved = set() if served is None else needed - served
-    return Snapshot([summarise(job, states, served) for job in jobs], unserved, bool(served), fault)
+    return Snapshot(
+        [summarise(job, states, served, aside.get(job.id)) for job in jobs],
+        unserved,
+        bool(served),
+        fault,
+    )

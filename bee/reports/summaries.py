@@ -8,13 +8,20 @@ from bee.model.stream_state import StreamState
 from bee.model.summary import JobSummary, Warmth
 from bee.model.work import Stream
 from bee.policy.warnings import warnings
-from bee.reports.waits import explain, seconds_left, waits_of
+from bee.reports.estimates import seconds_left
+from bee.reports.waits import explain, waits_of
 
 
 def summarise(
-    job: ReportedJob, states: Mapping[Stream, StreamState], served: set[Engine] | None
+    job: ReportedJob,
+    states: Mapping[Stream, StreamState],
+    served: set[Engine] | None,
+    aside: str | None = None,
 ) -> JobSummary:
-    """`served` is the engines that live workers serve, or None if Redis cannot say."""
+    """`served` is the engines that live workers serve, or None if Redis cannot say.
+
+    `aside` is why the job is set aside.
+    """
     state = states.get(Stream(job.id))
     waits = waits_of(job, state)
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
@@ -55,8 +62,8 @@ def summarise(
         notes=notes,
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
-        why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served),
-        seconds_left=None if job.status.ended else seconds_left(job, state),
+        why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served, aside),
+        seconds_left=None if job.status.ended or aside else seconds_left(job, state),
         warm_percent=round(100 * warm / counted, 2) if counted else None,
         min_warm=job.min_warm,
         gate_passed=gate_passed,

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from bee.model.jobs import JobCounts, ReportedJob
-from bee.model.states import Engine, JobStatus, Verdict, WaitReason
+from bee.model.queues import home_of
+from bee.model.states import Engine, JobStatus, WaitReason
 from bee.model.stream_state import StreamState
-from bee.policy.scaling import ASSUMED_LATENCY
+from bee.reports.estimates import seconds_left
 from bee.reports.text import duration
 
 
@@ -30,26 +31,12 @@ def waits_of(job: JobCounts, state: StreamState | None) -> Waits:
     return Waits(running, 0, by_reason)
 
 
-def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:
-    """None where the end depends on something that Bee cannot foresee."""
-    startable = job.open_tasks - job.waiting
-    if not state or not startable or state.blocker in (WaitReason.PAUSED, WaitReason.PREEMPTED):
-        return None
-    checks = job.verdicts.get(Verdict.WARMED, 0) + 2 * job.verdicts.get(Verdict.NOT_WARMING, 0)
-    requests = startable * (1 + checks / max(job.completed, 1))
-    latency = ASSUMED_LATENCY if state.latency is None else state.latency
-    left = state.paused_for + requests * (state.rest + latency) / state.lanes
-    done = job.total - job.open_tasks
-    if state.blocker == WaitReason.WORKER_CAPACITY and done and job.started_at:
-        left = max(left, startable * (job.now - job.started_at).total_seconds() / done)
-    return round(left, 1)
-
-
 def explain(
     job: ReportedJob,
     state: StreamState | None,
     sources: StreamState | None,
     served: set[Engine] | None,
+    aside: str | None,
 ) -> str:
     """What the job is waiting for, in a sentence."""
     if job.status.ended:
@@ -68,45 +55,57 @@ def explain(
             f"No worker serves the {job.engine} engine yet. The embedded stack starts its own; "
             f"elsewhere, start one with `{command}`."
         )
+    if aside:
+        return f"The job waits, as {aside}. It goes on by itself once that ends."
     startable = job.open_tasks - job.waiting
     if startable and job.robots_read and state:
-        left = seconds_left(job, state)
-        estimate = "" if left is None else f"; about {duration(left)} left"
         verb = "waits" if startable == 1 else "wait"
-        return f"{_pages(startable)} {verb} {_cause(job, state)}{estimate}."
-    if job.open_sources > job.waiting_sources:
+        return f"{_pages(startable)} {verb} {_cause(job, state)}{_estimate(job, state)}."
+    if sources and job.open_sources > job.waiting_sources:
         subject = "sitemaps" if job.robots_read else "robots.txt"
-        if sources and (sources.blocker == WaitReason.PREEMPTED or sources.paused_for):
+        if sources.in_flight:
+            return f"Reading {job.domain}'s {subject}."
+        if sources.items:
             return f"Reading {subject} waits {_cause(job, sources)}."
-        return f"Reading {job.domain}'s {subject}."
     if job.waiting:
         return f"Only retries are left: {_pages(job.waiting)} failed and will be tried again."
     if job.waiting_sources:
         return "Only retries are left: a sitemap failed and will be tried again."
-    return "The job is starting."
+    return "The job is between two steps." if job.robots_read else "The job is starting."
 
 
 def worker_command(engine: Engine) -> str:
     return "bee worker" if engine == Engine.HTTP else f"bee worker --engines {engine}"
 
 
+def _estimate(job: ReportedJob, state: StreamState) -> str:
+    if (left := seconds_left(job, state)) is None:
+        return ""
+    proviso = ", if the pages that fail keep failing" if state.failed_pages else ""
+    return f"; about {duration(left)} left{proviso}"
+
+
 def _cause(job: ReportedJob, state: StreamState) -> str:
+    is_slow = state.queue != home_of(state.queue)
     if state.blocker == WaitReason.PREEMPTED:
         return "for an Ultra job to end"
     if state.paused_for:
         return f"{duration(state.paused_for)} more on {job.domain}'s Retry-After"
     if state.down_for is not None:
         return f"on {job.domain}, which keeps failing and is probed every {duration(state.rest)}"
+    if job.credits is not None and state.drained and not state.claimed:
+        return f"for {job.organisation}'s last credits, which are pledged to its other jobs"
     if state.blocker == WaitReason.WORKER_CAPACITY:
-        return f"for a free consumer in the {job.tier} tier"
-    if state.backing_off:
+        return f"for a free consumer in the {job.tier} tier{', of those for slow sites' * is_slow}"
+    if state.backing_off and state.blocker == WaitReason.DOMAIN_DELAY:
         return f"on a rest of {duration(state.rest)}, lengthened after errors from {job.domain}"
+    shared = ", taking turns with jobs of another pace" if state.is_shared else ""
     if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.rest:
-        return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}"
+        return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}{shared}"
     lanes = f"{state.lanes} lane{'s' * (state.lanes != 1)}"
     if state.blocker == WaitReason.CONCURRENCY_LIMIT:
-        return f"on {job.domain}'s {lanes}, all in use"
-    return f"on {job.domain}'s {lanes} and their rest of {duration(state.rest)}"
+        return f"on {job.domain}'s {lanes}, all in use{' by slow requests' * is_slow}{shared}"
+    return f"on {job.domain}'s {lanes} and their rest of {duration(state.rest)}{shared}"
 
 
 def _pages(count: int) -> str:

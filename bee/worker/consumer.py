@@ -4,7 +4,7 @@ import threading
 import time
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import redis
@@ -13,6 +13,7 @@ import structlog
 from bee.errors import Unavailable
 from bee.frontier.client import Completion, FrontierClient, Grant, Intent
 from bee.frontier.metrics import Metrics
+from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, home_of
 from bee.model.states import WaitReason
 from bee.policy.retry import Failure, Feedback, Signal
 from bee.worker import visits
@@ -21,11 +22,12 @@ from bee.worker.visits import Visitor
 
 _TURN_SECONDS = 1.0
 _ELSEWHERE_IN = 0.05
+_MOVE_AGAIN_IN = 0.2
 _log = structlog.get_logger(__name__)
 
 
 class Handler(NamedTuple):
-    """How this worker serves a queue. The queues of one engine share its slots."""
+    """How this worker serves a queue. The queues of one pool share their slots."""
 
     visitor: Visitor
     slots: threading.Semaphore
@@ -33,8 +35,20 @@ class Handler(NamedTuple):
 
 class Turn(NamedTuple):
     requests: int
+    queue: str
+    """The slow twin, if one of its requests was slow."""
     countdown: float | None
     """When the consumer is wanted again, or None if it retires."""
+
+
+@dataclass(slots=True)
+class _Consumer:
+    id: str
+    queue: str
+    serving: tuple[Grant, float] | None = None
+    """With the time at which it began."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """Its queue changes only while it is serving."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,25 +58,54 @@ class Consumers:
     handlers: Mapping[str, Handler]
     metrics: Metrics
     stopping: threading.Event
+    _in_a_turn: dict[int, _Consumer] = field(default_factory=dict)
 
-    def take_turn(self, queue: str, consumer: str) -> Turn:
+    def take_turn(self, queue: str, consumer_id: str) -> Turn:
         handler = self.handlers[queue]
         if self.stopping.is_set() or not handler.slots.acquire(blocking=False):
-            countdown = self.frontier.step(queue, consumer, Intent.DECLINE).countdown
-            return Turn(0, None if countdown is None else max(countdown, _ELSEWHERE_IN))
+            countdown = self.frontier.step(queue, consumer_id, Intent.DECLINE).countdown
+            return Turn(0, queue, None if countdown is None else max(countdown, _ELSEWHERE_IN))
+        consumer = self._in_a_turn[threading.get_ident()] = _Consumer(consumer_id, queue)
         try:
             ends_at = time.monotonic() + _TURN_SECONDS
             requests = 0
-            step = self.frontier.step(queue, consumer, Intent.ARRIVE)
+            step = self.frontier.step(queue, consumer_id, Intent.ARRIVE)
             while grant := step.grant:
-                completion = self._serve(queue, handler.visitor, grant)
+                consumer.serving = grant, time.monotonic()
+                completion = self._serve(home_of(queue), handler.visitor, grant)
+                with consumer.lock:
+                    consumer.serving = None
                 requests += 1
                 over = time.monotonic() >= ends_at or self.stopping.is_set()
                 intent = Intent.LEAVE if over else Intent.CONTINUE
-                step = self.frontier.step(queue, consumer, intent, (grant.lease, completion))
-            return Turn(requests, step.countdown)
+                last = grant.lease, completion
+                step = self.frontier.step(consumer.queue, consumer_id, intent, last)
+            return Turn(requests, consumer.queue, step.countdown)
         finally:
-            handler.slots.release()
+            del self._in_a_turn[threading.get_ident()]
+            self.handlers[consumer.queue].slots.release()
+
+    def move_slow_requests(self) -> float:
+        """Free the slot and the quota of each. Return the seconds until there may be another."""
+        wait = SLOW_SECONDS
+        for consumer in self._in_a_turn.copy().values():
+            with consumer.lock:
+                if consumer.serving and consumer.queue in SLOW_TWINS:
+                    grant, since = consumer.serving
+                    left = since + SLOW_SECONDS - time.monotonic()
+                    # Without a lane it is parsing or writing, which more threads would not help.
+                    if left > 0 or not (grant.lease.has_a_lane and self._move(consumer, grant)):
+                        wait = min(wait, left if left > 0 else _MOVE_AGAIN_IN)
+        return wait
+
+    def _move(self, consumer: _Consumer, grant: Grant) -> bool:
+        queue, twin = consumer.queue, SLOW_TWINS[consumer.queue]
+        if not self.handlers[twin].slots.acquire(blocking=False):
+            return False
+        consumer.queue = twin
+        self.handlers[queue].slots.release()
+        self.frontier.move_to_slow_twin(queue, consumer.id, grant.lease.stream)
+        return True
 
     def _serve(self, queue: str, visitor: Visitor, grant: Grant) -> Completion:
         """Never raises: whatever happens, the lane and the claim are handed back."""

@@ -8,11 +8,9 @@ from bee.db.database import Database
 from bee.errors import Unavailable
 from bee.frontier.metrics import Metrics
 from bee.http.client import HttpClient, Sink
-from bee.model.http import Fault, FetchError, Request, Response
+from bee.model.http import FetchError, Request, Response
 from bee.model.urls import domain_of
-from bee.policy.retry import Feedback, Signal, feedback_of
-
-_FAIR_TIMEOUT = 10
+from bee.policy.retry import Feedback, feedback_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +23,7 @@ class Fetcher:
         self, request: Request, sink: Sink | None, *, engine: str, is_repeat: bool
     ) -> tuple[Response | FetchError, Feedback]:
         answer: Response | FetchError
+        started = time.monotonic()
         try:
             answer = self.http.fetch(request, sink)
             self.metrics.observe(answer.total_ms / 1000, "request_duration", engine)
@@ -33,16 +32,13 @@ class Fetcher:
         except FetchError as error:
             answer = error
             self.metrics.count("errors", engine, error.fault)
-            # A tenant's own impatience must not slow the site for everyone else.
-            is_tenant = request.route.allowed_networks is not None
-            if error.fault == Fault.TIMEOUT and is_tenant and request.timeout < _FAIR_TIMEOUT:
-                return error, Feedback(Signal.NEUTRAL)
-        return answer, feedback_of(answer, is_repeat, time.time())
+        ms = (time.monotonic() - started) * 1000
+        return answer, feedback_of(answer, is_repeat, ms, time.time())
 
-    def remember_pause(self, url: str, feedback: Feedback) -> None:
+    def remember_pause(self, job_id: str, url: str, feedback: Feedback) -> None:
         """Call once the lane is free. Redis has the pause already; this lets it outlive a flush."""
         if feedback.pause:
             try:
-                self.database.run(domains.pause, domain_of(url), feedback.pause)
+                self.database.run(domains.pause, domain_of(url), job_id, feedback.pause)
             except Unavailable:
                 self.metrics.count("errors", "http", "pause_not_stored")

@@ -53,4 +53,6 @@ def lane_for(frontier: FrontierClient, grant: Grant) -> Lease | float | None:
     if domain == grant.lease.domain:
         return grant.lease
     frontier.free_lane(grant.lease, UNUSED)
-    return frontier.take_lane(grant.lease.stream, domain)
+    lane = frontier.take_lane(grant.lease.stream, domain)
+    grant.lease.elsewhere = lane if isinstance(lane, Lease) else None
+    return lane

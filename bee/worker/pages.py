@@ -65,7 +65,7 @@ class HttpEngine:
         if feedback.pause or body.tell():
             # The lane does not wait for parsing, or for the database.
             self._frontier.free_lane(grant.lease, feedback)
-            self._fetcher.remember_pause(request.url, feedback)
+            self._fetcher.remember_pause(job.id, request.url, feedback)
             feedback = UNUSED
         return self.conclude(job, grant, answer, body.getvalue())._replace(feedback=feedback)
 

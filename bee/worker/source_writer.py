@@ -9,9 +9,11 @@ from bee.db import admission, claims, counters, domains, jobs, outcomes
 from bee.db import robots as further_robots
 from bee.db.counters import JobCounters
 from bee.db.database import Database
+from bee.errors import Locked
 from bee.frontier import metrics
 from bee.frontier.client import Completion, Grant
 from bee.frontier.streams import Frontier
+from bee.leader import isolation
 from bee.model.http import FetchError, Response
 from bee.model.states import Engine, JobStatus, LeftOut, TaskStatus
 from bee.model.urls import BadUrl, canonical, domain_of
@@ -56,7 +58,12 @@ class SourceWriter:
                 write(connection, counts)
             return counts
 
-        counts = self.database.run(guarded)
+        try:
+            counts = self.database.run(guarded)
+        except Locked as error:
+            # Or its sources would keep waiting on the connections that all jobs share.
+            isolation.set_aside(self.frontier.store, self.database, job_id, error)
+            raise
         self.frontier.mark_changed(job_id)
         if counts and counts.finished:
             metrics.count_pages(self.frontier.store, [(counts.queue, counts.finished)])

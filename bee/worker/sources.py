@@ -55,7 +55,7 @@ class SourceReader:
             return refusal
         lane = lane_for(self.frontier, grant)
         if not isinstance(lane, Lease):
-            return Completion(again=work, again_in=min(lane or 1, 1))
+            return Completion(again=work, again_in=min(lane or 1, 1), is_stalled=True)
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
             body: IO[bytes] = Head(MAX_ROBOTS_BYTES + 1) if work.kind == Kind.ROBOTS else spool
             answer, robots = self._fetch(job, grant, lane, body)
@@ -125,7 +125,7 @@ class SourceReader:
             crawl_delay = (domain_of(work.url), robots.crawl_delay or 0) if robots else None
             free = self.frontier.free_lane if lane is grant.lease else self.frontier.return_lane
             free(lane, feedback, crawl_delay)
-        self.fetcher.remember_pause(request.url, feedback)
+        self.fetcher.remember_pause(job.id, request.url, feedback)
         return answer, robots
 
     def _no_robots(

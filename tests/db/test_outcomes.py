@@ -58,10 +58,11 @@ def test_a_job_that_warmed_nothing_fails_with_the_cause(records):
 def test_a_retry_is_not_claimed_until_its_back_off_is_over(records):
     job = records.add_job(1)
     records.record(job, records.claim(job, 1), Result(TaskStatus.WAITING, failed_at=1, retry_in=60))
-    assert records.database.run(outcomes.wake_due_retries) == set()
+    assert records.database.run(outcomes.jobs_with_due_retries) == []
     assert (records.claim(job, 1), records.job(job).waiting) == ([], 1)
     records.sql("UPDATE tasks SET not_before = now()")
-    assert records.database.run(outcomes.wake_due_retries) == {job}
+    assert records.database.run(outcomes.jobs_with_due_retries) == [job]
+    records.database.run(outcomes.wake_due_retries, [job])
     assert (records.claim(job, 1)[0].failures, records.job(job).waiting) == (1, 0)
 
 

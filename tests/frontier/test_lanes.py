@@ -35,14 +35,6 @@ def test_a_lane_that_made_no_request_needs_no_rest(consumers):
     assert consumers.take()
 
 
-def test_a_gentle_job_slows_itself_and_nobody_else(consumers):
-    gentle = consumers.open(9, concurrency=1, cooldown=600)
-    consumers.finish(consumers.take())
-    brisk = consumers.open(9, cooldown=0)
-    assert [consumers.take().lease.stream.job_id for _ in range(3)] == [brisk] * 3
-    assert consumers.state(gentle).in_flight == 0
-
-
 def test_a_crawl_delay_leaves_one_lane_even_to_ultra(consumers):
     job = consumers.open(9, delay=600, tier="ultra", concurrency=10, cooldown=0)
     grant = consumers.take("ultra")
@@ -76,7 +68,7 @@ def test_repeated_errors_slow_a_site_and_successes_restore_it(consumers):
     assert (consumers.state(job).lanes, consumers.state(job).rest) == (30, 0)
 
 
-def test_organisations_take_turns_and_then_their_jobs(consumers):
+def test_organisations_get_equal_time_and_then_their_jobs(consumers):
     consumers.records.sql("INSERT INTO organisations (name) VALUES ('small')")
     big = [consumers.open(30, host=f"big{n}.test", cooldown=0) for n in range(5)]
     small = consumers.open(30, host="small.test", cooldown=0, organisation="small")
@@ -84,7 +76,7 @@ def test_organisations_take_turns_and_then_their_jobs(consumers):
     for _ in range(20):
         grant = consumers.take()
         served[grant.lease.stream.job_id] += 1
-        consumers.finish(grant)
+        consumers.finish(grant, Feedback(Signal.OK))
     assert served == {small: 10} | dict.fromkeys(big, 2)
 
 

@@ -17,7 +17,7 @@ class ManualConsumers:
         self.bookings = []
         self.frontier = FrontierClient(records.store, worker, lease, self.bookings.append)
         records.store.recognise_server()
-        records.frontier.start_epoch("epoch")
+        self.redis.set("bee:epoch", "epoch")
         self.redis.hset("bee:weights", mapping={"http.high": 70, "http.medium": 20, "http.low": 10})
         self.redis.hset("bee:quota", "total", 100)
         for tier in ("ultra", "high", "medium", "low"):

@@ -145,12 +145,12 @@ def test_cluster_mode_is_named(database_url, db):
 def test_a_restart_from_a_snapshot_is_noticed(rule):
     with Redis("--user", "default", "on", "nopass", "~*", "&*", "+@all", rule) as server:
         frontier = Frontier(RedisStore(server.url))
-        frontier.start_epoch("epoch")
+        frontier.start_epoch(epoch := frontier.begin_rebuild())
         frontier.store.run("live_workers")
-        assert frontier.epoch() == "epoch"
+        assert frontier.epoch() == epoch
         server.client().save()
         server.restart()
         frontier = Frontier(RedisStore(server.url))
-        assert frontier.epoch() == "epoch"
+        assert frontier.epoch() == epoch
         frontier.store.run("live_workers")
         assert frontier.epoch() is None

@@ -4,16 +4,22 @@ local HORIZON = 1500 -- longer waits stay in the frontier, not in a countdown
 local LOOKAHEAD = 6
 local SLACK = 2
 
+-- Discovery, Ultra and slow sites have slots of their own, so that nothing can fill them first.
+local function is_in_total(queue)
+  return not is_ultra(queue) and not string.find(queue, '^discovery') and not string.find(queue, '^slow')
+end
+
 -- When a remainder passes to another tier, that tier waits for the slot to be given up.
 local function fleet_room(queue)
-  if string.sub(queue, 1, 9) == 'discovery' then return math.huge end
+  if not is_in_total(queue) then return math.huge end
   return quota_of('total') - call('ZCARD', 'bee:busy')
 end
 
-local function mark_all_dirty()
+local function mark_tiers_dirty()
   local quotas = call('HGETALL', 'bee:quota')
   for i = 1, #quotas, 2 do
-    if quotas[i] ~= 'total' and quotas[i + 1] ~= '0' then dirty[quotas[i]] = true end
+    local queue = quotas[i]
+    if queue ~= 'total' and quotas[i + 1] ~= '0' and is_in_total(queue) then dirty[queue] = true end
   end
 end
 

@@ -15,8 +15,8 @@ for i = 2, #ARGV, 4 do
       call('RPUSH', 'bee:buffer:' .. stream.id, unpack(items))
       call('SADD', 'bee:held:' .. stream.id, unpack(claims))
     end
-    set_stream(stream, 'depth', tonumber(ARGV[i + 1]))
-    set_stream(stream, 'drained', tonumber(ARGV[i + 2]))
+    set(stream, 'depth', tonumber(ARGV[i + 1]))
+    set(stream, 'drained', tonumber(ARGV[i + 2]))
     place(stream)
   end
 end

@@ -7,7 +7,7 @@ local arg = named {
 local id, site, delay = arg.lease, arg.site, arg.delay
 
 -- A Crawl-delay must be in force before the lane that read it is free.
-if delay then set_domain(domain_of(site), 'delay', math.max(domain_of(site).delay or 0, delay)) end
+if delay then set(domain_of(site), 'delay', math.max(domain_of(site).delay or 0, delay)) end
 local lease = read_lease(id)
 if not lease then return '{}' end
 free_lane(lease, arg.signal, arg.pause, arg.latency)

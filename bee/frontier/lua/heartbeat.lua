@@ -8,7 +8,9 @@ local lease_end = exact(now + beat.lease_ms)
 
 -- If nobody could reach Redis for a while, lapsed leases say nothing about who is alive.
 local last_beat = tonumber(call('SET', 'bee:last_beat', exact(now), 'GET'))
-if last_beat and now - last_beat > beat.lease_ms / 2 then call('SET', 'bee:reap_grace', 1, 'PX', 2500) end
+if last_beat and now - last_beat > beat.lease_ms / 2 then
+  call('SET', 'bee:reap_grace', 1, 'PX', math.ceil(beat.lease_ms / 2))
+end
 
 local epoch = call('GET', 'bee:epoch')
 for _, held in ipairs(beat.leases) do

@@ -1,8 +1,10 @@
 -- Every script starts with this file. Times are milliseconds on Redis's clock.
--- A "stream" is one job's tasks, or its sources. A "queue" is `<engine>.<tier>`, `discovery`
--- or `discovery.ultra`. An "item" is a claimed row: `<claim> <crashes> <json>`.
+-- A "stream" is one job's tasks, or its sources. A "queue" is `<engine>.<tier>` or
+-- `discovery.<tier>`, or its twin for slow sites, which has `slow.` in front. A "pace" is a job's
+-- lanes and rest. An "item" is a claimed row: `<claim> <crashes> <json>`.
 --
 -- bee:epoch                string  names this build of the frontier. While it is missing, no lane is granted
+-- bee:rebuild              string  names the epoch that is being built
 -- bee:server               string  the keys' format, and a mark of the run of Redis that built them
 -- bee:streams              set     streams that are open or paused
 -- bee:stream:<stream>      hash    its queue, owner, domain, figures and place in its queue
@@ -10,21 +12,24 @@
 -- bee:later:<stream>       zset    items in mid-attempt (a hop or a check), by time due
 -- bee:held:<stream>        set     claims that are buffered, in flight or in the outbox
 -- bee:running_low          set     streams whose buffers are running low
--- bee:orgs:<queue>         zset    organisations with a stream that can start, by last turn
--- bee:ready:<queue>:<org>  zset    those streams, by last turn
--- bee:turns                hash    each organisation's last turn, by queue
+-- bee:orgs:<queue>         zset    organisations with a stream that can start, by consumer time used
+-- bee:ready:<queue>:<org>  zset    those streams, by consumer time used
+-- bee:used:<queue>         hash    each organisation's consumer time, and the clocks for it
 -- bee:timers:<queue>       zset    streams that can start later, by that time
--- bee:domain:<domain>      hash    requests in flight, Crawl-delay, pause, back-off level, tier shares
+-- bee:domain:<domain>      hash    requests in flight, Crawl-delay, and who has had what share of it
+-- bee:health:<domain>:<org> hash   that organisation's pause, back-off level and failures there
 -- bee:ends:<domain>        list    when its latest responses ended, the newest first
 -- bee:parked:<domain>      set     streams to look at again when one of its lanes changes hands
--- bee:wanting:<domain>:<queue> set     streams that have items for it
+-- bee:wanting:<domain>:<pace> <queue>  set  streams that have items for it
 -- bee:leases               zset    requests under way, by the end of their lease
 -- bee:lease                hash    for each: `<stream> <domain or -> <item>`
 -- bee:suspect:<worker>     string  set while the worker runs an item that has seen a crash
 -- bee:outbox               stream  results on their way to PostgreSQL
+-- bee:set_aside            hash    jobs whose rows cannot be written, and why. They start no request
+-- bee:outbox:<job>         stream  the results of such a job
 -- bee:quota, bee:weights   hash    by queue: consumers allowed, and share of a contested domain
 -- bee:active:<queue>       zset    consumers in a turn, by the end of their lease
--- bee:busy                 zset    the same for all tiers together; bee:quota's `total` caps it
+-- bee:busy                 zset    the same for High, Medium and Low together; bee:quota's `total` caps it
 -- bee:booked:<queue>       zset    consumers whose message is under way, by time due
 -- bee:holds                zset    Ultra jobs that hold the fleet, by the end of their lease
 -- bee:held_at              string  when a hold was last renewed
@@ -62,8 +67,47 @@ local function wake_leader()
   if call('LLEN', 'bee:wakeup') == 0 then call('LPUSH', 'bee:wakeup', 1) end
 end
 
+local function is_ultra(queue)
+  return string.sub(queue, -6) == '.ultra'
+end
+
+local is_held
+
 local function is_held_back(queue)
-  return string.sub(queue, -6) ~= '.ultra' and call('ZCOUNT', 'bee:holds', exact(now), '+inf') > 0
+  if is_held == nil then is_held = call('ZCOUNT', 'bee:holds', exact(now), '+inf') > 0 end
+  return is_held and not is_ultra(queue)
+end
+
+local TEXT_FIELDS = {
+  queue = 1, home = 1, org = 1, domain = 1, pace = 1, state = 1, place = 1, blocked = 1, turn = 1,
+}
+
+-- A hash as a table with its `key`, and whether it exists. `set` and `unset` keep the two alike.
+local function read_hash(key)
+  local hash, fields = {key = key}, call('HGETALL', key)
+  for i = 1, #fields, 2 do
+    hash[fields[i]] = TEXT_FIELDS[fields[i]] and fields[i + 1] or tonumber(fields[i + 1])
+  end
+  return hash, #fields > 0
+end
+
+-- Takes pairs of a field and its value.
+local function set(hash, ...)
+  local given, changes = {...}, {}
+  for i = 1, #given, 2 do
+    local field, value = given[i], given[i + 1]
+    if hash[field] ~= value then
+      hash[field] = value
+      changes[#changes + 1] = field
+      changes[#changes + 1] = TEXT_FIELDS[field] and value or exact(value)
+    end
+  end
+  if #changes > 0 then call('HSET', hash.key, unpack(changes)) end
+end
+
+local function unset(hash, field)
+  hash[field] = nil
+  call('HDEL', hash.key, field)
 end
 
 local function first(key)

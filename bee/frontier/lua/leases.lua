@@ -19,12 +19,37 @@ local function suspect_key(lease_id)
   return 'bee:suspect:' .. string.match(lease_id, '^(.*)/')
 end
 
-local function free_lane(lease, signal, pause, latency)
+local SLOW = 1000 -- bee.model.queues.SLOW_SECONDS
+
+local function sort_by_speed(stream)
+  local is_slow = stream.queue ~= stream.home
+  if is_slow and stream.cost < 0.8 * SLOW then
+    change_queue(stream, stream.home)
+  elseif not is_slow and stream.has_twin == 1 and stream.cost >= SLOW then
+    change_queue(stream, 'slow.' .. stream.home)
+  end
+end
+
+local function note_duration(stream, signal, duration)
+  local function mean(old) return old and 0.8 * old + 0.2 * duration or duration end
+  if signal == 'ok' then
+    set(stream, 'cost', mean(stream.cost), 'latency', mean(stream.latency))
+  else
+    local count = signal == 'neutral' and 'failed_retries' or 'failed_pages'
+    set(stream, 'cost', mean(stream.cost), 'failure_ms', mean(stream.failure_ms),
+      count, (stream[count] or 0) + 1)
+  end
+  sort_by_speed(stream)
+end
+
+local function free_lane(lease, signal, pause_ms, duration)
   if not lease.domain then return end
   local domain, stream = domain_of(lease.domain), stream_of(lease.stream)
-  vacate_lane(domain, signal, pause)
-  if stream and latency > 0 then
-    set_stream(stream, 'latency', stream.latency and 0.8 * stream.latency + 0.2 * latency or latency)
+  vacate_lane(domain, signal ~= 'unused')
+  if stream and stream.queue and signal ~= 'unused' then
+    note_answer(domain, stream.org, signal, pause_ms)
+    if duration > 0 then note_duration(stream, signal, duration) end
+    if is_ultra(stream.queue) then set(stream, 'active_at', now) end
   end
   lease.domain = false
   unpark(domain)
@@ -37,5 +62,8 @@ local function close_lease(lease)
   if not lease.item then return end
   if is_suspect(lease.item) then call('DEL', suspect_key(lease.id)) end
   local stream = stream_of(lease.stream)
-  if stream then set_stream(stream, 'in_flight', math.max((stream.in_flight or 0) - 1, 0)) end
+  if not stream then return end
+  set(stream, 'in_flight', math.max((stream.in_flight or 0) - 1, 0))
+  -- It may be asking one at a time, and its lane was freed earlier.
+  if stream.place == 'parked' and not lease.domain then place(stream) end
 end

@@ -1,30 +1,23 @@
 -- Each stream's place in its queue: ready, on a timer, parked behind requests in flight, or out.
 
-local GRACE = 50 -- how long a contested lane is kept for the tier whose turn it is
-local TEXT_FIELDS = {queue = 1, org = 1, domain = 1, state = 1, place = 1, blocked = 1}
+local GRACE = 50 -- how long a free lane is kept for a consumer that is on its way
+local OVERHEAD = 10 -- a consumer's own time for a request
 
 local streams = {}
 local dirty = {} -- queues that have changed, and which may need a consumer
 
 local function stream_of(id)
   if not streams[id] then
-    local stream = {id = id, key = 'bee:stream:' .. id}
-    local fields = call('HGETALL', stream.key)
-    if #fields == 0 then return nil end
-    for i = 1, #fields, 2 do
-      local name, value = fields[i], fields[i + 1]
-      stream[name] = TEXT_FIELDS[name] and value or tonumber(value)
-    end
-    streams[id] = stream
+    local stream, exists = read_hash('bee:stream:' .. id)
+    if not exists then return nil end
+    stream.id, streams[id] = id, stream
   end
   return streams[id]
 end
 
-local function set_stream(stream, field, value)
-  if stream[field] ~= value then
-    stream[field] = value
-    call('HSET', stream.key, field, TEXT_FIELDS[field] and value or exact(value))
-  end
+-- For how long one of its requests is expected to hold a consumer.
+local function cost_of(stream)
+  return (stream.cost or 0) + OVERHEAD
 end
 
 local function move(stream, place, at)
@@ -37,57 +30,71 @@ local function move(stream, place, at)
     call('ZREM', 'bee:timers:' .. queue, stream.id)
   end
   if place == 'ready' then
-    call('ZADD', ready, exact(stream.turn or 0), stream.id)
-    local turn = call('HGET', 'bee:turns', queue .. ':' .. stream.org)
-    call('ZADD', 'bee:orgs:' .. queue, turn or 0, stream.org)
+    call('ZADD', ready, exact(stream.used or 0), stream.id)
+    if stream.place ~= 'ready' then
+      local used = call('HGET', 'bee:used:' .. queue, stream.org)
+      call('ZADD', 'bee:orgs:' .. queue, used or 0, stream.org)
+    end
   elseif place == 'timer' then
     call('ZADD', 'bee:timers:' .. queue, exact(at), stream.id)
-  elseif place == 'parked' then
-    call('SADD', 'bee:parked:' .. stream.domain, stream.id)
   end
-  set_stream(stream, 'place', place)
+  set(stream, 'place', place)
   dirty[queue] = true
+end
+
+-- Have the stream looked at again when one of its domain's lanes changes hands.
+local function park(stream)
+  call('SADD', 'bee:parked:' .. stream.domain, stream.id)
+end
+
+-- Start-time fair queueing, among a queue's organisations and then among one's streams: whoever
+-- has used the least consumer time goes next. The clocks keep one that was away from saving up.
+local function charge_consumer_time(stream)
+  local key, org, cost = 'bee:used:' .. stream.queue, stream.org, cost_of(stream)
+  local known = call('HMGET', key, 'clock', org, 'clock:' .. org)
+  local org_start = math.max(tonumber(known[1]) or 0, tonumber(known[2]) or 0)
+  local start = math.max(tonumber(known[3]) or 0, stream.used or 0)
+  call('HSET', key, 'clock', exact(org_start), org, exact(org_start + cost), 'clock:' .. org, exact(start))
+  call('ZADD', 'bee:orgs:' .. stream.queue, 'XX', exact(org_start + cost), org)
+  return start + cost
+end
+
+local any_set_aside
+
+local function is_set_aside(stream)
+  if any_set_aside == nil then any_set_aside = call('EXISTS', 'bee:set_aside') == 1 end
+  return any_set_aside and call('HEXISTS', 'bee:set_aside', string.match(stream.id, '^[^:]+')) == 1
 end
 
 -- When the stream next has an item to give, or nil.
 local function item_time(stream)
-  if stream.state ~= 'open' then return nil end
+  if stream.state ~= 'open' or is_set_aside(stream) then return nil end
   if call('EXISTS', 'bee:buffer:' .. stream.id) == 1 then return 0 end
   local _, due = first('bee:later:' .. stream.id)
   return due
 end
 
-local function start_time(stream)
+-- When the stream could start if it had its domain to itself, or nil. Also whether it has items.
+local function own_time(stream, domain)
   local item_at = item_time(stream)
-  local lane_at = item_at and lane_time(stream, domain_of(stream.domain))
-  return lane_at and math.max(item_at, lane_at, stream.stalled_until or 0), item_at ~= nil
+  if not item_at then return nil, false end
+  if (stream.in_flight or 0) > 0 and must_ask_one_at_a_time(stream, domain) then return nil, true end
+  return math.max(item_at, stream.stalled_until or 0, health_time(stream, domain)), true
 end
 
-local function place(stream)
-  local at, wanting = start_time(stream)
-  if wanting ~= (stream.wanting == 1) then
-    local key = 'bee:wanting:' .. stream.domain .. ':' .. stream.queue
-    call(wanting and 'SADD' or 'SREM', key, stream.id)
-    set_domain(domain_of(stream.domain), 'wanting:' .. stream.queue, call('SCARD', key))
-    set_stream(stream, 'wanting', wanting and 1 or 0)
-    if wanting and stream.blocked ~= 'paused' then set_stream(stream, 'since', now) end
-  end
-  if not wanting then
-    move(stream, 'out')
-  elseif not at then
-    set_stream(stream, 'blocked', 'concurrency_limit')
-    move(stream, 'parked')
-  elseif at > now then
-    set_stream(stream, 'blocked', 'domain_delay')
-    set_stream(stream, 'ready_at', at)
-    move(stream, 'timer', at)
-  else
-    if stream.place ~= 'ready' and stream.place ~= 'timer' then
-      set_stream(stream, 'ready_at', now)
-    end
-    move(stream, 'ready')
-  end
+local function is_another_paces_turn(stream, domain)
+  return (domain.turn_ends or 0) > now and domain.turn ~= stream.pace
 end
+
+local function start_time(stream)
+  local domain = domain_of(stream.domain)
+  local own_at, wanting = own_time(stream, domain)
+  local lane_at = own_at and lane_time(stream, domain)
+  local turn_at = is_another_paces_turn(stream, domain) and domain.turn_ends or 0
+  return lane_at and math.max(own_at, lane_at, turn_at), wanting
+end
+
+local place
 
 local function unpark(domain)
   local key = 'bee:parked:' .. domain.name
@@ -99,53 +106,56 @@ local function unpark(domain)
   end
 end
 
+-- Streams of one pace and one queue are a group. A domain knows which groups have items for it.
+local function set_wanting(stream, wanting)
+  local domain, group = domain_of(stream.domain), stream.pace .. ' ' .. stream.queue
+  local key = 'bee:wanting:' .. domain.name .. ':' .. group
+  call(wanting and 'SADD' or 'SREM', key, stream.id)
+  set(stream, 'wanting', wanting and 1 or 0)
+  local is_left = wanting or call('EXISTS', key) == 1
+  if is_left then set(domain, 'wanting:' .. group, 1) else unset(domain, 'wanting:' .. group) end
+  -- A turn is not left to run out unused, nor does Ultra wait for one.
+  local is_own_turn = domain.turn == stream.pace
+  if (domain.turn_ends or 0) > now
+      and (is_own_turn and not is_left or not is_own_turn and wanting and is_ultra(stream.queue)) then
+    set(domain, 'turn_ends', now)
+    unpark(domain)
+  end
+end
+
+function place(stream)
+  local at, wanting = start_time(stream)
+  if wanting ~= (stream.wanting == 1) then
+    set_wanting(stream, wanting)
+    if wanting and stream.blocked ~= 'paused' then set(stream, 'since', now) end
+    at = start_time(stream)
+  end
+  if not wanting then
+    move(stream, 'out')
+  elseif not at then
+    set(stream, 'blocked', 'concurrency_limit')
+    move(stream, 'parked')
+    park(stream)
+  elseif at > now then
+    set(stream, 'blocked', 'domain_delay', 'ready_at', at)
+    move(stream, 'timer', at)
+    if is_another_paces_turn(stream, domain_of(stream.domain)) then park(stream) end
+  else
+    if stream.place ~= 'ready' and stream.place ~= 'timer' then set(stream, 'ready_at', now) end
+    move(stream, 'ready')
+  end
+end
+
+local function change_queue(stream, queue)
+  move(stream, 'out')
+  if stream.wanting == 1 then set_wanting(stream, false) end
+  set(stream, 'queue', queue, 'used', 0)
+  place(stream)
+  wake_leader() -- That queue may have no quota yet.
+end
+
 local function quota_of(queue)
   return tonumber(call('HGET', 'bee:quota', queue)) or 0
-end
-
--- Queues that meet on a domain share it by weight (stride scheduling): each grant moves a
--- queue's pass on by 1/weight, and the queue whose pass would be lowest goes next.
-local function next_pass(domain, queue)
-  local weight = tonumber(call('HGET', 'bee:weights', queue)) or 1
-  local step = 1000 / weight
-  -- A queue that was away brings back no more than one step of credit.
-  return math.max((domain['pass:' .. queue] or 0) + step, domain.clock or 0)
-end
-
-local function rivals_of(stream, domain)
-  local rivals = {}
-  for field, count in pairs(domain) do
-    local queue = string.match(field, '^wanting:(.+)')
-    if queue and queue ~= stream.queue and count > 0 then rivals[#rivals + 1] = queue end
-  end
-  return rivals
-end
-
--- Until when the stream must leave a free lane to a rival that can use it now, or nil.
-local function yield_time(stream, domain, rivals, lane_at)
-  local until_ = math.max(lane_at, domain.granted_at or 0,
-    tonumber(call('LINDEX', 'bee:ends:' .. domain.name, 0)) or 0) + GRACE
-  until_ = math.min(until_, math.max(lane_at, domain.granted_at or 0) + 2 * GRACE)
-  if until_ <= now then return nil end
-  local pass = next_pass(domain, stream.queue)
-  for _, queue in ipairs(rivals) do
-    if next_pass(domain, queue) < pass and not is_held_back(queue)
-        and call('ZCARD', 'bee:active:' .. queue) < quota_of(queue) then
-      local id = call('SRANDMEMBER', 'bee:wanting:' .. domain.name .. ':' .. queue)
-      local rival = id and stream_of(id)
-      local at = rival and start_time(rival)
-      if at and at <= now then
-        dirty[queue] = true
-        return until_
-      end
-    end
-  end
-end
-
-local function charge_pass(stream, domain)
-  local pass = next_pass(domain, stream.queue)
-  set_domain(domain, 'pass:' .. stream.queue, pass)
-  set_domain(domain, 'clock', pass)
 end
 
 local function ask_for_items(stream)

@@ -4,4 +4,6 @@
 local arg = named {dead = 'string', marker = 'string'}
 if (call('GET', 'bee:server') or '') ~= arg.dead then return end
 call('SET', 'bee:server', arg.marker)
-if arg.dead ~= '' then call('DEL', 'bee:epoch', 'bee:workers', 'bee:worker', 'bee:leader') end
+if arg.dead ~= '' then
+  call('DEL', 'bee:epoch', 'bee:rebuild', 'bee:workers', 'bee:worker', 'bee:leader')
+end

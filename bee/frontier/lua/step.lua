@@ -40,7 +40,7 @@ local function complete()
   close_lease(lease)
   free_lane(lease, arg.signal, arg.pause, arg.latency)
   if not stream or not stream.queue then return end
-  if arg.stalled then set_stream(stream, 'stalled_until', now + STALL) end
+  if arg.stalled then set(stream, 'stalled_until', now + STALL) end
   if again then place(stream) end
   -- The job may be over, or waiting for the links in this result.
   if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end
@@ -69,7 +69,7 @@ local function main_wait(stream)
   local ready_at = math.min(math.max(stream.ready_at or since, since), now)
   if ready_at - since > now - ready_at then return stream.blocked or 'domain_delay' end
   local held_at = tonumber(call('GET', 'bee:held_at')) or 0
-  return held_at > ready_at and string.sub(queue, -6) ~= '.ultra' and 'preempted'
+  return held_at > ready_at and not is_ultra(queue) and 'preempted'
     or 'worker_capacity'
 end
 
@@ -78,15 +78,12 @@ local function grant(stream, domain, item, contested)
   occupy_lane(domain)
   write_lease(next_lease, stream.id, stream.domain, item)
   call('ZADD', 'bee:leases', lease_end, next_lease)
-  call('HSET', 'bee:turns', queue .. ':' .. stream.org, exact(now))
-  call('ZADD', 'bee:orgs:' .. queue, 'XX', exact(now), stream.org)
-  set_stream(stream, 'in_flight', (stream.in_flight or 0) + 1)
-  set_stream(stream, 'turn', now)
-  set_stream(stream, 'since', now)
-  if stream.blocked == 'paused' then set_stream(stream, 'blocked', 'domain_delay') end
+  note_request(domain, stream.org)
+  set(stream, 'in_flight', (stream.in_flight or 0) + 1, 'since', now, 'used', charge_consumer_time(stream))
+  if stream.blocked == 'paused' then set(stream, 'blocked', 'domain_delay') end
   place(stream)
   if contested then
-    charge_pass(stream, domain)
+    charge_lane_time(stream, domain)
     unpark(domain)
   end
   return reply
@@ -105,10 +102,10 @@ local function take()
     local at = start_time(stream)
     if at and at <= now then
       local rivals = rivals_of(stream, domain)
-      local yield_until = #rivals > 0 and yield_time(stream, domain, rivals, at)
+      local yield_until = yield_time(stream, domain, rivals, at)
       if yield_until then
         move(stream, 'timer', yield_until)
-        call('SADD', 'bee:parked:' .. domain.name, stream.id)
+        park(stream)
       else
         local item = pop_item(stream)
         if item then return grant(stream, domain, item, #rivals > 0) end
@@ -148,7 +145,7 @@ if not reply.grant then
   call('ZREM', active, consumer)
   call('ZREM', 'bee:busy', consumer)
   if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
-  if was_full and reply.countdown ~= 0 then mark_all_dirty() end
+  if was_full and reply.countdown ~= 0 then mark_tiers_dirty() end
 end
 if reply.grant then dirty[queue] = true end
 if epoch then reply.bookings = spawn(next_lease) end

@@ -14,11 +14,13 @@ local domain = domain_of(name)
 local judge = stream
 if name ~= stream.domain then
   -- What a job may do to its own site, it may not do to a stranger's.
-  judge = {lanes = math.min(stream.lanes, 3), rest = math.max(stream.rest, 200), polite = 1}
+  judge = {lanes = math.min(stream.lanes, 3), rest = math.max(stream.rest, 200), polite = 1, org = stream.org}
 end
 local at = lane_time(judge, domain)
+at = at and math.max(at, health_time(judge, domain))
 if not at or at > now then return cjson.encode({wait = at and at - now or POLL}) end
 occupy_lane(domain)
+note_request(domain, stream.org)
 write_lease(lease, stream_id, name)
 call('ZADD', 'bee:leases', exact(now + arg.lease_ms), lease)
 return cjson.encode({epoch = epoch})

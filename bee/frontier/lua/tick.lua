@@ -1,9 +1,12 @@
 -- The leader's round: reap what dead workers held, and call consumers for work that has none.
--- ARGV: a prefix for new consumers' ids, then every queue. Returns JSON: consumers to send.
+-- ARGV: a prefix for new consumers' ids, the length of a lease, then every queue.
+-- Returns JSON: consumers to send.
 
 local LOST_MESSAGE = 3000
 
-if call('EXISTS', 'bee:reap_grace') == 0 then
+-- After an outage the leader may be back before any heartbeat, which starts the grace.
+local was_silent = now - (tonumber(call('GET', 'bee:last_beat')) or now) > ARGV[2] / 2
+if not was_silent and call('EXISTS', 'bee:reap_grace') == 0 then
   for _, id in ipairs(call('ZRANGE', 'bee:leases', '-inf', exact(now), 'BYSCORE', 'LIMIT', 0, 500)) do
     local lease = read_lease(id)
     if lease.item then call('XADD', 'bee:outbox', '*', 'stream', lease.stream, 'lost', lease.item) end
@@ -17,7 +20,7 @@ if call('EXISTS', 'bee:reap_grace') == 0 then
 end
 call('ZREMRANGEBYSCORE', 'bee:holds', '-inf', exact(now))
 call('ZREMRANGEBYSCORE', 'bee:busy', '-inf', exact(now))
-for i = 2, #ARGV do
+for i = 3, #ARGV do
   call('ZREMRANGEBYSCORE', 'bee:active:' .. ARGV[i], '-inf', exact(now))
   call('ZREMRANGEBYSCORE', 'bee:booked:' .. ARGV[i], '-inf', exact(now - LOST_MESSAGE))
   dirty[ARGV[i]] = true

@@ -148,7 +148,7 @@ class Resources:
             )
         finally:
             self._frontier.return_lane(lease, feedback)
-        self._fetcher.remember_pause(request.url, feedback)
+        self._fetcher.remember_pause(job.id, request.url, feedback)
         return answer, body.getvalue()
 
     def _in_thread(self, work: Callable[[], _T]) -> asyncio.Future[_T]:
