@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field
 import sqlalchemy as sa
 
 from bee.db import jobs, organisations, results, review
-from bee.model.states import WARM, JobStatus, LeftOut, TaskStatus, Verdict
+from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
 from bee.policy import causes
 from bee.policy.endings import asset_host_note, ending, limit_notes
 from bee.policy.retry import storable
@@ -158,9 +158,13 @@ def _end(
     connection: sa.Connection, counts: JobCounters, status: JobStatus, reason: str | None
 ) -> None:
     """Some faults show only in all of a job's pages together."""
-    if any(counts.verdicts.get(verdict) for verdict in WARM):
+    if counts.completed:
         for verdict, tasks in review.demote_shared_redirects(connection, counts.id, counts.pages):
-            counts.verdicts[verdict] -= tasks
+            if verdict:
+                counts.verdicts[verdict] -= tasks
+            else:
+                counts.skipped -= tasks
+                counts.completed += tasks
             counts.verdicts[Verdict.NOT_WARMING] = (
                 counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
             )

@@ -1,4 +1,4 @@
-"""Looking at all of a job's warm pages together, as it ends."""
+"""Looking at all of a job's pages together, as it ends."""
 
 import sqlalchemy as sa
 
@@ -8,6 +8,7 @@ from bee.policy.causes import SHARED_REDIRECT
 _TOO_MANY = 5
 """A few old pages may rightly lead to one new one."""
 _FEWEST_ALIKE = 3
+_SIGN_IN = r"[/-]((log|sign)[-_]?(in|on)|auth|authorize|sso|saml2?)(\.\w+)?(/|$)"
 
 
 def _page_of(url: str) -> str:
@@ -16,12 +17,22 @@ def _page_of(url: str) -> str:
     return rf"lower(regexp_replace({path}, '/?(index\.\w+)?$', ''))"
 
 
-# A parameter that holds a path, as in /login?next=/a, does not make a page of its own.
+# A query makes a page of its own, as in /item?id=3, but not at a sign-in page, where other queries
+# give the same bytes, or by a parameter that holds a path, as in /welcome?next=/a.
 _DEMOTE = sa.text(f"""
-    WITH moved AS (
-        SELECT t.ctid AS row, number, cache,
-               regexp_replace(redirects->>-1, '[?&][^&=]*=[^&]*(/|%2[Ff])[^&]*', '', 'g') AS place
-        FROM tasks t WHERE job_id = :job AND redirects IS NOT NULL AND cache = ANY(:warm)
+    WITH redirected AS (
+        SELECT t.ctid AS row, number, cache, digest, target,
+               regexp_replace(target, '[?;].*', '') AS path
+        FROM tasks t, LATERAL (SELECT redirects->>-1 AS target) last
+        WHERE job_id = :job AND redirects IS NOT NULL AND status IN ('completed', 'skipped')
+    ), moved AS (
+        SELECT row, number, cache,
+               CASE WHEN target = path OR path ~* :sign_in
+                      OR digest IS NOT NULL AND min(target) OVER alike < max(target) OVER alike
+                    THEN path
+                    ELSE regexp_replace(target, '[?&][^&=]*=[^&]*(/|%2[Ff])[^&]*', '', 'g')
+               END AS place
+        FROM redirected WINDOW alike AS (PARTITION BY digest, path)
     ), suspects AS (
         SELECT moved.* FROM moved, LATERAL (SELECT url FROM pages WHERE job_id = :job
                                               AND number = moved.number LIMIT 1) p
@@ -34,7 +45,7 @@ _DEMOTE = sa.text(f"""
             OR 2 * count(DISTINCT number) > :pages
                AND (count(DISTINCT number) > 1 OR {_page_of("place")} = '')
     ), demoted AS (
-        UPDATE tasks t SET cache = 'not_warming', reason = :reason || place,
+        UPDATE tasks t SET status = 'completed', cache = 'not_warming', reason = :reason || place,
                            warm_ms = NULL, warm_ttfb_ms = NULL
         FROM suspects s JOIN shared USING (place)
         WHERE t.job_id = :job AND t.ctid = s.row RETURNING s.cache
@@ -45,9 +56,12 @@ _DEMOTE = sa.text(f"""
 
 def demote_shared_redirects(
     connection: sa.Connection, job_id: str, pages: int
-) -> list[tuple[str, int]]:
-    """Pages that all lead to one other are not warm for its being so. Return what they were."""
-    values = {"job": job_id, "pages": pages, "warm": list(WARM), "reason": SHARED_REDIRECT}
+) -> list[tuple[str | None, int]]:
+    """Pages that all lead to one other are not warm, whether that is warm, cold or off limits.
+
+    Return the verdicts that they had, with None for those that were skipped.
+    """
+    values = {"job": job_id, "pages": pages, "sign_in": _SIGN_IN, "reason": SHARED_REDIRECT}
     return [(verdict, tasks) for verdict, tasks in connection.execute(_DEMOTE, values)]
 
 

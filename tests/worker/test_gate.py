@@ -39,6 +39,44 @@ def test_pages_that_all_lead_to_one_are_not_warm(gate, site, place):
     assert f"{place.partition('?')[0]}, so their own pages" in note
 
 
+@pytest.mark.parametrize(
+    "place",
+    [
+        "/?from={}",
+        "/users/sign_in?state={}",
+        "/login;jsessionid={}",
+        "/private",
+        "/forbidden",
+        "/excluded",
+        "{other}/oauth2/authorize?state={}",
+    ],
+)
+def test_pages_that_lead_to_one_count_whatever_becomes_of_it(gate, site, make_site, place):
+    site.fallback = lambda seen: Reply(seen.path)
+    site.serve("/robots.txt", "User-agent: *\nDisallow: /forbidden")
+    site.serve("/private", headers={"Cache-Control": "private"})
+    other = make_site().url
+    for number in range(5):
+        site.serve(
+            f"/p/{number}", status=302, headers={"Location": place.format(number, other=other)}
+        )
+        site.serve(f"/?from={number}", "home")
+    summary, rows = gate(exclude="/excluded")
+    assert (summary.gate_passed, summary.cache["not_warming"]) == (False, 5)
+    assert (summary.tasks["completed"], summary.tasks["skipped"]) == (6, 0)
+    assert (rows["/p/0"].status, summary.cache["uncacheable"]) == ("completed", 0)
+    [note] = summary.notes
+    assert note.startswith("5 of the URLs redirect to http://127.0.0.1:")
+
+
+def test_pages_that_each_move_to_another_site_are_skipped(gate, site, make_site):
+    other = make_site().url
+    for number in range(5):
+        site.serve(f"/p/{number}", status=301, headers={"Location": f"{other}/item?id={number}"})
+    summary, _ = gate()
+    assert (summary.gate_passed, summary.tasks["skipped"]) == (True, 5)
+
+
 @pytest.mark.parametrize("place", ["/new/{}", "/p/{}/", "/item?id={}"])
 def test_pages_that_each_move_to_their_own_url_are_warm(gate, site, place):
     for number in range(6):
