@@ -141,6 +141,14 @@ def add_sources(
     return added
 
 
+def not_among_sources(connection: sa.Connection, job_id: str, urls: Sequence[str]) -> list[str]:
+    if not urls:
+        return []
+    query = sa.text("SELECT key FROM sources WHERE job_id = :job AND key = ANY(:keys)")
+    known = set(connection.scalars(query, {"job": job_id, "keys": [*map(url_key, urls)]}))
+    return [url for url in urls if url_key(url) not in known]
+
+
 def skip_open_sources(connection: sa.Connection, counts: JobCounters) -> None:
     """For a job that has all the pages it may have. Those still need their robots.txt."""
     connection.execute(

@@ -24,3 +24,5 @@ class Draft:
     """URLs that were named outright, each with its priority."""
     omissions: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    lacks_pages: bool = False
+    """Whether a sitemap in a file could not be read in full."""

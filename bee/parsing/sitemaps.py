@@ -36,6 +36,12 @@ class Problem(NamedTuple):
     """A clause."""
     text: str | None
     """The skipped entry's URL, fit to show. None when the problem ended the reading."""
+    is_sitemap: bool = False
+
+    @property
+    def hides_pages(self) -> bool:
+        """Whether it cost pages that nobody can count."""
+        return self.text is None or self.is_sitemap
 
 
 def sniff(file: IO[bytes]) -> bool:
@@ -107,23 +113,25 @@ def _lines(pieces: Iterator[str], text: SitemapText) -> Iterator[str]:
 
 
 def _xml_entry(raw: RawEntry, base: str | None) -> Entry | Problem:
-    location = raw.location or raw.fallback or ""
+    location, is_sitemap = raw.location or raw.fallback or "", raw.tag == "sitemap"
     if not location:
         return Problem("the entry has no URL", "")
     if raw.location and not raw.whole:
-        return Problem("the entry's URL is not closed by its end tag", quotable(location))
+        return Problem(
+            "the entry's URL is not closed by its end tag", quotable(location), is_sitemap
+        )
     # Only Atom allows any relative URL. Elsewhere "example.com/a" and junk must not become paths.
     relative = raw.tag == "entry" or location.startswith(("/", "./", "../"))
-    return _entry(location, base if relative else None, raw.priority, raw.tag == "sitemap")
+    return _entry(location, base if relative else None, raw.priority, is_sitemap)
 
 
 def _entry(text: str, base: str | None, priority: str | None, is_sitemap: bool) -> Entry | Problem:
     if "\ufffd" in text:
-        return Problem("the URL is not in the file's encoding", quotable(text))
+        return Problem("the URL is not in the file's encoding", quotable(text), is_sitemap)
     try:
         return Entry(canonical(text, base), _priority(priority), is_sitemap)
     except BadUrl as error:
-        return Problem(str(error), quotable(text))
+        return Problem(str(error), quotable(text), is_sitemap)
 
 
 def _priority(text: str | None) -> float | None:

@@ -53,6 +53,7 @@ def draft_jobs(
             pages=target.pages,
             omissions=target.omissions,
             notes=target.notes,
+            lacks_pages=target.lacks_pages,
         )
         for domain, target in targets.items()
     ]

@@ -135,6 +135,7 @@ def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
         counts = locked[job_id]
         admission.add_sources(connection, counts, [f"{plan.origin}/robots.txt"], Kind.ROBOTS)
         admission.omit(connection, counts, draft.omissions)
+        counts.lacks_pages = draft.lacks_pages
         for note in draft.notes:
             counts.note(note)
         for start in range(0, len(draft.pages), _BATCH):

@@ -28,6 +28,8 @@ _copied_sitemap = re.compile(
     r"|\d{4}-\d\d-\d\d[\dT:.+Z-]*https?://)",
     re.MULTILINE,
 ).search
+# If such a URL fails, all its pages are missing, and not just one.
+_named_as_a_sitemap = re.compile(r"sitemap[^/?]*\.(xml|txt|gz)(\?|$)", re.IGNORECASE).search
 _markup = re.compile(r"\s*<(?:[!?]|[a-z]\w*[\s>])", re.IGNORECASE).match
 
 
@@ -44,6 +46,7 @@ class Target:
     pages: list[tuple[str, float]] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    lacks_pages: bool = False
 
 
 class Targets(dict[str, Target]):
@@ -74,6 +77,8 @@ def read_targets(named: Sequence[str], options: Options, *, may_read_files: bool
         url, target = _add_url(targets, text, "target")
         if urls.target_of(url) == "/":
             target.whole_site, target.origin = True, urls.origin_of(url)
+        elif _named_as_a_sitemap(urls.target_of(url)):
+            target.sitemaps.append(url)
         else:
             target.probes.append(url)
     for text in pages:
@@ -145,11 +150,13 @@ def _add_file(targets: Targets, name: str, base: str | None, column: str | None)
 
     problems: list[tuple[str, str | None]] = []
     first: Target | None = None
+    lacks_pages = False
     for entry in entries:
         if isinstance(entry, lists.BadLine):
             problems.append((f"{name}, line {entry.number}: {entry.problem}", entry.text))
         elif isinstance(entry, sitemaps.Problem):
             problems.append((f"{name}: {entry.message}", entry.text))
+            lacks_pages |= entry.hides_pages
         else:
             target = targets.of(entry if isinstance(entry, str) else entry.url)
             first = first or target
@@ -171,6 +178,7 @@ def _add_file(targets: Targets, name: str, base: str | None, column: str | None)
         raise InvalidInput(f"Found no URL in {name}{cause}: list one URL on each line.", "target")
     notes += [message for message, _ in problems[:100]]
     first.notes += [f"{note.rstrip('.')}." for note in notes]
+    first.lacks_pages |= lacks_pages
     first.omissions += [Omission(text, LeftOut.INVALID) for _, text in problems if text]
 
 

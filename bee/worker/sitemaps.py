@@ -36,6 +36,8 @@ class _Batch:
     is_cut_short: bool = False
     pages: dict[int, Found] = field(default_factory=dict)
     sitemaps: list[str] = field(default_factory=list)
+    elsewhere: list[str] = field(default_factory=list)
+    """Sitemaps on hosts to which an index may not send Bee."""
     omissions: list[Omission] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -75,7 +77,7 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
             batch.problems.append(entry.message)
             if entry.text is not None:
                 batch.omissions.append(Omission(entry.text, LeftOut.INVALID))
-            batch.is_cut_short |= entry.text is None
+            batch.is_cut_short |= entry.hides_pages
         elif not entry.is_sitemap:
             batch.names_pages = True
             if refusal := refusal_of(entry.url):
@@ -84,7 +86,7 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
                 priority = sitemap_priority(entry.url, entry.priority)
                 pages.append(Found(entry.url, priority, kind, 0, parent))
         elif domain_of(entry.url) not in (writer.job.domain, domain_of(parent)):
-            batch.omissions.append(Omission(entry.url, LeftOut.OUT_OF_SCOPE))
+            batch.elsewhere.append(entry.url)
         elif work.depth >= MAX_SITEMAP_DEPTH:
             batch.problems.append(f"indexes are nested more than {MAX_SITEMAP_DEPTH} deep")
             batch.is_cut_short = True
@@ -102,8 +104,15 @@ def _write(
     counts.lacks_pages |= batch.is_cut_short
     for problem in batch.problems[:_NOTED_PROBLEMS]:
         counts.note(f"In the sitemap {work.url}: {problem.rstrip('.')}.")
+    unread = admission.not_among_sources(connection, counts.id, batch.elsewhere)
+    for url in unread[:_NOTED_PROBLEMS]:
+        counts.note_unread(
+            f"The sitemap {url} was not read: it is on another host than its index. "
+            "Name it in robots.txt, and warm the whole site."
+        )
     admission.admit_listed(connection, counts, batch.pages)
-    admission.omit(connection, counts, batch.omissions)
+    strays = [Omission(url, LeftOut.OUT_OF_SCOPE) for url in unread]
+    admission.omit(connection, counts, batch.omissions + strays)
     admission.add_sources(connection, counts, batch.sitemaps, Kind.SITEMAP, work.depth + 1)
     if counts.left_out.get(LeftOut.MAX_PAGES):
         admission.skip_open_sources(connection, counts)

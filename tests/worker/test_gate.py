@@ -168,3 +168,41 @@ def test_the_summary_says_what_to_change(fleet, site):
     assert "(CF-Cache-Status: DYNAMIC). Add a rule" in said
     assert "held by an inner cache: X-Varnish" in said
     assert "blocked by a challenge" in fleet.run("warm", "--page", f"{site.url}/d").stdout
+
+
+@pytest.mark.parametrize("second", [Reply("", 404), Reply("", 403), Reply("<p>Soon"), "forbidden"])
+def test_a_sitemap_that_you_name_is_not_taken_for_one_page(bee, site, second):
+    site.serve("/sitemap-1.xml", urlset(site.url, "/a")), site.serve("/a", headers=HIT)
+    if second == "forbidden":
+        site.serve("/robots.txt", "User-agent: *\nDisallow: /sitemap-2")
+    site.serve_with("/sitemap-2.xml", lambda _: second)
+    [job] = bee.warm_many([f"{site.url}/sitemap-{n}.xml" for n in (1, 2)], min_warm=1)
+    summary = job.wait(60)
+    assert (summary.tasks["total"], summary.gate_passed) == (1, False)
+    assert "sitemap-2.xml was not read" in summary.notes[0]
+
+
+@pytest.mark.parametrize("child", ["{other}/more.xml", "example.com/more.xml", ""])
+def test_a_sitemap_that_an_index_names_in_vain_misses_the_gate(warm, site, make_site, child):
+    entry = f"<sitemap><loc>{child.format(other=make_site().url)}</loc></sitemap></sitemapindex>"
+    site.serve("/sitemap.xml", index(site.url, "/one.xml").replace("</sitemapindex>", entry))
+    site.serve("/one.xml", urlset(site.url, "/a")), site.serve("/a", headers=HIT)
+    summary, _ = warm(site.url, min_warm=1)
+    assert (summary.warm_percent, summary.gate_passed) == (100, not child)
+
+
+def test_an_index_may_name_another_hosts_sitemap_that_robots_txt_names(warm, site, make_site):
+    other = make_site()
+    other.serve("/more.xml", urlset(site.url, "/a")), site.serve("/a", headers=HIT)
+    site.serve("/sitemap.xml", index(other.url, "/more.xml"))
+    assert "Name it in robots.txt" in " ".join(warm(site.url)[0].notes)
+    site.serve("/robots.txt", f"Sitemap: /sitemap.xml\nSitemap: {other.url}/more.xml")
+    summary, _ = warm(site.url, min_warm=100)
+    assert (summary.gate_passed, summary.left_out) == (True, {})
+
+
+def test_a_sitemap_file_that_is_cut_short_misses_the_gate(warm, site, tmp_path):
+    site.serve("/a", headers=HIT)
+    (file := tmp_path / "pages.xml").write_text(urlset(site.url, "/a", "/b").partition("/b")[0])
+    summary, _ = warm(str(file), min_warm=1)
+    assert (summary.warm_percent, summary.gate_passed) == (100, False)
