@@ -90,7 +90,9 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     holder = handling[0] if handling and handling[0] is not statuses[0] else None
     if state == CacheState.MISS:
         # An application's own cache is at the origin, which the cache in front is there to spare.
-        inner = (status for status in handling if status.sign.layer > Layer.APPLICATION)
+        # A header that has no row may be such a cache's.
+        proxies = (status for status in handling if status.sign.layer > Layer.APPLICATION)
+        inner = (status for status in proxies if status.sign.header.lower() in _SIGNS_BY_HEADER)
         holder = next((status for status in inner if status.state != CacheState.MISS), None)
 
     cause = None if state in (CacheState.HIT, CacheState.STALE) else obstacle

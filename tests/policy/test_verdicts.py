@@ -133,3 +133,9 @@ def test_answers_that_all_come_from_the_origin_are_never_warm(status, headers, o
             break
         progress = decision.progress
     assert decision.cache not in WARM
+
+
+@pytest.mark.parametrize("header", ["x-drupal-cache", "x-some-plugin-cache"])
+def test_what_may_be_an_applications_hit_does_not_make_up_for_a_proxys_miss(header):
+    answer = {header: "HIT", "x-cache-status": "MISS"} | PRIVATE
+    assert verdict([answer, answer]).cache == "uncacheable"
