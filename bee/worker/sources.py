@@ -30,7 +30,9 @@ from bee.worker.source_writer import SourceWriter
 _IN_MEMORY = 2**20
 _SITEMAP_BACKOFF = 2
 """Shorter than a page's, because the pages that a sitemap lists are waiting for it."""
-_SITEMAP_NAME = re.compile(r"sitemap|feed|rss|atom|\.(xml|gz|txt)\b", re.IGNORECASE)
+_SITEMAP_NAME = re.compile(
+    r"sitemap|(?<![a-z])(feeds?|rss|atom){1,2}(?![a-z])|\.(xml|gz|txt)\b", re.IGNORECASE
+)
 _ADVICE = {
     Fault.DNS: "Check the spelling of the host.",
     Fault.CERTIFICATE: "Pass --ca-bundle with its authority's certificate, or --insecure.",

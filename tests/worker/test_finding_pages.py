@@ -77,3 +77,9 @@ def test_a_loop_that_sets_a_cookie_says_that_the_page_needs_it(warm, site, hops,
     assert rows["/loop"].reason == "a redirect loop"
     _, rows = warm(page=f"{site.url}/a", header="Cookie: seen=1", verify=False)
     assert rows["/a"].status == "completed"
+
+
+@pytest.mark.parametrize("path", ["/feedback", "/anatomy"])
+def test_a_page_is_no_feed_for_a_part_of_a_word(warm, site, path):
+    site.serve(path, status=503)
+    assert warm(f"{site.url}{path}", retries=0)[1][path].http_status == 503
