@@ -33,7 +33,9 @@ _ADVICE = {
     NO_SIGN: "Either no cache holds these pages, or it does not say so. Turn on its status header; "
     "for nginx: add_header X-Cache-Status $upstream_cache_status always;",
     STILL_A_MISS: "The cache does not store some pages, and their headers do not say why. "
-    f"{_LIFETIME}. If each request reaches another node, warm each with --resolve.",
+    f"{_LIFETIME}. If each request reaches another node, warm each with --resolve. "
+    "A cache in front with no status header, such as nginx, may also replay an old miss: turn "
+    "that header on.",
     AFTER_CHECKS[CacheState.STALE]: "The cache could not replace some expired copies. Look for "
     "errors at the origin, or a lifetime of only a second or two.",
     AFTER_CHECKS[CacheState.DOUBTFUL]: f"The cache asks the origin at every visit. {_LIFETIME}.",

@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bee.model.http import Response
+from bee.model.summary import Reason
 from bee.model.work import AttemptState
+from bee.policy import causes
 from bee.policy.checks import check_headers
 from bee.policy.verdicts import MAX_CHECKS, CheckAgain, judge
 
@@ -139,3 +141,9 @@ def test_answers_that_all_come_from_the_origin_are_never_warm(status, headers, o
 def test_what_may_be_an_applications_hit_does_not_make_up_for_a_proxys_miss(header):
     answer = {header: "HIT", "x-cache-status": "MISS"} | PRIVATE
     assert verdict([answer, answer]).cache == "uncacheable"
+
+
+def test_the_advice_for_a_lasting_miss_allows_for_a_silent_cache_in_front():
+    result = verdict([VARNISH_MISS | FRESH] * 3)
+    [advice] = causes.advice([Reason(result.cache, result.reason, 1, "/")])
+    assert "no status header" in advice
