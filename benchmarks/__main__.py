@@ -8,6 +8,7 @@ from benchmarks.rig import CASES
 GROUPS = (
     "politeness",
     "tiers",
+    "neighbours",
     "chaos",
     "discovery",
     "service",

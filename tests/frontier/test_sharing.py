@@ -37,7 +37,7 @@ def test_a_gentle_high_job_gets_its_share_of_a_busy_domain(fleet, lanes, rest):
     fleet.run(1)
     high = fleet.add_job(tier="high", lanes=lanes, rest=rest)
     rates = fleet.rates(40, high, low)
-    assert rates[0] > 0.75 * lanes / (rest + 0.02)
+    assert rates[0] > 0.8 * lanes / (rest + 0.02)
     assert rates[1] > 0.07 * DEFAULT_RATE
 
 

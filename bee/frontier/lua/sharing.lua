@@ -89,6 +89,14 @@ local function turn_time(stream, domain, rivals)
   return domain.turn ~= stream.pace and domain.turn_ends or nil
 end
 
+-- The owner's last rest is no part of its turn, as the next pace may need less.
+local function end_turn_if_spent(stream, domain)
+  if domain.turn == stream.pace and domain.turn_ends > now
+      and (lane_time(stream, domain) or 0) > domain.turn_ends then
+    set(domain, 'turn_ends', now)
+  end
+end
+
 -- Stride scheduling: each grant moves a queue's pass on by its time on the lane over its weight,
 -- and the queue whose pass would be lowest goes next.
 local function next_pass(stream, domain)
