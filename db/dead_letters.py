@@ -3,9 +3,10 @@
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from bee.db import claims, counters, jobs
+from bee.db import claims, counters, jobs, open_jobs
 from bee.errors import InvalidInput
 from bee.model.dead_letter import DeadLetter
+from bee.model.organisation import Organisation
 
 _LETTER = TypeAdapter(DeadLetter)
 
@@ -41,7 +42,12 @@ def newest(
     return [_LETTER.validate_python(row._asdict()) for row in rows]
 
 
-def retry(connection: sa.Connection, job_id: str, letter_id: int | None) -> int:
+def retry(
+    connection: sa.Connection,
+    job_id: str,
+    letter_id: int | None,
+    bounded: Organisation | None = None,
+) -> int:
     """Give one letter's task, or all of a job's, a full set of retries. Return how many."""
     values = {"job": job_id, "id": letter_id}
     with counters.locked(connection, [job_id]) as locked:
@@ -72,6 +78,8 @@ def retry(connection: sa.Connection, job_id: str, letter_id: int | None) -> int:
         if counts.ended:
             jobs.reopen_if_ended(connection, job_id)
             claims.release_all(connection, job_id)
+            if bounded:
+                open_jobs.require_within_bound(connection, bounded)
     return revived
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from bee.db.database import Database
 from bee.model.draft import Draft
+from bee.model.plan import Plan
 from bee.model.states import JobStatus
 
 
@@ -126,6 +127,13 @@ def reopen_if_ended(connection: sa.Connection, job_id: str) -> None:
             WHERE job_id IN (SELECT id FROM reopened)
         """),
         {"id": job_id},
+    )
+
+
+def store_plan(connection: sa.Connection, job_id: str, plan: Plan) -> None:
+    connection.execute(
+        sa.text("UPDATE jobs SET plan = :plan, revision = revision + 1 WHERE id = :id"),
+        {"id": job_id, "plan": plan.model_dump_json()},
     )
 
 

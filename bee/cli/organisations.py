@@ -31,6 +31,13 @@ def create_or_set(
     min_cooldown: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Default: 0.2.")
     ] = None,
+    max_open_jobs: Annotated[
+        str | None, typer.Option(metavar="N|unlimited", help="Jobs not yet ended. Default: 1000.")
+    ] = None,
+    max_request_timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Default: 120.")
+    ] = None,
+    max_retries: Annotated[int | None, typer.Option(metavar="N", help="Default: 5.")] = None,
     allow_ignore_robots: Allowed = None,
     allow_proxy: Allowed = None,
     allow_resolve: Allowed = None,
@@ -49,17 +56,17 @@ def create_or_set(
     from bee.model.organisation import Bounds
     from bee.service import accounts
 
-    if credits not in (None, "unlimited") and not re.fullmatch("[0-9]{1,15}", credits or ""):
-        raise InvalidInput("Option credits: give a whole number, or unlimited.", "credits")
-    given = {key: context.params[key] for key in Bounds.model_fields}
+    amount = None if credits is None else _number_or_unlimited(credits, "credits")
+    given = {k: v for k, v in context.params.items() if k in Bounds.model_fields and v is not None}
+    if max_open_jobs is not None:
+        given["max_open_jobs"] = _number_or_unlimited(max_open_jobs, "max_open_jobs")
 
     def change(connection: "sa.Connection") -> str | None:
         is_new = context.info_name == "create"
         if is_new:
             accounts.create(connection, name)
-        accounts.change_bounds(connection, name, {k: v for k, v in given.items() if v is not None})
+        accounts.change_bounds(connection, name, given)
         if credits:
-            amount = None if credits == "unlimited" else int(credits)
             organisations.set_credits(connection, organisations.named(connection, name).id, amount)
         return accounts.add_key(connection, name) if is_new else None
 
@@ -104,6 +111,12 @@ def revoke_key(
     from bee.service import accounts
 
     _change_and_show(name, lambda connection: accounts.revoke_key(connection, name, key), as_json)
+
+
+def _number_or_unlimited(text: str, option: str) -> int | None:
+    if not re.fullmatch("[0-9]{1,15}|unlimited", text):
+        raise InvalidInput(f"Option {option}: give a whole number, or unlimited.", option)
+    return None if text == "unlimited" else int(text)
 
 
 def _change_and_show(

@@ -11,7 +11,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import redis
 import sqlalchemy as sa
 
-from bee.db import dead_letters, job_views
+from bee.db import dead_letters, job_views, organisations
 from bee.errors import NotFound, NoWorker, Unavailable, Unusable, WaitTimeout
 from bee.local import stack
 from bee.local.home import log_of
@@ -108,10 +108,11 @@ class Session:
 
     def retry_dead_letters(self, job_id: str, letter_id: int | None) -> int:
         """For an organisation, a retry is a submission like any other."""
-        if self.organisation:
+        owner = self.run(organisations.named, self.organisation) if self.organisation else None
+        if owner:
             with self.submitter() as submitter:
-                submitter.charge_again(job_id, self.organisation)
-        return self.change(job_id, partial(dead_letters.retry, letter_id=letter_id))
+                submitter.charge_again(job_id, owner)
+        return self.change(job_id, partial(dead_letters.retry, letter_id=letter_id, bounded=owner))
 
     def _how_to_serve(self, engine: Engine) -> str:
         remedy = f"start one with `{worker_command(engine)}`"

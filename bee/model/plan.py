@@ -35,6 +35,8 @@ class Plan(WorkerOptions):
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None
     retries: int = 3
+    given: list[str] = []
+    """The options that the client sent. A bound refuses those, and lowers a default."""
 
 
 class Secrets(BaseModel):

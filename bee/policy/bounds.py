@@ -1,5 +1,7 @@
 """What an organisation may ask for, and what it costs."""
 
+from dataclasses import replace
+
 from bee.errors import NotAllowed
 from bee.model.draft import Draft
 from bee.model.organisation import Organisation
@@ -9,7 +11,30 @@ TOKEN_COST = {Engine.HTTP: 1, Engine.BROWSER: 2, Engine.STEALTH: 5}
 _HIGHEST_FIRST = list(Tier)
 
 
-def require_allowed(organisation: Organisation, draft: Draft) -> None:
+def within_bounds(organisation: Organisation, draft: Draft) -> Draft:
+    """Lower the defaults that exceed a bound, and refuse a choice that does."""
+    bounds, plan = organisation.bounds, draft.plan
+    highest = {"request_timeout": bounds.max_request_timeout, "retries": bounds.max_retries}
+    lowered = {name: most for name, most in highest.items() if getattr(plan, name) > most}
+    for option, most in lowered.items():
+        if option in plan.given:
+            message = f"Option {option}: {organisation.name} may use at most {most:g}."
+            raise NotAllowed(message, option)
+    _require_allowed(organisation, draft)
+    return replace(draft, plan=plan.model_copy(update=lowered))
+
+
+def require_room(organisation: Organisation, open_jobs: int) -> None:
+    """`open_jobs` includes those that are asked for."""
+    most = organisation.bounds.max_open_jobs
+    if most is not None and open_jobs > most:
+        raise NotAllowed(
+            f"{organisation.name} may have at most {most:,} open job{'s' * (most != 1)}: "
+            "wait for one to end, or cancel one."
+        )
+
+
+def _require_allowed(organisation: Organisation, draft: Draft) -> None:
     bounds = organisation.bounds
     too_high = _HIGHEST_FIRST.index(draft.tier) < _HIGHEST_FIRST.index(bounds.max_tier)
     refusals = {

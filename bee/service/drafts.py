@@ -100,6 +100,7 @@ class _Planner:
             ca_pem=self.ca_pem,
             allowed_networks=None if self.is_local else self.settings.allow_networks,
             retries=self.settings.max_retries if options.retries is None else options.retries,
+            given=sorted(options.model_fields_set),
         )
 
     def secrets(self, target: Target) -> Secrets:

@@ -5,11 +5,12 @@ from contextlib import suppress
 import redis
 import sqlalchemy as sa
 
-from bee.db import organisations, schedules
+from bee.db import open_jobs, organisations, schedules
 from bee.errors import NotAllowed, RateLimited
 from bee.frontier import due_timer
 from bee.model.draft import Draft
 from bee.model.schedule import Schedule
+from bee.policy.bounds import require_room
 from bee.policy.recurrence import Recurrence
 from bee.service.submission import Submitter, store
 
@@ -52,12 +53,23 @@ def _fire_one(connection: sa.Connection, submitter: Submitter) -> tuple[Draft, s
         return None
     job_id, skipped_because = None, "Its last job had not ended." if due.overlaps else None
     if not due.overlaps:
-        owner = organisations.named(connection, due.owner or organisations.OPERATOR)
         try:
-            if due.owner:
-                submitter.charge(owner, [due.draft])
-            job_id, _ = store(connection, due.draft, owner)
+            with connection.begin_nested():
+                job_id = _make_job(connection, submitter, due.draft, due.owner)
         except (NotAllowed, RateLimited) as refusal:
             skipped_because = str(refusal)
     schedules.advance(connection, due, job_id, skipped_because)
     return due.draft, job_id
+
+
+def _make_job(
+    connection: sa.Connection, submitter: Submitter, draft: Draft, organisation: str | None
+) -> str:
+    owner = organisations.named(connection, organisation or organisations.OPERATOR)
+    if organisation:
+        require_room(owner, open_jobs.count(connection, owner) + 1)
+        [draft] = submitter.charge(owner, [draft])
+    job_id, _ = store(connection, draft, owner)
+    if organisation:
+        open_jobs.require_within_bound(connection, owner)
+    return job_id

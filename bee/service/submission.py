@@ -10,7 +10,7 @@ from datetime import datetime
 import redis
 import sqlalchemy as sa
 
-from bee.db import admission, counters, domains, job_views, jobs, organisations, webhooks
+from bee.db import admission, counters, domains, job_views, jobs, open_jobs, organisations, webhooks
 from bee.db.database import Database
 from bee.errors import NotAllowed, RateLimited, Unavailable
 from bee.frontier import registry
@@ -20,7 +20,7 @@ from bee.model.jobs import JobConfig
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
 from bee.model.work import Found, Kind, Omission
-from bee.policy.bounds import TOKEN_COST, require_allowed
+from bee.policy.bounds import TOKEN_COST, require_room, within_bounds
 from bee.policy.scope import Scope
 from bee.settings import Settings
 
@@ -44,10 +44,13 @@ class Submitter:
     ) -> list[str]:
         """Return a job's id for each draft. With no organisation named, there is no limit."""
         owner = self.database.run(organisations.named, organisation or organisations.OPERATOR)
+        # Before the keys are read, so that a repeat is never refused for its own twin's job.
+        already_open = self.database.run(open_jobs.count, owner) if organisation else 0
         # A caller that lost the reply must be able to ask again, even with an empty bucket.
         known = self.database.run(jobs.domains_with_key, owner.id, key) if key else set()
-        if organisation and not known.issuperset(draft.domain for draft in drafts):
-            self.charge(owner, drafts)
+        if organisation and (unknown := {draft.domain for draft in drafts} - known):
+            require_room(owner, already_open + len(unknown))
+            drafts = self.charge(owner, drafts)
         # In a fixed order, as submissions wait for each other's domains and keys.
         in_order = sorted(drafts, key=lambda draft: draft.domain)
         self.database.run(
@@ -55,14 +58,16 @@ class Submitter:
         )
         with self.database.transaction() as connection:
             stored = {draft.domain: store(connection, draft, owner, at, key) for draft in in_order}
-        if new := [job_id for job_id, is_new in stored.values() if is_new]:
+            new = [job_id for job_id, is_new in stored.values() if is_new]
+            if new and organisation:
+                open_jobs.require_within_bound(connection, owner)
+        if new:
             self.announce(new, drafts[0], starts_now=at is None)
         return [stored[draft.domain][0] for draft in drafts]
 
-    def charge(self, organisation: Organisation, drafts: Sequence[Draft]) -> None:
-        """Take tokens for all the drafts, or raise and take none."""
-        for draft in drafts:
-            require_allowed(organisation, draft)
+    def charge(self, organisation: Organisation, drafts: Sequence[Draft]) -> list[Draft]:
+        """Take tokens for all the drafts and return them within bounds, or raise and take none."""
+        drafts = [within_bounds(organisation, draft) for draft in drafts]
         size = organisation.bounds.rate_limit or self.settings.rate_limit
         window = organisation.bounds.rate_window or self.settings.rate_window
         cost = sum(TOKEN_COST[draft.engine] for draft in drafts)
@@ -79,7 +84,7 @@ class Submitter:
                 window=window * 1000,
             )
         except redis.RedisError:
-            return  # Nothing runs without Redis, and a job stored meanwhile must not be lost.
+            wait_ms = 0  # Nothing runs without Redis, and a job sent meanwhile must not be lost.
         if wait_ms:
             seconds = math.ceil(wait_ms / 1000)
             raise RateLimited(
@@ -87,14 +92,16 @@ class Submitter:
                 f"try again in {seconds} s.",
                 seconds,
             )
+        return drafts
 
-    def charge_again(self, job_id: str, organisation: str) -> None:
-        owner = self.database.run(organisations.named, organisation)
+    def charge_again(self, job_id: str, owner: Organisation) -> None:
         [job] = self.database.run(job_views.by_ids, JobConfig, [job_id])
         if job.secrets:
             names = ("domain", "tier", "engine", "lanes", "rest", "plan", "secrets")
             draft = Draft(**{name: getattr(job, name) for name in names})
-            self.charge(owner, [draft])
+            [draft] = self.charge(owner, [draft])
+            if draft.plan != job.plan:
+                self.database.run(jobs.store_plan, job_id, draft.plan)
 
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
         """Ultra takes hold of the fleet at once, without waiting for the leader."""

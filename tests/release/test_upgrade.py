@@ -55,6 +55,9 @@ def test_it_opens_on_real_servers_after_bee_migrate(origin, release, owners_url,
 
         bee.text("migrate")
 
+        bounds = bee.json("org", "show", "acme")["bounds"]
+        unbounded = {"max_open_jobs": None, "max_request_timeout": 600, "max_retries": 10}
+        assert bounds.items() >= unbounded.items()
         with serving(bee, "api") as api_url:
             _check_shown(
                 read_shown(bee, api_url, story), _at_rest(_corrected(release.read("shown")))

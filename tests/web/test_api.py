@@ -85,6 +85,8 @@ def test_no_route_gives_one_organisation_anothers_data(tenant, bee, site, api_ur
         ({"tier": "ultra"}, 403),
         ({"concurrency": 4}, 403),
         ({"cooldown": 0.1}, 403),
+        ({"request_timeout": 121}, 403),
+        ({"retries": 6}, 403),
         ({"ignore_robots": True}, 403),
         ({"proxy": "http://127.0.0.1:1"}, 403),
         ({"resolve": "127.0.0.1:1:127.0.0.1"}, 403),

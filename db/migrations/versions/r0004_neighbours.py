@@ -1,4 +1,4 @@
-"""A site's pause is one organisation's, and untried pages are claimed before retries."""
+"""Pauses and bounds for each organisation. Untried pages are claimed before retries."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,3 +29,9 @@ def upgrade() -> None:
         ["job_id", "failures", sa.text("priority DESC"), "number", "variant"],
         postgresql_where="status = 'pending' AND claim IS NULL",
     )
+    # Organisations keep what they had. A new database's `default` dates from this transaction.
+    op.execute("""
+        UPDATE organisations SET bounds = bounds || jsonb_build_object(
+            'max_open_jobs', NULL, 'max_request_timeout', 600, 'max_retries', 10)
+        WHERE created_at < now()
+    """)
