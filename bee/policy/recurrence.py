@@ -42,6 +42,8 @@ class Recurrence:
     def after(self, due: datetime, now: datetime) -> datetime:
         """Times that were missed are not made up for, and an interval keeps its rhythm."""
         if self.cron is not None:
-            return next(CronSim(self.cron, now.astimezone(ZoneInfo(self.timezone)))).astimezone(UTC)
+            times = CronSim(self.cron, now.astimezone(ZoneInfo(self.timezone)))
+            # In an hour that the clocks repeat, cronsim gives a time's first passing, even if past.
+            return next(at for at in (time.astimezone(UTC) for time in times) if at > now)
         step = timedelta(seconds=self.every or 0)
         return due.astimezone(UTC) + step * ((now - due) // step + 1)
