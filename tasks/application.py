@@ -38,6 +38,8 @@ def _configuration(settings: Settings) -> dict[str, Any]:
         "broker_use_ssl": url.tls_options,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
+        # Kombu counts a refusal, as at maxmemory, as a channel's error, which would end the worker.
+        "broker_channel_error_retry": True,
         "broker_transport_options": {
             "socket_timeout": 5,
             "socket_connect_timeout": 3,

@@ -49,6 +49,7 @@ class BeeScheduler(Scheduler):
         """`expires` does not stop a queue from growing while no worker reads it."""
         with suppress(redis.RedisError):
             if self._has_work(entry.task) and self._store.redis.llen(MAINTENANCE) < _MOST_QUEUED:
+                self._store.require_room()
                 super().apply_entry(entry, producer)
 
     def _has_work(self, task: str) -> bool:

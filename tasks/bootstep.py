@@ -11,6 +11,7 @@ from bee.errors import Unavailable
 from bee.model.queues import MAINTENANCE, TIER_QUEUES
 from bee.model.states import Engine
 from bee.tasks.application import app, settings
+from bee.tasks.full_redis import ConsumeWhileFull
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
 from bee.worker.browser.availability import engines_to_serve
@@ -107,4 +108,5 @@ class HandBackForeignTasks(bootsteps.Step):
 
 app.steps["worker"].add(RuntimeStep)
 app.steps["consumer"].add(RestoreOnlyAtShutdown)
+app.steps["consumer"].add(ConsumeWhileFull)
 app.steps["consumer"].add(HandBackForeignTasks)

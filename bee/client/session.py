@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from bee.db import dead_letters, job_views, organisations
 from bee.errors import NotFound, NoWorker, Unavailable, Unusable, WaitTimeout
+from bee.frontier.store import is_full
 from bee.local import stack
 from bee.local.home import log_of
 from bee.model.jobs import QueuedJob, ReportedJob
@@ -71,6 +72,8 @@ class Session:
             try:
                 summaries, unserved, has_workers, fault = session.snapshot(ids)
                 if fault:
+                    if is_full(fault):  # The address is right, so even a new wait is patient.
+                        patience = _OUTAGE_SECONDS
                     with session.servers.use():
                         raise fault
             except Unavailable as error:

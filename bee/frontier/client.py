@@ -21,7 +21,7 @@ from bee.model.work import Outcome, Stream, Work
 from bee.policy.retry import Feedback, Signal
 
 UNUSED = Feedback(Signal.UNUSED)
-_LOST_CONNECTION = (redis.ConnectionError, redis.TimeoutError)
+_LOST_CONNECTION = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
 _RETRYING = tenacity.Retrying(
     retry=tenacity.retry_if_exception_type(_LOST_CONNECTION),
     stop=tenacity.stop_after_delay(10),

@@ -62,8 +62,18 @@ class RedisStore:
 
     def run(self, name: str, /, *listed: Argument, **named: Argument | None) -> Any:
         """Run a script, which takes either a list of arguments or named ones."""
-        arguments = listed or _pairs(named)
-        source, digest = _script(name)
+        try:
+            return self._evaluate(*_script(name), *(listed or _pairs(named)))
+        except redis.ResponseError as error:
+            if is_full(error):
+                raise redis.OutOfMemoryError(str(error)) from error
+            raise
+
+    def require_room(self) -> None:
+        """At maxmemory Redis refuses this as it does any write, though it would store nothing."""
+        self.redis.set("bee:never_set", "", xx=True)
+
+    def _evaluate(self, source: str, digest: str, *arguments: Argument) -> Any:
         try:
             return self.redis.execute_command("EVALSHA", digest, 0, *arguments)
         except redis.exceptions.NoScriptError:
@@ -104,6 +114,7 @@ class RedisStore:
         # Celery's keys and channels are not under `bee:`, and it fails obscurely without them.
         self.redis.llen(DISCOVERY)
         self.redis.publish("/bee.probe", "")
+        self.require_room()
         return version
 
     @contextmanager
@@ -116,6 +127,11 @@ class RedisStore:
                 f"have an administrator run `ACL SETUSER {self._user} {_ACL_RULES}`."
             ) from error
         except redis.RedisError as error:
+            if is_full(error):
+                raise Unavailable(
+                    f"Redis at {self.place} has reached its maxmemory, and stores nothing: "
+                    "raise maxmemory, or delete keys that other programs keep there."
+                ) from error
             if isinstance(error, redis.ResponseError | redis.exceptions.ClusterError):
                 with suppress(redis.RedisError):
                     self.require_fit()
@@ -139,6 +155,11 @@ class RedisStore:
 
     def close(self) -> None:
         self.redis.connection_pool.disconnect()
+
+
+def is_full(error: redis.RedisError) -> bool:
+    """An aborted MULTI, and a script on Redis 6.2, wrap the refusal in an error of their own."""
+    return "command not allowed when used memory" in str(error)
 
 
 def _pairs(named: Mapping[str, Argument | None]) -> list[Argument]:

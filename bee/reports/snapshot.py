@@ -32,6 +32,7 @@ def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
     fault = None
     if unended:
         try:
+            frontier.store.require_room()
             states = frontier.survey([stream for job in unended for stream in streams_of(job)])
             aside = outbox.jobs_set_aside(frontier.store)
             served = registry.engines_served(registry.live_workers(frontier.store))

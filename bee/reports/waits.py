@@ -48,7 +48,7 @@ def explain(
     if job.start_at > job.now:
         return f"The job starts in {duration((job.start_at - job.now).total_seconds())}."
     if served is None:
-        return "Redis is out of reach; the job goes on when it is back."
+        return "Redis is out of reach or out of memory; the job goes on when that is over."
     if job.engine not in served:
         command = worker_command(job.engine)
         return (

@@ -66,6 +66,7 @@ def health(request: Request, response: Response) -> Health:
         found.engines = {e: sum(e in worker.limits for worker in workers) for e in Engine}
         found.beat = registry.is_beat_alive(frontier.store)
         found.queues = read_queues(frontier.store, latest_allocation(frontier.store))
+        frontier.store.require_room()
         found.redis = True
     found.ok = found.postgresql and found.redis and found.workers > 0
     response.status_code = 200 if found.ok else 503
