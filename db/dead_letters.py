@@ -106,7 +106,9 @@ def erase_unneeded_secrets(connection: sa.Connection) -> None:
     # A webhook's URL often holds a token.
     connection.execute(
         sa.text("""
-            DELETE FROM webhooks USING jobs
-            WHERE id = job_id AND due_at IS NULL AND secrets IS NULL AND ended_at IS NOT NULL
+            DELETE FROM webhooks WHERE job_id IN (
+                SELECT job_id FROM webhooks JOIN jobs ON id = job_id
+                WHERE due_at IS NULL AND secrets IS NULL AND ended_at IS NOT NULL
+                FOR UPDATE OF webhooks SKIP LOCKED)
         """)
     )

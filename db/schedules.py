@@ -1,18 +1,28 @@
 """Schedules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
+from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.schedule import Schedule
+from bee.model.states import Tier
 from bee.policy.recurrence import Recurrence
 
 _DRAFT = TypeAdapter(Draft)
 _SCHEDULE = TypeAdapter(Schedule)
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
+_FAILS = "It fails: "
+# Nothing can be written on a locked row, so that cause is found when it is asked for.
+_SKIPPED_BECAUSE = f"""
+    CASE WHEN next_at > now() - interval '10 seconds' THEN skipped_because
+         WHEN EXISTS (SELECT FROM schedules WHERE id = s.id FOR UPDATE SKIP LOCKED)
+         THEN skipped_because
+         ELSE '{_FAILS}another session keeps its row locked.' END
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +30,17 @@ class Due:
     id: int
     owner: str | None
     """The organisation whose bounds apply, or None for the operator's own."""
-    draft: Draft
+    stored_draft: object = field(repr=False)
     recurrence: Recurrence
     at: datetime
     now: datetime
     overlaps: bool
+
+    def draft(self) -> Draft:
+        try:
+            return _DRAFT.validate_python(self.stored_draft)
+        except ValidationError:  # Its text quotes the draft, which may hold credentials.
+            raise InvalidInput("its stored options cannot be read") from None
 
 
 def insert(
@@ -51,16 +67,30 @@ def newest(
 ) -> list[Schedule]:
     rows = connection.execute(
         sa.text(f"""
-            SELECT s.id, o.name AS organisation, draft->>'domain' AS domain,
-                   draft->>'tier' AS tier, every, cron, timezone, next_at, last_job_id,
-                   skipped_because
+            SELECT s.id, o.name AS organisation, coalesce(draft->>'domain', '?') AS domain,
+                   CASE WHEN draft->>'tier' = ANY(:tiers) THEN draft->>'tier' ELSE 'medium' END
+                       AS tier,
+                   every, cron, timezone, next_at, last_job_id,
+                   {_SKIPPED_BECAUSE} AS skipped_because
             FROM schedules s JOIN organisations o ON o.id = organisation_id
             WHERE {_OWNED} AND (CAST(:before AS bigint) IS NULL OR s.id < :before)
             ORDER BY s.id DESC LIMIT :limit
         """),
-        {"owner": owner, "limit": limit, "before": before},
+        {"owner": owner, "limit": limit, "before": before, "tiers": list(map(str, Tier))},
     )
     return [_SCHEDULE.validate_python(row._asdict()) for row in rows]
+
+
+def failing(connection: sa.Connection) -> dict[int, str]:
+    """The cause for each schedule that fails. One that is refused or overlaps does not."""
+    rows = connection.execute(
+        sa.text(f"""
+            SELECT id, cause FROM (SELECT id, {_SKIPPED_BECAUSE} AS cause FROM schedules s) causes
+            WHERE starts_with(cause, :fails) ORDER BY id
+        """),
+        {"fails": _FAILS},
+    )
+    return {row.id: row.cause.removeprefix(_FAILS).rstrip(".") for row in rows}
 
 
 def delete(connection: sa.Connection, owner: str | None, schedule_id: int) -> bool:
@@ -82,13 +112,17 @@ def lock_one_due(connection: sa.Connection) -> Due | None:
     ).first()
     if row is None:
         return None
-    owner, draft = row.name if row.bounded else None, _DRAFT.validate_python(row.draft)
+    owner = row.name if row.bounded else None
     recurrence = Recurrence(row.every, row.cron, row.timezone)
-    return Due(row.id, owner, draft, recurrence, row.next_at, row.now, row.busy)
+    return Due(row.id, owner, row.draft, recurrence, row.next_at, row.now, row.busy)
 
 
 def advance(
-    connection: sa.Connection, due: Due, job_id: str | None, skipped_because: str | None
+    connection: sa.Connection,
+    due: Due,
+    next_at: datetime,
+    job_id: str | None,
+    skipped_because: str | None,
 ) -> None:
     connection.execute(
         sa.text("""
@@ -96,13 +130,12 @@ def advance(
                                  last_job_id = coalesce(:job, last_job_id)
             WHERE id = :id
         """),
-        {
-            "id": due.id,
-            "next_at": due.recurrence.after(due.at, due.now),
-            "because": skipped_because,
-            "job": job_id,
-        },
+        {"id": due.id, "next_at": next_at, "because": skipped_because, "job": job_id},
     )
+
+
+def put_off(connection: sa.Connection, due: Due, next_at: datetime, cause: str) -> None:
+    advance(connection, due, next_at, None, f"{_FAILS}{cause}.")
 
 
 def seconds_until_anything_is_due(connection: sa.Connection) -> float | None:

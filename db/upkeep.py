@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from bee.db.database import SCHEMA
+from bee.db.savepoints import Locked, impatient
 from bee.db.tables import metadata
 
 CHURNED_INDEXES = ("tasks_next", "tasks_leased", "tasks_retrying", "jobs_ended_at_idx")
@@ -10,15 +11,16 @@ CHURNED_INDEXES = ("tasks_next", "tasks_leased", "tasks_retrying", "jobs_ended_a
 
 
 def take_lease(connection: sa.Connection, name: str, seconds: float) -> bool:
-    taken = connection.execute(
-        sa.text("""
-            INSERT INTO leases VALUES (:name, now() + make_interval(secs => :seconds))
-            ON CONFLICT (name) DO UPDATE SET held_until = excluded.held_until
-            WHERE leases.held_until <= now()
-        """),
-        {"name": name, "seconds": seconds},
-    )
-    return bool(taken.rowcount)
+    take = sa.text("""
+        INSERT INTO leases VALUES (:name, now() + make_interval(secs => :seconds))
+        ON CONFLICT (name) DO UPDATE SET held_until = excluded.held_until
+        WHERE leases.held_until <= now()
+    """)
+    try:
+        with impatient(connection):
+            return bool(connection.execute(take, {"name": name, "seconds": seconds}).rowcount)
+    except Locked:
+        return False
 
 
 def end_lease(connection: sa.Connection, name: str) -> None:
@@ -57,17 +59,32 @@ def reindex(connection: sa.Connection, index: str) -> None:
     connection.exec_driver_sql(f"REINDEX INDEX CONCURRENTLY {SCHEMA}.{index}")
 
 
-def delete_part_of_an_old_job(connection: sa.Connection, days: float, limit: int) -> bool | None:
-    """Return whether that finished the job off, or None if no job is old enough."""
+def delete_part_of_an_old_job(
+    connection: sa.Connection, days: float, limit: int, passed_over: set[str]
+) -> bool | None:
+    """Return whether that finished the job off, or None if no job is old enough.
+
+    A job that has a locked row is added to `passed_over`.
+    """
     job_id = connection.scalar(
         sa.text("""
-            SELECT id FROM jobs WHERE ended_at < now() - :days * interval '1 day'
+            SELECT id FROM jobs
+            WHERE ended_at < now() - :days * interval '1 day' AND id <> ALL(:passed_over)
             ORDER BY ended_at LIMIT 1 FOR UPDATE SKIP LOCKED
         """),
-        {"days": days},
+        {"days": days, "passed_over": list(passed_over)},
     )
     if job_id is None:
         return None
+    try:
+        with impatient(connection):
+            return _delete_part(connection, job_id, limit)
+    except Locked:
+        passed_over.add(job_id)
+        return False
+
+
+def _delete_part(connection: sa.Connection, job_id: str, limit: int) -> bool:
     values = {"job": job_id, "limit": limit}
     # Half a job must not be reopened.
     connection.execute(sa.text("UPDATE jobs SET secrets = NULL WHERE id = :job"), values)

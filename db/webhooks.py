@@ -29,12 +29,13 @@ def claim_due(connection: sa.Connection, limit: int, lease: float) -> list[Deliv
             UPDATE webhooks w
             SET attempts = attempts + 1, due_at = now() + make_interval(secs => :lease)
             FROM jobs j JOIN organisations o ON o.id = j.organisation_id
-            WHERE j.id = w.job_id AND w.job_id IN (
-                SELECT job_id FROM webhooks WHERE due_at <= now() AND job_id IN (
-                    SELECT job_id FROM webhooks JOIN jobs ON id = job_id WHERE due_at <= now()
-                    ORDER BY row_number() OVER (PARTITION BY organisation_id ORDER BY due_at)
-                    LIMIT :limit)
-                FOR UPDATE SKIP LOCKED)
+            WHERE j.id = w.job_id AND w.job_id = ANY(ARRAY(
+                SELECT job_id FROM webhooks free JOIN (
+                    SELECT job_id,
+                           row_number() OVER (PARTITION BY organisation_id ORDER BY due_at) AS turn
+                    FROM webhooks JOIN jobs ON id = job_id WHERE due_at <= now()
+                ) due USING (job_id)
+                WHERE due_at <= now() ORDER BY turn LIMIT :limit FOR UPDATE OF free SKIP LOCKED))
             RETURNING job_id, url, attempts, webhook_secret, plan->'allowed_networks', ended_at
         """),
         {"limit": limit, "lease": lease},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import redis
 
-from bee.db import health, schema
+from bee.db import health, schedules, schema
 from bee.db.database import Database
 from bee.errors import Unavailable
 from bee.frontier import outbox, registry
@@ -135,6 +135,14 @@ def _postgresql(database: Database) -> Iterator[Check]:
         if miscounted
         else f"equal the rows in the newest {_JOBS_RECOUNTED} jobs",
         "Rows were changed outside Bee. Cancel those jobs and warm their sites again.",
+    )
+    failing = database.run(schedules.failing)
+    named = "; ".join(f"schedule {id}: {cause}" for id, cause in list(failing.items())[:3])
+    yield _check(
+        "schedules",
+        not failing,
+        f"{len(failing):,} failing ({named})" if failing else "none is failing",
+        "`bee schedule list` gives each cause. Mend it, or remove the schedule and add it again.",
     )
 
 

@@ -87,9 +87,11 @@ class Maintenance:
         days = self.settings.retention_days
         if days is None:
             return "Jobs are kept for ever. Set BEE_RETENTION_DAYS to delete old ones."
-        deleted = 0
+        deleted, passed_over = 0, set[str]()
         for _ in range(10 * _MOST_BATCHES):
-            finished = self.database.run(upkeep.delete_part_of_an_old_job, days, _BATCH)
+            finished = self.database.run(
+                upkeep.delete_part_of_an_old_job, days, _BATCH, passed_over
+            )
             if finished is None:
                 break
             deleted += finished

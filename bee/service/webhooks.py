@@ -5,12 +5,17 @@ import hmac
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import sqlalchemy as sa
+import structlog
 
 from bee.db import counters, job_views, webhooks
 from bee.db.database import Database
+from bee.db.savepoints import Locked, impatient
 from bee.db.webhooks import Delivery
+from bee.errors import Unavailable
 from bee.http.client import HttpClient
 from bee.model.http import Fault, FetchError, Request, Route
 from bee.model.jobs import ReportedJob
@@ -26,25 +31,29 @@ _ATTEMPTS = 8
 _FIRST_RETRY = 2
 """Then four times longer each time: about three hours in all."""
 _MOST_ANSWER_BYTES = 2**20
+_log = structlog.get_logger(__name__)
 
 
 def deliver_due(database: Database, http: HttpClient) -> int:
     """Return how many were tried. One may arrive twice, with the same `webhook-id`."""
     due = database.run(webhooks.claim_due, _AT_ONCE, 6 * _TIMEOUT)
-    if not due:
-        return 0
-    records = database.run(job_views.by_ids, ReportedJob, [delivery.job_id for delivery in due])
-    bodies = {
-        job.id: json.dumps({"type": "job.ended", "job": job_as_json(summarise(job, {}, None))})
-        for job in records
-    }
-
-    def deliver(delivery: Delivery) -> None:
-        problem, lasting = _post(http, delivery, bodies[delivery.job_id].encode())
-        database.run(_settle, delivery, problem, lasting or delivery.attempts >= _ATTEMPTS)
-
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return len(list(pool.map(deliver, due)))
+        return len(list(pool.map(partial(_deliver, database, http), due)))
+
+
+def _deliver(database: Database, http: HttpClient, delivery: Delivery) -> None:
+    try:
+        [job] = database.run(job_views.by_ids, ReportedJob, [delivery.job_id])
+        body = json.dumps({"type": "job.ended", "job": job_as_json(summarise(job, {}, None))})
+        problem, lasting = _post(http, delivery, body.encode())
+    except Unavailable:
+        raise
+    except Exception as error:
+        _log.exception("unexpected error", job=delivery.job_id)
+        problem, lasting = f"an error in Bee ({type(error).__name__})", False
+    # If a row is locked, the webhook is due again when its lease ends.
+    with suppress(Locked):
+        database.run(_settle, delivery, problem, lasting or delivery.attempts >= _ATTEMPTS)
 
 
 def _post(http: HttpClient, delivery: Delivery, body: bytes) -> tuple[str | None, bool]:
@@ -72,11 +81,10 @@ def _post(http: HttpClient, delivery: Delivery, body: bytes) -> tuple[str | None
 
 
 def _settle(connection: sa.Connection, delivery: Delivery, problem: str | None, last: bool) -> None:
-    if problem and last:
-        with counters.locked(connection, [delivery.job_id]) as locked:
-            for counts in locked.values():
-                counts.note(f"The webhook was not delivered: {problem}.")
-    again = problem and not last
-    webhooks.settle(
-        connection, delivery, backoff(_FIRST_RETRY, delivery.attempts - 1, 0) if again else None
-    )
+    again = backoff(_FIRST_RETRY, delivery.attempts - 1, 0) if problem and not last else None
+    with impatient(connection):
+        if problem and last:
+            with counters.locked(connection, [delivery.job_id]) as locked:
+                for counts in locked.values():
+                    counts.note(f"The webhook was not delivered: {problem}.")
+        webhooks.settle(connection, delivery, again)
