@@ -1,10 +1,23 @@
-"""Finding pages: by links beside wget, and from a very large sitemap."""
+"""Finding pages: by links beside wget, from a very large sitemap, and under huge rules."""
 
+import random
+import string
 import subprocess
 import tempfile
 import time
+import timeit
 
-from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
+from bee.parsing.robots import Robots
+from benchmarks.rig import (
+    Figure,
+    Rig,
+    at_least,
+    at_most,
+    case,
+    peak_megabytes,
+    started_between,
+    window,
+)
 from benchmarks.static import StaticSite
 from tests.support.waiting import eventually
 
@@ -45,3 +58,40 @@ def million_urls():
             "worker's peak memory", peak_megabytes(rig.fleet.workers[0]), 200, "{:.0f} MB"
         )
         yield at_least("URLs loaded a second", 1_000_000 / seconds, 20_000, "{:,.0f}")
+
+
+@case
+def large_robots():
+    """Each file is 1 MiB of wildcards, all different."""
+
+    def wildcards(seed):
+        letters = "".join(random.Random(seed).choices(string.ascii_lowercase, k=8 * 43_500))
+        words = (letters[n : n + 8] for n in range(0, len(letters), 8))
+        return "\n".join(f"Disallow: /*{word[:3]}*{word[3:6]}*{word[6:]}$" for word in words)
+
+    def pages_a_second(site):
+        return len(started_between([site], *window(10))) / 10
+
+    for count in (8, 64):
+        with Rig(max_consumers=50, min_consumers=50) as rig:
+            healthy = rig.site(30_000, latency=0.02)
+            rig.bee.warm(healthy.url, concurrency=5, cooldown=0, verify=False)
+            eventually(lambda site=healthy: len(site.requests) > 500)
+            alone = pages_a_second(healthy)
+            sites = [rig.site(1000, robots=wildcards(seed)) for seed in range(count)]
+            rig.bee.warm_many([site.url for site in sites], verify=False)
+            eventually(lambda sites=sites: all(site.page_requests for site in sites), 300)
+            beside, peak = pages_a_second(healthy), peak_megabytes(rig.fleet.workers[0])
+            yield at_most(f"worker's peak memory with {count} such jobs", peak, 200, "{:.0f} MB")
+            yield at_least("a healthy job's speed beside them", beside / alone, 0.8)
+            their = len(started_between(sites, time.time() - 10, time.time())) / 10
+            yield Figure("their own pages a second, together", f"{their:.0f}")
+
+    text = f"User-agent: *\n{wildcards(0)}"
+    stored = Robots(text).text
+    for what, step in {
+        "parsing one, once": lambda: Robots(text),
+        "opening its stored form": lambda: Robots(stored),
+        "matching a URL": lambda: Robots(stored).allows("http://a.test/blog/how-to-warm-a-cache"),
+    }.items():
+        yield Figure(what, f"{1000 * min(timeit.repeat(step, number=1, repeat=5)):.2f} ms")

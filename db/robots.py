@@ -10,17 +10,25 @@ from bee.db.admission import url_key
 
 class Reading(NamedTuple):
     is_over: bool
-    text: str | None
+    is_read: bool
     problem: str | None
 
 
 def reading_of(connection: sa.Connection, job_id: str, origin: str) -> Reading | None:
     query = sa.text("""
-        SELECT status NOT IN ('pending', 'waiting'), robots, reason FROM sources
+        SELECT status NOT IN ('pending', 'waiting'), robots IS NOT NULL, reason FROM sources
         WHERE job_id = :job AND key = :key
     """)
     row = connection.execute(query, {"job": job_id, "key": url_key(origin)}).first()
     return Reading(*row) if row else None
+
+
+def text_of(connection: sa.Connection, job_id: str, origin: str | None) -> str:
+    """With no origin, that of the job's first host."""
+    query = "SELECT robots FROM jobs WHERE id = :job"
+    if origin:
+        query = "SELECT robots FROM sources WHERE job_id = :job AND key = :key"
+    return connection.scalar(sa.text(query), {"job": job_id, "key": url_key(origin or "")}) or ""
 
 
 def add_unless_ended(connection: sa.Connection, job_id: str, origin: str) -> None:

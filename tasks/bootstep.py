@@ -15,6 +15,7 @@ from bee.tasks.full_redis import ConsumeWhileFull
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
 from bee.worker.browser.availability import engines_to_serve
+from bee.worker.memory import give_back_large_blocks
 
 _HAND_BACK_AFTER = 0.5
 _log = structlog.get_logger(__name__)
@@ -46,6 +47,7 @@ class RuntimeStep(bootsteps.StartStopStep):
             sys.exit(3)
         if runtime.stopping.is_set():
             sys.exit(0)
+        give_back_large_blocks()
         runtime.start()
         _log.info("worker ready", id=runtime.id, engines=sorted(map(str, engines)))
 

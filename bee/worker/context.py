@@ -16,6 +16,7 @@ from bee.policy.checks import check_headers
 from bee.policy.profiles import browser_headers, overlay
 from bee.policy.scope import Scope
 from bee.worker.hosts import HostRules
+from bee.worker.robots_cache import RobotsCache
 
 _KEEP_SECONDS = 120
 """Credentials do not linger in a worker."""
@@ -31,7 +32,7 @@ class JobContext:
         self.plan = plan = config.plan
         self.robots = robots
         self.scope = Scope(self.domain, plan.include, plan.exclude)
-        self.rest = max(config.rest, robots.first.crawl_delay or 0)
+        self.rest = max(config.rest, robots.first_delay)
         self.read_at = time.monotonic()
         self._secrets = secrets
         self._https_only = secrets.https_only or plan.origin.startswith("https:")
@@ -97,6 +98,7 @@ class JobContexts:
         self._database = database
         self._frontier = frontier
         self._kept: dict[str, JobContext] = {}
+        self._robots = RobotsCache()
         self._reading = threading.Lock()
 
     def of(self, job_id: str) -> JobContext | None:
@@ -117,7 +119,8 @@ class JobContexts:
         config = next(iter(self._database.run(job_views.by_ids, JobConfig, [job_id])), None)
         if config is None or config.secrets is None:
             return None
-        job = JobContext(config, config.secrets, HostRules(config, self._database, self._frontier))
+        robots = HostRules(config, self._database, self._frontier, self._robots)
+        job = JobContext(config, config.secrets, robots)
         if config.robots is not None:
             self._kept[job_id] = job
         return job

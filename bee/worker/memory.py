@@ -1,10 +1,18 @@
-"""How full a worker's memory is."""
+"""A worker's memory: how full it is, and giving it back."""
 
+import ctypes
 from pathlib import Path
 
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
+_M_MMAP_THRESHOLD = -3
+
+
+def give_back_large_blocks() -> None:
+    """Left alone, glibc raises this threshold, and each thread's heap keeps the bodies it saw."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**17)
 
 
 def memory_use() -> float:

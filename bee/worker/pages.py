@@ -41,7 +41,8 @@ class HttpEngine:
         work = grant.work
         robots = job.robots.of(work.next_url)
         if robots is None:
-            return Completion(again=work, again_in=_POLL, is_stalled=True)
+            rest = Feedback(Signal.UNUSED, job.robots.rest_left)
+            return Completion(rest, again=work, again_in=_POLL, is_stalled=True)
         if skip := visits.reason_to_skip(job, work, robots):
             return visits.completion_of(grant, skip)
         body = Head(MAX_PARSED_BYTES)

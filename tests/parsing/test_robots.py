@@ -1,4 +1,7 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from protego import Protego
 
 from bee.model.limits import MAX_ROBOTS_BYTES
 from bee.parsing.robots import Robots, robots_text
@@ -41,3 +44,56 @@ def test_the_size_limit_never_shortens_a_rule():
     robots = Robots(robots_text(kept + b"\nDisallow: /private\n"))
     assert not robots.allows(f"{SITE}/a")
     assert robots.allows(f"{SITE}/b")
+
+
+PIECES = [
+    "/",
+    "/",
+    "a",
+    "b",
+    "?",
+    "=",
+    "$",
+    "*",
+    "*",
+    "é",
+    "%c3%a9",
+    "%2f",
+    "%2A",
+    "%25",
+    "%",
+    "%fc",
+]
+paths = st.lists(st.sampled_from([*PIECES, "/index.html"]), max_size=5).map("".join)
+names = st.sampled_from(["Allow: ", "Disallow: ", " disallow :/", "Dissalow /", "ALLOW:/"])
+others = st.sampled_from(
+    [
+        *(f"User-agent: {agent}" for agent in ("*", "bee", "other")),
+        *("Crawl-delay: 2", "crawl delay 3", "Sitemap: /s", "Host: a", "New: 1", "# note", "junk"),
+    ]
+)
+rules = st.builds(str.__add__, names, paths)
+
+
+@given(st.lists(rules, max_size=60), st.lists(rules | others, max_size=30), st.lists(paths))
+def test_it_agrees_with_protego_before_and_after_it_is_stored(general, lines, targets):
+    text = "\n".join(["User-agent: *", *general, *lines])
+    theirs, ours = Protego.parse(text), Robots(text)
+    for robots in (ours, Robots(ours.text)):
+        assert robots.crawl_delay == theirs.crawl_delay("bee")
+        for url in (f"{SITE}/{target}" for target in [*targets, "robots.txt"]):
+            assert robots.allows(url) == theirs.can_fetch(url, "bee"), url
+
+
+def test_only_bees_own_rules_are_stored_and_no_site_can_pass_for_that_form():
+    stored = Robots("User-agent: other\nDisallow: /theirs\nUser-agent: *\nDisallow: /a").text
+    assert "theirs" not in stored
+    assert Robots(robots_text(stored.encode())).allows(f"{SITE}/a")
+
+
+def test_every_one_of_many_wildcards_holds():
+    many = "".join(f"Disallow: /*-{n}-*.html$\nAllow: /*-{n}-*/ok*.html\n" for n in range(20_000))
+    robots = Robots(f"User-agent: *\n{many}")
+    for n in range(0, 20_000, 97):
+        paths = [f"/a-{n}-b.html", f"/a-{n}-b.html?", f"/a-{n}-/ok.html", f"/a-{n}.html"]
+        assert [robots.allows(SITE + path) for path in paths] == [False, True, True, True]

@@ -16,7 +16,7 @@ local arg = named {
   outcome = 'string?',    -- its result, or
   again = 'string?',      -- the item for its next request, which is due after
   again_in = 'number?',
-  stalled = 'number?',    -- set if that item waits for another host, as those after it may
+  stalled = 'number?',    -- set if that item waits for another host, as those after it may, or for `pause`
 }
 local queue, consumer, intent = arg.queue, arg.consumer, arg.intent
 local next_lease, outcome, again = arg.next_lease, arg.outcome, arg.again
@@ -40,7 +40,7 @@ local function complete()
   close_lease(lease)
   free_lane(lease, arg.signal, arg.pause, arg.latency)
   if not stream or not stream.queue then return end
-  if arg.stalled then set(stream, 'stalled_until', now + STALL) end
+  if arg.stalled then set(stream, 'stalled_until', now + math.max(STALL, arg.pause)) end
   if again then place(stream) end
   -- The job may be over, or waiting for the links in this result.
   if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end
