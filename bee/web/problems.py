@@ -43,6 +43,9 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     def refusal(_: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, RecursionError | ValueError):
+            # FastAPI makes 400 of JSON that is nested too deep, or is not UTF-8.
+            return problem(422, "body: JSON decode error.", "body")
         response = problem(error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response

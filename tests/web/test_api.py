@@ -168,3 +168,11 @@ def test_schemathesis_finds_no_server_error(own_fleet):
         run = subprocess.run(command, cwd=fleet.folder, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout[-5000:]
     assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 100
+
+
+@pytest.mark.parametrize(
+    "body", [b"[" * 100_000, b'{"target": "\xff"}', b"9" * 5000, b"{"], ids=lambda body: body[:3]
+)
+def test_a_body_that_cannot_be_parsed_is_bad_input(tenant, body):
+    answer = tenant().post("/v1/jobs", data=body, headers={"Content-Type": "application/json"})
+    assert (answer.status_code, answer.json()["field"]) == (422, "body")
