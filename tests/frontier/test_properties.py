@@ -1,6 +1,6 @@
 """Whatever jobs, stalls and deaths come: limits hold at each grant, and nobody starves."""
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -87,5 +87,6 @@ class Fleet(RuleBasedStateMachine):
 
 
 def test_limits_always_hold_and_every_job_is_served(simulated_store):
-    budget = settings(max_examples=20, stateful_step_count=15)
+    # Shrinking a failure would take minutes.
+    budget = settings(max_examples=20, stateful_step_count=15, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Fleet(simulated_store), settings=budget)

@@ -49,6 +49,13 @@ def test_a_gentle_job_takes_no_more_than_its_share_of_the_time(fleet, tier, shar
     assert rates[1] > 0.6 * (1 - share) / 2.5
 
 
+def test_a_job_with_no_rest_hands_its_lane_over(fleet):
+    low = fleet.add_job(tier="low", lanes=1, rest=0, latency=0.5)
+    fleet.run(1)
+    high = fleet.add_job(tier="high", lanes=1, rest=0, latency=0.5)
+    assert fleet.rates(40, high, low) == pytest.approx([2 * 7 / 8, 2 / 8], rel=0.15)
+
+
 def test_nobody_is_held_up_for_a_rest_of_minutes(fleet):
     brisk, _ = fleet.add_job(tier="low"), fleet.add_job(tier="high", lanes=1, rest=600)
     assert fleet.rates(10, brisk)[0] > 0.95 * DEFAULT_RATE
@@ -90,6 +97,13 @@ def test_a_slowed_organisation_recovers_beside_a_busy_one(fleet):
     slowed.signal = Signal.OK
     fleet.run(15)
     assert fleet.rates(10, slowed)[0] > 0.4 * DEFAULT_RATE
+
+
+def test_a_failing_job_leaves_its_organisations_gentler_job_room(fleet):
+    failing, gentle = fleet.add_job(rest=0), fleet.add_job(rest=2)
+    failing.signal = Signal.FAILED
+    fleet.run(30)
+    assert fleet.rates(60, gentle)[0] > 0.05
 
 
 def test_an_overloaded_site_is_asked_once_by_each_further_organisation(fleet):

@@ -37,12 +37,13 @@ local function slowed_figures(stream, domain)
 end
 
 -- When the organisation may next ask the site. A back-off spaces out its own requests only:
--- judged by the domain's load, it would never end beside another organisation's job.
+-- judged by the domain's load, it would never end beside another organisation's job. Its jobs
+-- wait for one time, or the briskest would always be first.
 local function health_time(stream, domain)
   local health = health_of(domain, stream.org)
   if (health.backoff or 0) == 0 then return health.paused_until or 0 end
   local lanes, rest = slowed_figures(stream, domain)
-  return math.max(health.asked_at + rest / lanes, health.paused_until or 0)
+  return math.max((stream.asked_at or 0) + rest / lanes, health.next_at or 0, health.paused_until or 0)
 end
 
 local function must_ask_one_at_a_time(stream, domain)
@@ -50,9 +51,18 @@ local function must_ask_one_at_a_time(stream, domain)
   return is_down(health) or is_unanswered_since_a_refusal(domain, health)
 end
 
-local function note_request(domain, org)
-  local health = health_of(domain, org)
-  if (health.backoff or 0) > 0 then set(health, 'asked_at', now, 'is_warned', 0) end
+local function space_out(stream, domain, health)
+  local lanes, rest = slowed_figures(stream, domain)
+  local _, usual_rest = figures(stream, domain)
+  set(health, 'next_at', now + (rest - usual_rest) / lanes)
+  set(stream, 'asked_at', now)
+end
+
+local function note_request(stream, domain)
+  local health = health_of(domain, stream.org)
+  if (health.backoff or 0) == 0 then return end
+  set(health, 'is_warned', 0)
+  space_out(stream, domain, health)
 end
 
 local function pause(domain, health, until_)
@@ -70,8 +80,8 @@ local function add_failure(domain, health)
 end
 
 -- `signal` is one of bee.policy.retry.Signal.
-local function note_answer(domain, org, signal, pause_ms)
-  local health = health_of(domain, org)
+local function note_answer(stream, domain, signal, pause_ms)
+  local health = health_of(domain, stream.org)
   if signal == 'ok' then
     if is_unanswered_since_a_refusal(domain, health) then
       set_health(domain, health, 'answered_at', now)
@@ -92,5 +102,5 @@ local function note_answer(domain, org, signal, pause_ms)
     add_failure(domain, health)
     if health.failures % FAILURES_A_STEP == 0 then back_off(domain, health) end
   end
-  if (health.backoff or 0) > 0 then set(health, 'asked_at', now) end
+  if (health.backoff or 0) > 0 then space_out(stream, domain, health) end
 end

@@ -47,7 +47,7 @@ local function free_lane(lease, signal, pause_ms, duration)
   local domain, stream = domain_of(lease.domain), stream_of(lease.stream)
   vacate_lane(domain, signal ~= 'unused')
   if stream and stream.queue and signal ~= 'unused' then
-    note_answer(domain, stream.org, signal, pause_ms)
+    note_answer(stream, domain, signal, pause_ms)
     end_turn_if_spent(stream, domain)
     if duration > 0 then note_duration(stream, signal, duration) end
     if is_ultra(stream.queue) then set(stream, 'active_at', now) end

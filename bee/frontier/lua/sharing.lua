@@ -108,7 +108,8 @@ end
 
 -- Until when the stream must leave a free lane to a rival of its pace that can use it now, or nil.
 local function stride_time(stream, domain, rivals, lane_at)
-  local free_at = math.max(lane_at, domain.granted_at or 0)
+  local idle = figures(stream, domain) - (domain.in_flight or 0)
+  local free_at = math.max(lane_at, end_of(domain, idle - 1) or 0, domain.granted_at or 0)
   local until_ = math.min(math.max(free_at, end_of(domain, 0) or 0) + GRACE, free_at + 2 * GRACE)
   if until_ <= now then return nil end
   local pass = next_pass(stream, domain)

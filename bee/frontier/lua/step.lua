@@ -78,7 +78,7 @@ local function grant(stream, domain, item, contested)
   occupy_lane(domain)
   write_lease(next_lease, stream.id, stream.domain, item)
   call('ZADD', 'bee:leases', lease_end, next_lease)
-  note_request(domain, stream.org)
+  note_request(stream, domain)
   set(stream, 'in_flight', (stream.in_flight or 0) + 1, 'since', now, 'used', charge_consumer_time(stream))
   if stream.blocked == 'paused' then set(stream, 'blocked', 'domain_delay') end
   place(stream)

@@ -20,7 +20,7 @@ local at = lane_time(judge, domain)
 at = at and math.max(at, health_time(judge, domain))
 if not at or at > now then return cjson.encode({wait = at and at - now or POLL}) end
 occupy_lane(domain)
-note_request(domain, stream.org)
+note_request(stream, domain)
 write_lease(lease, stream_id, name)
 call('ZADD', 'bee:leases', exact(now + arg.lease_ms), lease)
 return cjson.encode({epoch = epoch})
