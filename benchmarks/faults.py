@@ -1,5 +1,6 @@
 """A seeded run through every fault, on real processes, and what must hold afterwards."""
 
+import math
 import random
 import signal
 import time
@@ -8,8 +9,11 @@ from dataclasses import dataclass, field
 
 import psycopg2
 
+from bee import InvalidInput
 from bee.db import health
-from benchmarks.rig import Figure, at_most
+from benchmarks.neighbours import dripping, sick_sites
+from benchmarks.rig import Figure, at_most, started_between
+from tests.support.site import Reply
 from tests.support.waiting import eventually
 
 LANES = 3
@@ -25,41 +29,82 @@ class FaultRun:
     cooldown: float
     lease: float
     sites: list = field(default_factory=list)
+    healthy: list = field(default_factory=list)
     stuck_for: list = field(default_factory=list)
-    thawed_at: float = 0
+    thaws: list = field(default_factory=list)
 
     def run(self):
         """Yield the figures. Each fault strikes once, in the seed's order and at its moments."""
         self.fleet, self.random = self.rig.fleet, random.Random(self.seed)
         self.fleet.start_beat()
-        self.sites = [self.rig.site(self.pages, LATENCY) for _ in range(self.jobs)]
-        self.submit(self.sites[1:])
+        self.add_jobs(self.jobs - 1)
+        neighbours = self.sick_neighbours()
         faults = [
             *(self.kill_worker, self.kill_beat, self.kill_in_discovery, self.freeze_worker),
-            *(self.flush_redis, self.restart_redis, self.restart_postgres, self.exhaust_postgres),
+            *(self.flush_redis, self.restart_redis, self.fill_redis, self.lock_a_job),
+            *(self.restart_postgres, self.exhaust_postgres),
+            *(self.kill_worker_without_redis, self.flush_redis_without_postgres),
+            self.flush_redis_with_a_worker_frozen,
         ]
         self.random.shuffle(faults)
-        resumed = []
+        resumed, stalled = [], 0
         for fault in faults:
+            self.add_jobs(max(self.jobs // 2 - len(self.progress()), 0))
             time.sleep(self.random.uniform(0.1, 0.5) * self.lease)
             fault()
-            resumed.append(self.seconds_until_work())
-        unended = "SELECT count(*) FROM jobs WHERE ended_at IS NULL"
-        eventually(lambda: self.fleet.sql(unended) == [(0,)], 600)
+            since = time.time()
+            stalled += len(self.jobs_that_stall())
+            resumed.append(time.time() - since)
+        eventually(lambda: not self.progress(), 600)
+        for job in neighbours:
+            with suppress(InvalidInput):
+                job.cancel()
+        yield at_most("times that a job recorded nothing after a fault", stalled, 0, "{}")
         yield from self.invariants()
-        yield at_most("longest wait for work to resume", max(resumed), 30, "{:.1f} s")
+        yield at_most("longest wait for every job to record again", max(resumed), 30, "{:.1f} s")
         yield at_most("longest time a task was stuck", max(self.stuck_for), 60, "{:.1f} s")
 
-    def submit(self, sites):
-        self.rig.bee.warm_many([site.url for site in sites], cooldown=self.cooldown)
+    def add_jobs(self, count):
+        self.submit([self.rig.site(self.pages, LATENCY) for _ in range(count)])
 
-    def seconds_until_work(self):
-        """Fails if the run is over, as the fault then proved nothing."""
+    def submit(self, sites):
+        self.sites += sites
+        for site in sites:
+            self.healthy.append(self.rig.bee.warm(site.url, cooldown=self.cooldown).id)
+
+    def sick_neighbours(self):
+        """Sites that hang, drip, drip their sitemap or refuse, and Ultra under a Crawl-delay."""
+        sick = sick_sites(self.rig, max(self.jobs * 2 // 5, 4))
+        sick[0].serve_with("/sitemap.xml", dripping)
+        sick[1].fallback = lambda _: Reply(status=429)
+        slow = self.rig.site(1000, robots="Crawl-delay: 10")
+        jobs = self.rig.bee.warm_many([site.url for site in sick])
+        return [*jobs, self.rig.bee.warm(slow.url, tier="ultra")]
+
+    def progress(self):
+        """The recorded results of each healthy job that has not ended."""
+        query = "SELECT id, completed FROM jobs WHERE ended_at IS NULL AND id = ANY(:ids)"
+        return dict(self.fleet.sql(query, ids=self.healthy))
+
+    def jobs_that_stall(self, but=None):
+        """Those that neither end, nor make a new request and record a result."""
+        before = self.progress()
+        before.pop(but, None)
+        assert before, "The run is over, so the fault proved nothing."
         since = time.time()
-        eventually(
-            lambda: any(s.requests and s.requests[-1].started > since for s in self.sites), 90
-        )
-        return time.time() - since
+        site_of = dict(zip(self.healthy, self.sites, strict=True))
+
+        def stalled():
+            now = self.progress()
+            return [
+                job
+                for job in before.keys() & now.keys()
+                if now[job] <= before[job] or not started_between([site_of[job]], since, math.inf)
+            ]
+
+        with suppress(AssertionError):
+            eventually(lambda: not stalled(), 90)
+        return stalled()
 
     def leases(self, worker):
         """The claims that a worker has in flight, by stream."""
@@ -75,8 +120,9 @@ class FaultRun:
 
         return eventually(find, 60)
 
-    def until_freed(self, worker):
+    def until_freed(self, worker, meanwhile=lambda: None):
         since, claims = time.time(), list(self.leases(worker))
+        meanwhile()
         query = """SELECT claim FROM tasks WHERE lease_until IS NOT NULL AND claim = ANY(:claims)
                    UNION SELECT claim FROM sources WHERE claim = ANY(:claims)"""
         eventually(lambda: not self.fleet.sql(query, claims=claims), 90)
@@ -90,36 +136,60 @@ class FaultRun:
 
     def kill_beat(self):
         self.fleet.beats[-1].kill()
-        self.seconds_until_work()
+        assert not self.jobs_that_stall()
         self.fleet.start_beat()
 
     def kill_in_discovery(self):
-        site = self.sites[0]
-        site.latency = 1
+        site = self.rig.site(self.pages, 1)
         self.submit([site])
         eventually(lambda: any(seen.path == "/sitemap.xml" for seen in site.requests), 60)
         site.latency = LATENCY
         self.kill_worker(self.busy_worker(lambda streams: any("sources" in s for s in streams)))
 
-    def freeze_worker(self):
+    def kill_worker_without_redis(self):
+        worker = self.busy_worker()
+        self.restart_redis(meanwhile=worker.kill)
+        self.fleet.start_worker(wait=False)
+
+    def flush_redis_without_postgres(self):
+        self.restart_postgres(meanwhile=self.flush_redis)
+
+    def flush_redis_with_a_worker_frozen(self):
+        self.freeze_worker(meanwhile=self.flush_redis)
+
+    def freeze_worker(self, meanwhile=lambda: None):
         worker = self.busy_worker()
         worker.kill(signal.SIGSTOP)
         since = time.time()
-        self.until_freed(worker)
+        self.until_freed(worker, meanwhile)
         time.sleep(max(since + 1.2 * self.lease - time.time(), 0))
-        self.thawed_at = time.time()
+        self.thaws.append(time.time())
         worker.kill(signal.SIGCONT)
 
     def flush_redis(self):
         self.fleet.redis.flushall()
 
-    def restart_redis(self):
+    def fill_redis(self):
+        self.fleet.redis.config_set("maxmemory", 1)
+        time.sleep(self.lease / 2)
+        self.fleet.redis.config_set("maxmemory", 0)
+
+    def lock_a_job(self):
+        job = self.random.choice(sorted(self.progress()))
+        with closing(psycopg2.connect(self.fleet.database_url)) as session:
+            session.cursor().execute("SELECT FROM bee.jobs WHERE id = %s FOR UPDATE", [job])
+            time.sleep(self.lease / 2)
+            assert not self.jobs_that_stall(but=job)
+
+    def restart_redis(self, meanwhile=lambda: None):
         self.rig.redis.kill()
+        meanwhile()
         time.sleep(self.lease / 4)
         self.rig.redis.start()
 
-    def restart_postgres(self):
+    def restart_postgres(self, meanwhile=lambda: None):
         self.rig.postgres.kill(signal.SIGQUIT)  # An immediate stop, with crash recovery.
+        meanwhile()
         time.sleep(self.lease / 4)
         self.rig.postgres.start()
 
@@ -144,19 +214,19 @@ class FaultRun:
         def none(what, count):
             return at_most(what, count, 0, "{}")
 
-        sql, total = self.fleet.sql, self.jobs * self.pages
+        sql, total = self.fleet.sql, len(self.sites) * self.pages
         requested = sum(len({seen.path for seen in site.page_requests}) for site in self.sites)
-        results = sql("""SELECT count(DISTINCT url), count(*) FROM tasks JOIN pages
-                         USING (job_id, number) WHERE status = 'completed'""")[0]
+        query = """SELECT count(DISTINCT url), count(*) FROM tasks JOIN pages USING (job_id, number)
+                   WHERE status = 'completed' AND job_id = ANY(:ids)"""
+        results = sql(query, ids=self.healthy)[0]
         yield none("URLs never requested", total - requested)
         yield none("URLs without exactly one result", sum(abs(total - n) for n in results))
         yield none(
             "jobs whose counters differ from their rows",
-            len(self.fleet.database.run(health.miscounted_jobs, self.jobs)),
+            len(self.fleet.database.run(health.miscounted_jobs, 1000)),
         )
-        yield none(
-            "jobs not completed", sql("SELECT count(*) FROM jobs WHERE status <> 'completed'")[0][0]
-        )
+        query = "SELECT id FROM jobs WHERE status <> 'completed' AND id = ANY(:ids)"
+        yield none("healthy jobs not completed", len(sql(query, ids=self.healthy)))
         yield none("deadlocks", self.rig.postgres.logs().count("deadlock detected"))
         yield none("unexpected errors in the logs", self.fleet.logs().count("unexpected error"))
         yield at_most(
@@ -167,5 +237,7 @@ class FaultRun:
 
     def peak(self, site):
         """A thawed consumer may send the one request that it had been granted."""
-        counted = [s for s in site.requests if not 0 <= s.started - self.thawed_at < 0.5]
+        counted = [
+            s for s in site.requests if not any(0 <= s.started - t < 0.5 for t in self.thaws)
+        ]
         return max(sum(o.started <= s.started < o.ended for o in counted) for s in counted)
