@@ -79,7 +79,7 @@ def listed_site(pages, latency=0.0, robots=""):
     locations = "".join(f"<url><loc>{site.url}/p/{n}</loc></url>" for n in range(pages))
     site.serve("/sitemap.xml", f"<urlset>{locations}</urlset>".encode())
     site.serve("/robots.txt", f"User-agent: *\n{robots}\nSitemap: {site.url}/sitemap.xml")
-    page = Reply(b"<p>page</p>")
+    page = Reply(b"<p>page</p>", headers={"X-Cache-Status": "HIT"})  # So it needs no check.
     site.fallback = lambda _: page
     return site
 

@@ -140,7 +140,7 @@ def delayed_backlog(rig, workers):
 def retry_after(rig, workers):
     site, other = rig.site(5000, 0.05), rig.site(5000, 0.05)
     refusals = [Reply("", 429, {"Retry-After": "5"})]
-    site.serve_with("/p/40", lambda _: refusals.pop() if refusals else Reply())
+    site.serve_with("/p/40", lambda _: refusals.pop() if refusals else site.fallback(_))
     rig.bee.warm_many([site.url, other.url])
     refused = eventually(lambda: next((r.ended for r in site.requests if r.status == 429), None))
     time.sleep(13)
