@@ -22,6 +22,7 @@ lint: $(INSTALLED) ## Check style, formatting, types, import layers and dependen
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy scripts/github_action.py
 	$(BIN)/lint-imports
 	$(BIN)/deptry bee db tasks
 
