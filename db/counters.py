@@ -46,6 +46,7 @@ class JobCounters:
     completed: int
     failed: int
     skipped: int
+    replaced: int
     verdicts: dict[str, int]
     varies: list[str]
     """The request headers that its responses named in Vary."""
@@ -78,7 +79,7 @@ _LOCK = sa.text("""
            ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, assets, sources, open_sources, waiting_sources,
-           total, waiting, completed, failed, skipped, verdicts, varies, shortest_ttl,
+           total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
            left_out, notes
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
@@ -88,7 +89,7 @@ _SAVE = sa.text("""
         last_number = t.last_number, pages = t.pages, assets = t.assets,
         sources = t.sources, open_sources = t.open_sources,
         waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
-        completed = t.completed, failed = t.failed, skipped = t.skipped,
+        completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
         left_out = t.left_out, notes = t.notes
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
@@ -159,7 +160,9 @@ def _end(
 ) -> None:
     """Some faults show only in all of a job's pages together."""
     if counts.completed:
-        for verdict, tasks in review.demote_shared_redirects(connection, counts.id, counts.pages):
+        demoted = review.demote_shared_redirects(connection, counts.id, counts.pages)
+        for verdict, tasks, replaced in demoted:
+            counts.replaced -= replaced
             if verdict:
                 counts.verdicts[verdict] -= tasks
             else:

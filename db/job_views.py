@@ -22,6 +22,8 @@ _EXPRESSIONS = {
     "obeys_robots": "NOT (plan->'ignore_robots')::boolean",
     "robots_read": "robots IS NOT NULL",
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
+    "seconds_running": "coalesce(extract(epoch FROM clock_timestamp() - started_at), 0)::float",
+    "replaces": "coalesce(plan->>'purge' IS NOT NULL OR (plan->'refreshes')::boolean, false)",
     "now": "clock_timestamp()",
     **{key: f"plan->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
 }

@@ -37,7 +37,8 @@ _UNDER_THEIR_CLAIMS = """
         json_to_recordset(:results) AS (
             status text, reason text, http_status smallint, cache text, cold_ms real,
             warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, digest bigint,
-            edge text, ttl bigint, vary text, redirects jsonb, progress jsonb, attempted boolean,
+            edge text, ttl bigint, vary text, replaced boolean,
+            redirects jsonb, progress jsonb, attempted boolean,
             crashed boolean, failed_at float, retry_in float, trace text)) r
     WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
 """
@@ -47,7 +48,7 @@ _RECORD_TASKS = sa.text(f"""
             http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
             cold_ttfb_ms = r.cold_ttfb_ms, warm_ttfb_ms = r.warm_ttfb_ms, size = r.size,
             edge = r.edge, ttl = r.ttl, vary = r.vary, redirects = r.redirects,
-            digest = r.digest,
+            digest = r.digest, replaced = r.replaced,
             progress = coalesce(r.progress, CASE WHEN t.progress -> 'use' IS NOT NULL
                                 THEN jsonb_build_object('use', t.progress -> 'use') END),
             history = CASE WHEN r.failed_at IS NULL THEN t.history
@@ -164,6 +165,7 @@ def _count(counts: JobCounters, outcome: Outcome) -> None:
     if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING):
         label = result.cache or result.status
         counts.finished[label] = counts.finished.get(label, 0) + 1
+    counts.replaced += bool(result.replaced)
     if result.cache:
         counts.verdicts[result.cache] = counts.verdicts.get(result.cache, 0) + 1
     if result.vary and result.cache != Verdict.UNCACHEABLE and len(counts.varies) < _MOST_VARIES:

@@ -14,7 +14,7 @@ SLOW_MS = 1000
 # An ended job's open rows are never rewritten, so what became of them is derived here.
 TASKS_AS_REPORTED = """(
     SELECT t.job_id, t.number, t.variant, http_status, cache, attempts, cold_ms, warm_ms,
-           cold_ttfb_ms, warm_ttfb_ms, size, redirects, edge, ttl, vary,
+           cold_ttfb_ms, warm_ttfb_ms, size, redirects, edge, ttl, vary, t.replaced,
            CASE WHEN j.ended_at IS NULL OR t.status NOT IN ('pending', 'waiting') THEN t.status
                 WHEN j.status = 'cancelled' THEN 'skipped' ELSE 'failed' END AS status,
            CASE WHEN j.ended_at IS NULL OR t.status NOT IN ('pending', 'waiting') THEN t.reason
@@ -86,6 +86,7 @@ def select_rows(
                 edge=row.edge,
                 ttl=row.ttl,
                 vary=row.vary,
+                replaced=bool(row.replaced),
             ),
         )
         for row in connection.execute(sa.text(query), {"job": job_id, **values})

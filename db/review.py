@@ -21,12 +21,12 @@ def _page_of(url: str) -> str:
 # give the same bytes, or by a parameter that holds a path, as in /welcome?next=/a.
 _DEMOTE = sa.text(f"""
     WITH redirected AS (
-        SELECT t.ctid AS row, number, cache, digest, target,
+        SELECT t.ctid AS row, number, cache, replaced, digest, target,
                regexp_replace(target, '[?;].*', '') AS path
         FROM tasks t, LATERAL (SELECT redirects->>-1 AS target) last
         WHERE job_id = :job AND redirects IS NOT NULL AND status IN ('completed', 'skipped')
     ), moved AS (
-        SELECT row, number, cache,
+        SELECT row, number, cache, replaced,
                CASE WHEN target = path OR path ~* :sign_in
                       OR digest IS NOT NULL AND min(target) OVER alike < max(target) OVER alike
                     THEN path
@@ -46,23 +46,24 @@ _DEMOTE = sa.text(f"""
                AND (count(DISTINCT number) > 1 OR {_page_of("place")} = '')
     ), demoted AS (
         UPDATE tasks t SET status = 'completed', cache = 'not_warming', reason = :reason || place,
-                           warm_ms = NULL, warm_ttfb_ms = NULL
+                           warm_ms = NULL, warm_ttfb_ms = NULL, replaced = NULL
         FROM suspects s JOIN shared USING (place)
-        WHERE t.job_id = :job AND t.ctid = s.row RETURNING s.cache
+        WHERE t.job_id = :job AND t.ctid = s.row RETURNING s.cache, s.replaced
     )
-    SELECT cache, count(*) FROM demoted GROUP BY cache
+    SELECT cache, count(*), count(replaced) FROM demoted GROUP BY cache
 """)
 
 
 def demote_shared_redirects(
     connection: sa.Connection, job_id: str, pages: int
-) -> list[tuple[str | None, int]]:
+) -> list[tuple[str | None, int, int]]:
     """Pages that all lead to one other are not warm, whether that is warm, cold or off limits.
 
-    Return the verdicts that they had, with None for those that were skipped.
+    Return the verdicts that they had, with None for those that were skipped. With each, how many
+    had it, and how many of those were replaced.
     """
     values = {"job": job_id, "pages": pages, "sign_in": _SIGN_IN, "reason": SHARED_REDIRECT}
-    return [(verdict, tasks) for verdict, tasks in connection.execute(_DEMOTE, values)]
+    return [(row[0], row[1], row[2]) for row in connection.execute(_DEMOTE, values)]
 
 
 def pages_if_all_alike(connection: sa.Connection, job_id: str) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from bee.model.states import JobStatus, TaskStatus, Tier
 
@@ -146,7 +146,7 @@ jobs = sa.Table(
         _required(counter, sa.Integer, "0")
         for counter in (
             *("last_number", "pages", "assets", "sources", "open_sources", "waiting_sources"),
-            *("total", "waiting", "completed", "failed", "skipped"),
+            *("total", "waiting", "completed", "failed", "skipped", "replaced"),
         )
     ),
     _required("verdicts", JSONB, "'{}'::jsonb"),
@@ -195,6 +195,7 @@ tasks = sa.Table(
     sa.Column("ttl", sa.BigInteger),
     sa.Column("edge", sa.Text),
     sa.Column("vary", sa.Text),
+    sa.Column("replaced", sa.Boolean),
     sa.Column("redirects", JSONB),
     sa.Column("progress", JSONB),
     sa.Column("history", JSONB, comment="Each failed attempt, with its time."),
@@ -210,6 +211,19 @@ tasks = sa.Table(
         "variant",
         postgresql_where="status = 'pending' AND claim IS NULL",
     ),
+)
+
+# No foreign key: workers write here, and must not wait for a lock on their job.
+replacements = sa.Table(
+    "replacements",
+    metadata,
+    sa.Column("job_id", _JOB_ID, primary_key=True),
+    sa.Column("node", sa.Text, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    _required("lease_until", _TIME),
+    sa.Column("done_at", _TIME),
+    _required("fresh", ARRAY(sa.BigInteger), "'{}'::bigint[]"),
+    _required("ready", ARRAY(sa.Integer), "'{}'::integer[]"),
 )
 
 sources = sa.Table(

@@ -41,6 +41,7 @@ def create_or_set(
     allow_ignore_robots: Allowed = None,
     allow_proxy: Allowed = None,
     allow_resolve: Allowed = None,
+    allow_purge: Allowed = None,
     rate_limit: Annotated[
         int | None, typer.Option(metavar="N", help="Tokens in its bucket. Default: BEE_RATE_LIMIT.")
     ] = None,

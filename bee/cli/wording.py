@@ -120,6 +120,8 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
         yield f"{share}, not counting {skipped:,} skipped." if skipped else f"{share}."
     elif summary.status != JobStatus.FAILED:
         yield "Nothing is proven warm."
+    if summary.replaced is not None and not summary.dry_run:
+        yield f"{summary.replaced:,} replaced, with the new copy proven to be in the cache."
     if warm < counted:
         yield f"List what is not warm with: bee report {summary.id} --not-warm"
     if summary.gate_passed is not None:

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pycurl
 
-from bee.http.transfer import Sink, Transfer
+from bee.http.transfer import Sink, Transfer, Writable
 from bee.model.http import Request, Response, Route
 from bee.model.urls import origin_of
 
-__all__ = ["HttpClient", "Sink"]
+__all__ = ["HttpClient", "Sink", "Writable"]
 
 MAX_KEPT = 400
 """Idle connections, for all hosts together: well under the usual limit of 1,024 open files."""

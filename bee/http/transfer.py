@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
 
 import pycurl
@@ -20,7 +20,12 @@ from bee.http.options import destination, options_for
 from bee.model.http import Fault, FetchError, Request, Response
 from bee.policy.addresses import may_reach
 
-Sink = Callable[[int, Mapping[str, str]], IO[bytes] | None]
+
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+Sink = Callable[[int, Mapping[str, str]], Writable | None]
 """Given the status and headers, returns a file for the unpacked body, or None to drop it."""
 
 _ABORT = -1
@@ -40,7 +45,7 @@ class Transfer:
         self._ttfb_ms = 0.0
         self._digest: int | None = None
         self._start = b""
-        self._file: IO[bytes] | None = None
+        self._file: Writable | None = None
         self._packed: IO[bytes] | None = None
         self._error: Exception | None = None
 
@@ -139,7 +144,7 @@ class Transfer:
             return not text.getvalue().removeprefix(b"\xef\xbb\xbf").strip()
         return False
 
-    def _unpack(self, packed: IO[bytes], file: IO[bytes]) -> None:
+    def _unpack(self, packed: IO[bytes], file: Writable) -> None:
         encoding = self._headers.get("content-encoding", "").lower()
         packed.seek(0)
         # Servers label a file named .gz as gzip even when they have already unpacked it.
@@ -153,7 +158,7 @@ class Transfer:
         except DecodeError:
             raise faults.badly_packed(self._request) from None
 
-    def _write(self, file: IO[bytes] | None, size: int, chunk: bytes) -> int:
+    def _write(self, file: Writable | None, size: int, chunk: bytes) -> int:
         """Write what fits within the limit after `size` bytes, and give the new size."""
         if file:
             file.write(chunk[: self._request.max_bytes - size])

@@ -77,6 +77,8 @@ class ReportedJob(JobCounts):
     lacks_pages: bool
     reason: str | None
     verdicts: dict[str, int]
+    replaces: bool
+    replaced: int
     varies: list[str]
     covered_vary: list[str]
     shortest_ttl: int | None
@@ -104,3 +106,4 @@ class JobConfig:
     """None once the job has ended for good."""
     robots: str | None
     seconds_to_deadline: float | None
+    seconds_running: float

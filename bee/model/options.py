@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from bee.errors import InvalidInput
-from bee.model.states import Engine, Tier
+from bee.model.states import Engine, Purge, Tier
 from bee.model.urls import canonical, credentials_of, domain_of, host_and_port, with_scheme
 from bee.model.validation import check_headers, first_problem
 
@@ -116,6 +116,12 @@ class WorkerOptions(BaseModel):
     include: Repeatable = _option([], "GLOB", "Only URLs whose path and query match.")
     exclude: Repeatable = _option([], "GLOB", "No URL whose path and query match.")
     expect: Repeatable = _option([], "TEXT", "Each HTML page must contain it.")
+    reject: Repeatable = _option([], "TEXT", "No HTML page may contain it.")
+    expect_header: Repeatable = _option([], "'K: V'", "Each page must carry it.")
+    max_age: int | None = _option(
+        None, "SECONDS", "A copy that was stored longer ago is an old one.", ge=0, le=10 * _YEAR
+    )
+    purge: Purge | None = _option(None, "|".join(Purge), "Purge each page just before warming it.")
     assets: bool = _option(False, None, "Also styles, scripts, images and fonts.")
     insecure: bool = _option(False, None, "Accept any certificate.")
     ignore_robots: bool = _option(False, None, "For your own site. Lanes still apply.")
@@ -150,6 +156,9 @@ class Options(WorkerOptions):
     header: Repeatable = _option(
         [], "'K: V'|@FILE", "Sent to the job's own site and to no other.", repr=False
     )
+    refresh_header: Repeatable = _option(
+        [], "'K: V'|@FILE", "Makes the cache fetch anew. Never sent on a check.", repr=False
+    )
     auth: Text | None = _option(
         None, "USER:PASSWORD", "Basic authentication. Or set BEE_AUTH.", repr=False
     )
@@ -182,7 +191,32 @@ class Options(WorkerOptions):
     def _path_as_text(cls, path: object) -> object:
         return path.__fspath__() if hasattr(path, "__fspath__") else path
 
-    @field_validator("header")
+    @field_validator("expect", "reject")
+    @classmethod
+    def _not_empty(cls, texts: list[str]) -> list[str]:
+        if not all(map(str.strip, texts)):  # A variable that was never set, most likely.
+            raise ValueError("the text is empty")
+        return texts
+
+    @field_validator("expect_header")
+    @classmethod
+    def _expected_headers(cls, lines: list[str]) -> list[str]:
+        parse_headers(lines)
+        if not all(line.partition(":")[2].strip() for line in lines):
+            raise ValueError("the header has no value")
+        return lines
+
+    @field_validator("refresh_header")
+    @classmethod
+    def _not_with_a_purge(cls, lines: list[str], info: ValidationInfo) -> list[str]:
+        if lines and info.data.get("purge"):
+            raise ValueError(
+                "cannot go with purge. For two caches in a row, run one job for each, "
+                "the inner one first"
+            )
+        return lines
+
+    @field_validator("header", "refresh_header")
     @classmethod
     def _header_lines(cls, lines: list[str]) -> list[str]:
         parse_headers([line for line in lines if not line.startswith("@")])

@@ -20,6 +20,7 @@ class Bounds(BaseModel):
     allow_ignore_robots: bool = False
     allow_proxy: bool = False
     allow_resolve: bool = False
+    allow_purge: bool = False
     rate_limit: int | None = Field(None, ge=1, le=10**9)
     rate_window: float | None = Field(None, gt=0, le=31 * 86400)
     """None for the settings' own."""

@@ -35,8 +35,22 @@ class Plan(WorkerOptions):
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None
     retries: int = 3
+    refreshes: bool = False
+    """Whether its secrets hold refresh headers."""
     given: list[str] = []
     """The options that the client sent. A bound refuses those, and lowers a default."""
+
+    @property
+    def profile_count(self) -> int:
+        return len({variant.profile for variant in self.variants})
+
+
+class PurgeAccount(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    api: str
+    token: str = Field(repr=False)
+    zone: str = ""
 
 
 class Secrets(BaseModel):
@@ -49,3 +63,5 @@ class Secrets(BaseModel):
     https_only: bool = False
     """Whether any URL that they were given for is https, even if the plan's origin is not."""
     proxy: str | None = Field(None, repr=False)
+    refresh_headers: dict[str, str] = Field({}, repr=False)
+    purge_account: PurgeAccount | None = None

@@ -16,6 +16,12 @@ class Engine(StrEnum):
     STEALTH = "stealth"
 
 
+class Purge(StrEnum):
+    HTTP = "http"
+    CLOUDFLARE = "cloudflare"
+    FASTLY = "fastly"
+
+
 class JobStatus(StrEnum):
     PENDING = "pending"
     RUNNING = "running"

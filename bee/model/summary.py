@@ -48,6 +48,8 @@ class JobSummary:
     ended_at: datetime | None
     cancelled: int = 0
     """Of the skipped tasks, those that a cancel cut off. They count as not warm."""
+    replaced: int | None = None
+    """Warm tasks whose copy is proven new. None without `refresh_header` or `purge`."""
 
 
 class Warmth(NamedTuple):
@@ -97,6 +99,8 @@ class ResultRow:
     ttl: int | None
     """Seconds for which the cache's copy was to stay fresh."""
     vary: str | None
+    replaced: bool = False
+    """Whether a purge or a refresh is proven to have left a new copy in the cache."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,32 @@ class Answer(NamedTuple):
     """To its first byte."""
 
 
+class Step(StrEnum):
+    """The next request for a URL whose copy is being replaced."""
+
+    PURGE = "purge"
+    REFRESH = "refresh"
+    CHECK = "check"
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    """How far one URL's copy is proven to be the new one."""
+
+    step: Step = Step.CHECK
+    has_refreshed: bool = False
+    fresh: tuple[int, ...] = ()
+    """Checksums of answers that are known to be new."""
+    purged_at: float | None = None
+    """By a vendor's API."""
+    awaits_others_until: float | None = None
+    """For the other profiles to have their new copies. 0 once they have."""
+    last_age: int | None = None
+    waits: int = 0
+    is_new: bool = False
+    """Of the latest answer."""
+
+
 @dataclass(frozen=True, slots=True)
 class AttemptState:
     """How far one attempt has come. Each hop and each check takes a lane of its own."""
@@ -87,6 +113,8 @@ class AttemptState:
     first_try_at: float | None = None
     was_set_a_cookie: bool = False
     """By one of the redirects."""
+    replacement: Replacement | None = None
+    """Of the latest hop's URL."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +141,10 @@ class Work:
     def use(self) -> Use | None:
         return self.progress.use if self.progress else None
 
+    @property
+    def replacement(self) -> Replacement | None:
+        return self.progress.replacement if self.progress else None
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -131,6 +163,7 @@ class Result:
     edge: str | None = None
     ttl: int | None = None
     vary: str | None = None
+    replaced: bool | None = None
     redirects: tuple[str, ...] | None = None
     progress: AttemptState | None = None
     attempted: bool = True

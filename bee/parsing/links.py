@@ -18,6 +18,7 @@ from bee.parsing.links_css import css_references, srcset_references
 from bee.parsing.links_use import use_of
 from bee.policy.priority import Place
 
+CHARSET_WITHIN = 4096
 _HTML_TYPES = ("text/html", "application/xhtml+xml", "")
 _CSS_TYPE = "text/css"
 
@@ -79,7 +80,9 @@ def find_links(
     """Each HTTP URL once, on any host. `url` is where the body came from, after redirects."""
     if not has_links(content_type, assets=assets):
         return []
-    text, encoding = decode_page(body, content_type)
+    text, encoding = webencodings.decode(
+        body[:MAX_PARSED_BYTES], declared_encoding(body, content_type)
+    )
     if _media_type(content_type) == _CSS_TYPE:
         references = (Link(found, Place.BODY, True, use) for found, use in css_references(text))
         return _resolve(references, url, webencodings.UTF8)
@@ -101,14 +104,10 @@ def find_links(
     )
 
 
-def decode_page(body: bytes, content_type: str) -> tuple[str, webencodings.Encoding]:
-    return webencodings.decode(body[:MAX_PARSED_BYTES], _declared(body, content_type))
-
-
-def _declared(body: bytes, content_type: str) -> webencodings.Encoding:
+def declared_encoding(body: bytes, content_type: str) -> webencodings.Encoding:
     if (label := _header_charset(content_type)) and (sent := webencodings.lookup(label[1])):
         return sent
-    label = _own_charset(body[:4096].decode("latin-1"))
+    label = _own_charset(body[:CHARSET_WITHIN].decode("latin-1"))
     own = webencodings.lookup(label[1]) if label else None
     # A label that could be read as ASCII is not in UTF-16, whatever it says.
     return own if own and not own.name.startswith("utf-16") else webencodings.UTF8

@@ -49,6 +49,9 @@ def _require_allowed(organisation: Organisation, draft: Draft) -> None:
         "proxy": draft.secrets.proxy and not bounds.allow_proxy and "not use it",
         "resolve": draft.plan.pins and not bounds.allow_resolve and "not use it",
         "connect_to": draft.plan.detours and not bounds.allow_resolve and "not use it",
+        # A cache accepts PURGE by the workers' address, whoever asked for it.
+        "purge": (draft.secrets.purge_account and "not use the operator's tokens")
+        or (draft.plan.purge and not bounds.allow_purge and "not use it"),
     }
     for option, refusal in refusals.items():
         if refusal:

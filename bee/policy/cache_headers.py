@@ -43,6 +43,10 @@ class Reading:
     cause: str | None
     """Why the response cannot be stored. None when it is called a hit."""
     age: int | None
+    is_stored: bool
+    """Whether any cache in front of the origin says that it served a copy of its own."""
+    true_age: int | None
+    """`age`, unless that may be another cache's, which was stored with the page."""
     is_fresh: bool
     """Whether its headers give it a lifetime, and some of that is left."""
     ttl: int | None
@@ -68,7 +72,7 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     lifetime = _lifetime(directives, headers)
     obstacle = _obstacle(directives, lifetime, "set-cookie" in headers, "*" in vary)
     statuses = _outermost_first(headers)
-    hides_lifetime = any(s.sign.hides_lifetime or "netlify" in s.shown.lower() for s in statuses)
+    hides_lifetime = any(map(_is_a_host, statuses))
     if obstacle == "max-age=0" and hides_lifetime:
         obstacle = lifetime = None
     left = None if lifetime is None else lifetime - max(age or 0, 0)
@@ -103,17 +107,34 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     # A cache that stores a response against its headers keeps it for a time of its own.
     if ttl is None and obstacle is None and state != CacheState.PASS:
         ttl = left
+    is_stored, is_age_true = _storage(statuses)
     return Reading(
         state=state,
         inner_hit=holder.shown if holder and state_of(holder) == CacheState.HIT else None,
         cause=cause,
         age=age,
+        is_stored=is_stored,
+        true_age=age if is_age_true else None,
         is_fresh=is_fresh,
         ttl=None if ttl is None else max(ttl, 0),
         vary=vary,
         edge=_edge(headers),
         is_akamai=_is_akamai(headers),
     )
+
+
+def _is_a_host(status: _Status) -> bool:
+    return status.sign.hides_lifetime or "netlify" in status.shown.lower()
+
+
+def _storage(statuses: list[_Status]) -> tuple[bool, bool]:
+    """Behind another cache, an application's or a host's is the origin: a deploy empties those."""
+    hits = [s for s in statuses if s.state in (CacheState.HIT, CacheState.STALE)]
+    if not hits:
+        return False, True
+    front = [s for s in statuses if s.sign.layer > Layer.APPLICATION and not _is_a_host(s)]
+    is_age_true = not any(s.sign.keeps_no_age or (front and _is_a_host(s)) for s in hits)
+    return not front or any(status in front for status in hits), is_age_true
 
 
 def _outermost_first(headers: Mapping[str, str]) -> list[_Status]:

@@ -54,6 +54,8 @@ class Sign:
     """Applies only with this other header, as many vendors share the name X-Cache."""
     hides_lifetime: bool = False
     """It keeps its own lifetime to itself, and tells browsers `max-age=0`."""
+    keeps_no_age: bool = False
+    """It passes on the Age that it was given, however long it has had the copy."""
 
 
 def _words(**words_by_state: str) -> Mapping[str, CacheState]:
@@ -123,10 +125,10 @@ SIGNS = (
     Sign("Cache-Status", Layer.PLATFORM, _RFC_9211, Syntax.STRUCTURED, Trust.IF_FRESH),
     Sign("Via", Layer.PROXY, _TRAFFIC_SERVER, Syntax.VIA),
     Sign("X-Varnish", Layer.PROXY, _words(hit="2", miss="1"), Syntax.IDS, _VAGUE),
-    Sign("X-Cache-Status", Layer.PROXY, NGINX_WORDS),
-    Sign("X-Proxy-Cache", Layer.PROXY, NGINX_WORDS),
-    Sign("X-FastCGI-Cache", Layer.PROXY, NGINX_WORDS),
-    Sign("X-Kinsta-Cache", Layer.PROXY, NGINX_WORDS),
+    Sign("X-Cache-Status", Layer.PROXY, NGINX_WORDS, keeps_no_age=True),
+    Sign("X-Proxy-Cache", Layer.PROXY, NGINX_WORDS, keeps_no_age=True),
+    Sign("X-FastCGI-Cache", Layer.PROXY, NGINX_WORDS, keeps_no_age=True),
+    Sign("X-Kinsta-Cache", Layer.PROXY, NGINX_WORDS, keeps_no_age=True),
     Sign("X-LiteSpeed-Cache", Layer.APPLICATION, _LITESPEED, Syntax.TRACE),
     Sign("X-LiteSpeed-Cache-Control", Layer.APPLICATION, _words(pass_="no-cache"), edge_first=True),
     Sign("X-Drupal-Cache", Layer.APPLICATION, _words(hit="hit", miss="miss", pass_="uncacheable")),

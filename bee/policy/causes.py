@@ -16,7 +16,12 @@ AFTER_CHECKS = {
 BLANK = "the cache holds a blank page"
 SHARED_REDIRECT = "redirects, with other pages, to "
 HELD_BY = "held by an inner cache: "
-"""Of a page that is warm."""
+OTHER_ENCODINGS = "replaced for Chrome's Accept-Encoding only"
+"""Those two are of a page that is warm."""
+HEADER_IGNORED = "still the old copy: the cache ignored the refresh header"
+NOT_STORED = "still the old copy: the cache fetched the page anew, and did not store it"
+PURGE_IGNORED = "still the old copy after the purge"
+STILL_OLD = (HEADER_IGNORED, NOT_STORED, PURGE_IGNORED)
 
 _LIFETIME = "Send `Cache-Control: public, s-maxage=SECONDS` with pages that are the same for all"
 # By how a reason starts.
@@ -40,6 +45,14 @@ _ADVICE = {
     "errors at the origin, or a lifetime of only a second or two.",
     AFTER_CHECKS[CacheState.DOUBTFUL]: f"The cache asks the origin at every visit. {_LIFETIME}.",
     AFTER_CHECKS[CacheState.REVALIDATED]: f"The cache asks the origin at every visit. {_LIFETIME}.",
+    HEADER_IGNORED: "Check the refresh header's name and value, and that each cache on the way "
+    "acts on it.",
+    NOT_STORED: "The refresh header must make the cache store what it fetches. Look for "
+    "proxy_no_cache in nginx, return (pass) in Varnish, or a new page that forbids storing.",
+    PURGE_IGNORED: "The purge was accepted, and missed some copies. Check that it reaches the "
+    "cache and not the origin, that it is for this site, and what else is in the cache key.",
+    OTHER_ENCODINGS: "The cache may keep a copy for each Accept-Encoding (Vary), so that some "
+    "browsers still get an old one. Have it keep one copy for all.",
     BLANK: "Mend the blank pages and purge them, as visitors get them too.",
 }
 _PASSED = "The cache is set to pass some pages by ({}). Add a rule that caches them."

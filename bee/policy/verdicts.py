@@ -39,25 +39,46 @@ def judge(response: Response, progress: AttemptState | None, verify: bool) -> Re
         progress = replace(progress, cold_ms=response.total_ms, cold_ttfb_ms=response.ttfb_ms)
     if (progress.other_agent or not by_agent) and _is_from_a_cache(answers, reading):
         if len(answers) > progress.misses and _first_was_the_same_copy(answers):
-            return _result(Verdict.ALREADY_WARM, response, reading, progress)
-        return _result(Verdict.WARMED, response, reading, progress)
+            return result_of(Verdict.ALREADY_WARM, response, reading, progress)
+        return result_of(Verdict.WARMED, response, reading, progress)
 
     cause = reading.cause
     if by_agent and progress.other_agent and reading.state == CacheState.MISS:
         cause = cause or causes.VARY_USER_AGENT
-    asks_akamai = reading.is_akamai and reading.state == CacheState.NO_SIGN
     if verify and progress.misses < _checks_worth_making(answers, cause):
-        progress = replace(
-            progress,
-            misses=progress.misses + 1,
-            answers=answers,
-            other_agent=by_agent,
-            asks_akamai=progress.asks_akamai or asks_akamai,
-        )
-        return CheckAgain(progress, _delay(answers, cause))
+        return CheckAgain(_before_a_check(progress, answers, reading), _delay(answers, cause))
 
     verdict, reason = _why_not_warm(answers[-1], cause, verify)
-    return _result(verdict, response, reading, progress, reason)
+    return result_of(verdict, response, reading, progress, reason)
+
+
+def after_a_miss(response: Response, reading: Reading, progress: AttemptState) -> AttemptState:
+    """For an answer that Bee had the cache fetch, whatever the cache calls that."""
+    state = reading.state if reading.state == CacheState.NO_SIGN else CacheState.MISS
+    progress = replace(progress, misses=0, cold_ms=response.total_ms, cold_ttfb_ms=response.ttfb_ms)
+    answer = Answer(state, reading.age, response.ttfb_ms / 1000)
+    return _before_a_check(progress, (answer,), reading)
+
+
+def is_from_a_store(response: Response, reading: Reading) -> bool:
+    """Whether the answer may be a stored copy. If not, the origin gave it just now."""
+    if reading.is_stored or reading.true_age is None:
+        return reading.is_stored
+    answer = Answer(reading.state, reading.age, response.ttfb_ms / 1000)
+    return reading.state == CacheState.NO_SIGN or reading.true_age > _slack(answer)
+
+
+def _before_a_check(
+    progress: AttemptState, answers: tuple[Answer, ...], reading: Reading
+) -> AttemptState:
+    asks_akamai = reading.is_akamai and reading.state == CacheState.NO_SIGN
+    return replace(
+        progress,
+        misses=progress.misses + 1,
+        answers=answers,
+        other_agent="user-agent" in reading.vary,
+        asks_akamai=progress.asks_akamai or asks_akamai,
+    )
 
 
 def _is_from_a_cache(answers: Sequence[Answer], reading: Reading) -> bool:
@@ -128,7 +149,7 @@ def _why_not_warm(latest: Answer, cause: str | None, verify: bool) -> tuple[Verd
     return Verdict.NOT_WARMING, causes.AFTER_CHECKS.get(latest.state, causes.STILL_A_MISS)
 
 
-def _result(
+def result_of(
     verdict: Verdict,
     response: Response,
     reading: Reading,

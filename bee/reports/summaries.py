@@ -72,4 +72,5 @@ def summarise(
         started_at=job.started_at,
         ended_at=job.ended_at,
         cancelled=cut_off,
+        replaced=job.replaced if job.replaces else None,
     )

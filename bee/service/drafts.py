@@ -12,6 +12,7 @@ from bee.model.options import Detour, Options, Pin, WorkerOptions, parse_headers
 from bee.model.plan import Plan, Secrets, Variant
 from bee.policy.profiles import BUILT_IN, browser_headers, overlay
 from bee.policy.warnings import covered_vary
+from bee.service.purge_accounts import purge_account
 from bee.service.targets import Target, read_targets
 from bee.settings import Settings
 
@@ -70,7 +71,9 @@ class _Planner:
                 f"Option profile: choose from {', '.join(sorted(known))}, or add one to bee.toml.",
                 "profile",
             )
-        self.headers = _headers(options, is_local)
+        self.headers = _headers(options.header, "header", is_local)
+        self.refresh_headers = _refresh_headers(options, self.headers, is_local)
+        self.purge_account = purge_account(options.purge, is_local)
         self.ca_pem = _ca_pem(options, is_local)
         self.pins = [Pin.parse(text) for text in options.resolve]
 
@@ -100,6 +103,7 @@ class _Planner:
             ca_pem=self.ca_pem,
             allowed_networks=None if self.is_local else self.settings.allow_networks,
             retries=self.settings.max_retries if options.retries is None else options.retries,
+            refreshes=bool(self.refresh_headers),
             given=sorted(options.model_fields_set),
         )
 
@@ -119,6 +123,8 @@ class _Planner:
             },
             https_only=target.names_https,
             proxy=self.options.proxy,
+            refresh_headers=self.refresh_headers,
+            purge_account=self.purge_account,
         )
 
 
@@ -132,21 +138,35 @@ def _is_detour_for(detour: Detour, domain: str) -> bool:
     return any(map(detour.place_for, roots))
 
 
-def _headers(options: Options, is_local: bool) -> dict[str, str]:
+def _refresh_headers(options: Options, usual: dict[str, str], is_local: bool) -> dict[str, str]:
+    headers = _headers(options.refresh_header, "refresh_header", is_local)
+    always_sent = {(name.lower(), value) for name, value in usual.items()}
+    for name, value in headers.items():
+        if not value:
+            raise InvalidInput(f"Option refresh_header: {name} has no value.", "refresh_header")
+        if (name.lower(), value) in always_sent:
+            raise InvalidInput(
+                f"Option refresh_header: {name} is a --header too, so the checks would carry it.",
+                "refresh_header",
+            )
+    return headers
+
+
+def _headers(given: list[str], option: str, is_local: bool) -> dict[str, str]:
     lines = []
-    for line in options.header:
+    for line in given:
         if line.startswith("@"):
-            written = map(str.strip, _read(line[1:], "header", is_local).splitlines())
+            written = map(str.strip, _read(line[1:], option, is_local).splitlines())
             listed = [header for header in written if header and not header.startswith("#")]
             if not listed:  # A secret that failed to arrive would warm the login page.
-                raise InvalidInput(f"Option header: {line[1:]} holds no header.", "header")
+                raise InvalidInput(f"Option {option}: {line[1:]} holds no header.", option)
             lines += listed
         else:
             lines.append(line)
     try:
         return parse_headers(lines)
     except ValueError as error:
-        raise InvalidInput(f"Option header: {error}.", "header") from None
+        raise InvalidInput(f"Option {option}: {error}.", option) from None
 
 
 def _ca_pem(options: Options, is_local: bool) -> str | None:

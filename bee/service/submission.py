@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from bee.db import admission, counters, domains, job_views, jobs, open_jobs, organisations, webhooks
 from bee.db.database import Database
 from bee.errors import NotAllowed, RateLimited, Unavailable
-from bee.frontier import registry
+from bee.frontier import buckets, registry
 from bee.frontier.streams import Frontier
 from bee.model.draft import Draft
 from bee.model.jobs import JobConfig
@@ -76,17 +76,11 @@ class Submitter:
                 f"That costs {cost} tokens, and {organisation.name}'s bucket holds {size}."
             )
         try:
-            wait_ms = self.frontier.store.run(
-                "take_tokens",
-                organisation=organisation.id,
-                cost=cost,
-                size=size,
-                window=window * 1000,
-            )
+            wait = buckets.take(self.frontier.store, str(organisation.id), cost, size, window)
         except redis.RedisError:
-            wait_ms = 0  # Nothing runs without Redis, and a job sent meanwhile must not be lost.
-        if wait_ms:
-            seconds = math.ceil(wait_ms / 1000)
+            wait = 0  # Nothing runs without Redis, and a job sent meanwhile must not be lost.
+        if wait:
+            seconds = math.ceil(wait)
             raise RateLimited(
                 f"{organisation.name} has used its {size} submissions in {window:g} s: "
                 f"try again in {seconds} s.",

@@ -11,7 +11,7 @@ from bee.model.http import Request, Route
 from bee.model.jobs import JobConfig
 from bee.model.plan import Secrets
 from bee.model.urls import domain_of, host_and_port
-from bee.model.work import Kind, Work
+from bee.model.work import Kind, Step, Work
 from bee.policy.checks import check_headers
 from bee.policy.profiles import browser_headers, overlay
 from bee.policy.scope import Scope
@@ -32,11 +32,25 @@ class JobContext:
         self.plan = plan = config.plan
         self.robots = robots
         self.scope = Scope(self.domain, plan.include, plan.exclude)
+        self.lanes = config.lanes
+        self.purge_account = secrets.purge_account
         self.rest = max(config.rest, robots.first_delay)
         self.read_at = time.monotonic()
         self._secrets = secrets
         self._https_only = secrets.https_only or plan.origin.startswith("https:")
         self._seconds_to_deadline = config.seconds_to_deadline
+        self._began_at = self.read_at - config.seconds_running
+
+    def age(self) -> float:
+        return time.monotonic() - self._began_at
+
+    def replaces(self, url: str) -> bool:
+        plan = self.plan
+        return (
+            bool(plan.refreshes or plan.purge)
+            and not plan.dry_run
+            and domain_of(url) == self.domain
+        )
 
     def seconds_left(self) -> float | None:
         if self._seconds_to_deadline is None:
@@ -48,9 +62,12 @@ class JobContext:
         if domain_of(url) != self.domain:
             return {}
         headers = self._secrets.site_headers.get(self.plan.variants[variant].profile, {})
-        if self._https_only and url.startswith("http:"):
+        if self.is_unsafe_for_secrets(url):
             return {name: value for name, value in headers.items() if name.lower() in _NEVER_SECRET}
         return headers
+
+    def is_unsafe_for_secrets(self, url: str) -> bool:
+        return self._https_only and url.startswith("http:")
 
     def withholds_secrets_from(self, url: str, variant: int) -> bool:
         secure = f"https:{url.partition(':')[2]}"
@@ -90,6 +107,9 @@ class JobContext:
         if work.progress and (work.progress.other_agent or work.progress.asks_akamai):
             agent = next(value for name, value in headers.items() if name.lower() == "user-agent")
             headers = overlay(headers, check_headers(work.progress, agent, random.randrange(10**8)))
+        is_refresh = work.replacement and work.replacement.step == Step.REFRESH
+        if is_refresh and not self.is_unsafe_for_secrets(url):
+            headers = overlay(headers, self._secrets.refresh_headers)
         return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)
 
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 
 from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
+from bee.http.client import Writable
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.model.states import Engine, TaskStatus
@@ -12,10 +13,13 @@ from bee.model.work import Discoveries, Kind, Result, Work
 from bee.parsing.links import find_links, has_links
 from bee.parsing.scripts import is_script, script_loads
 from bee.policy.retry import Feedback, Signal
+from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.hosts import lane_for
+from bee.worker.inspection import Inspection
+from bee.worker.replacer import NotYet, Replacer
 
 _POLL = 0.2
 
@@ -36,6 +40,7 @@ class HttpEngine:
     def __init__(self, fetcher: Fetcher, frontier: FrontierClient) -> None:
         self._fetcher = fetcher
         self._frontier = frontier
+        self._replacer = Replacer(fetcher, frontier)
 
     def visit(self, job: JobContext, grant: Grant) -> Completion:
         work = grant.work
@@ -45,7 +50,16 @@ class HttpEngine:
             return Completion(rest, again=work, again_in=_POLL, is_stalled=True)
         if skip := visits.reason_to_skip(job, work, robots):
             return visits.completion_of(grant, skip)
-        body = Head(MAX_PARSED_BYTES)
+        prepared = self._replacer.prepare(job, work)
+        if isinstance(prepared, NotYet):
+            return prepared.completion(grant)
+        work, body = prepared, Head(MAX_PARSED_BYTES)
+        inspection = Inspection(job.plan, work)
+
+        def sink(status: int, headers: Mapping[str, str]) -> Writable | None:
+            is_wanted = self.wants_body(job, work, status, headers)
+            return inspection.sink(status, headers, body if is_wanted else None)
+
         request = job.request_for(work, MAX_BODY_BYTES)
         lane = lane_for(self._frontier, grant)
         if not isinstance(lane, Lease):
@@ -53,36 +67,39 @@ class HttpEngine:
         feedback = Feedback(Signal.NEUTRAL)
         try:
             answer, feedback = self._fetcher.fetch(
-                request,
-                lambda status, head: body if self.wants_body(job, work, status, head) else None,
-                engine=job.engine,
-                is_repeat=work.failures > 0,
+                request, sink, engine=job.engine, is_repeat=work.failures > 0
             )
         finally:
             if lane is not grant.lease:
                 # Told each time, as nothing else restores another domain's delay to Redis.
                 delay = domain_of(request.url), job.robots.crawl_delay_at(request.url)
                 self._frontier.return_lane(lane, feedback, delay)
-        if feedback.pause or body.tell():
+        if feedback.pause or body.tell() or work.replacement:
             # The lane does not wait for parsing, or for the database.
             self._frontier.free_lane(grant.lease, feedback)
             self._fetcher.remember_pause(job.id, request.url, feedback)
             feedback = UNUSED
-        return self.conclude(job, grant, answer, body.getvalue())._replace(feedback=feedback)
+        work = self._replacer.share(job, work, answer, inspection.checksum)
+        decision = visits.decide(job, work, answer, inspection)
+        completion = self.conclude(job, grant, decision, answer, body.getvalue())
+        return completion._replace(feedback=feedback)
 
     def wants_body(
         self, job: JobContext, work: Work, status: int, headers: Mapping[str, str]
     ) -> bool:
         return status < 300 and (
             links_wanted_in(job, work, headers)
-            or visits.must_search(job, work, headers)
             or (_reads_scripts(job) and is_script(headers.get("content-type", "")))
         )
 
     def conclude(
-        self, job: JobContext, grant: Grant, answer: Response | FetchError, body: bytes
+        self,
+        job: JobContext,
+        grant: Grant,
+        decision: Result | CheckAgain,
+        answer: Response | FetchError,
+        body: bytes,
     ) -> Completion:
-        decision = visits.decide(job, grant.work, answer, body)
         discoveries = None
         if body and isinstance(answer, Response) and isinstance(decision, Result):
             discoveries = discoveries_in(job, grant.work, decision, answer, body)

@@ -24,10 +24,12 @@ from bee.policy.retry import storable
 from bee.policy.verdicts import CheckAgain
 from bee.worker import pages, visits
 from bee.worker.context import JobContext
+from bee.worker.inspection import Inspection
 
 _USUAL_PLACES = ("/sitemap.xml", "/sitemap_index.xml", "/wp-sitemap.xml")
 
 Write = Callable[[sa.Connection, JobCounters], object]
+Fetched = tuple[Response | FetchError, bytes, Inspection]
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +129,7 @@ class SourceWriter:
 
         return self.settle(write, TaskStatus.FAILED)
 
-    def settle_as_page(self, answer: Response | FetchError | None, body: bytes) -> Completion:
+    def settle_as_page(self, fetched: Fetched | None = None) -> Completion:
         """A probe turned out to be a page. Its answer stands as that page's first."""
         job = self.job
         url = self.grant.work.url
@@ -135,8 +137,8 @@ class SourceWriter:
         discoveries = Discoveries([page])
         if job.scope.refusal(url):
             discoveries = Discoveries(omissions=[Omission(url, LeftOut.EXCLUDED)])
-        elif answer is not None and not job.plan.dry_run:
-            self._add_early_result(discoveries, page, answer, body)
+        elif fetched and not job.plan.dry_run and not job.replaces(url):
+            self._add_early_result(discoveries, page, fetched)
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
             outcomes.add_discoveries(connection, counts, discoveries)
@@ -152,12 +154,10 @@ class SourceWriter:
         self.write_if_claimed(write)
         return Completion()
 
-    def _add_early_result(
-        self, discoveries: Discoveries, page: Found, answer: Response | FetchError, body: bytes
-    ) -> None:
-        job = self.job
+    def _add_early_result(self, discoveries: Discoveries, page: Found, fetched: Fetched) -> None:
+        job, (answer, body, inspection) = self.job, fetched
         work = replace(self.grant.work, kind=page.kind, priority=page.priority)
-        decision = visits.decide(job, work, answer, body)
+        decision = visits.decide(job, work, answer, inspection)
         if isinstance(decision, CheckAgain):
             decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
         elif job.engine != Engine.HTTP:

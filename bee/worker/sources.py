@@ -23,7 +23,9 @@ from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.hosts import lane_for
+from bee.worker.inspection import Inspection
 from bee.worker.pages import Head
+from bee.worker.replacer import NotYet, Replacer
 from bee.worker.sitemaps import load_sitemap
 from bee.worker.source_writer import SourceWriter
 
@@ -52,15 +54,24 @@ class SourceReader:
         work = grant.work
         writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
         if work.kind == Kind.PROBE and not self._may_probe(job, work):
-            return writer.settle_as_page(None, b"")
+            return writer.settle_as_page()
         if refusal := self._unless_allowed(writer):
             return refusal
+        # An old sitemap would lack the new release's pages.
+        replacer = Replacer(self.fetcher, self.frontier)
+        prepared = work if work.kind == Kind.ROBOTS else replacer.prepare(job, work)
+        if isinstance(prepared, NotYet):
+            return prepared.completion(grant)
+        work, inspection = prepared, Inspection(job.plan, prepared)
         lane = lane_for(self.frontier, grant)
         if not isinstance(lane, Lease):
             return Completion(again=work, again_in=min(lane or 1, 1), is_stalled=True)
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
             body: IO[bytes] = Head(MAX_ROBOTS_BYTES + 1) if work.kind == Kind.ROBOTS else spool
-            answer, robots = self._fetch(job, grant, lane, body)
+            answer, robots = self._fetch(job, grant._replace(work=work), lane, body, inspection)
+            work = replacer.share(job, work, answer, inspection.checksum)
+            if again := _unless_new(writer, work, answer, inspection):
+                return again
             body.seek(0)
             hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
             if isinstance(hop, AttemptState) and self._may_follow(job, work, hop):
@@ -77,7 +88,7 @@ class SourceReader:
             # Only its name can say what a URL would have been, had it answered.
             unanswered = failure and failure.retryable and _is_named_like_a_sitemap(work)
             if work.kind == Kind.PROBE and not unanswered:
-                return writer.settle_as_page(answer, body.read(MAX_PARSED_BYTES))
+                return writer.settle_as_page((answer, body.read(MAX_PARSED_BYTES), inspection))
             return self._unread_sitemap(writer, failure)
 
     def _may_probe(self, job: JobContext, work: Work) -> bool:
@@ -98,7 +109,7 @@ class SourceReader:
         if isinstance(robots, Robots) and robots.allows(work.next_url):
             return None
         if work.kind == Kind.PROBE:
-            return writer.settle_as_page(None, b"")
+            return writer.settle_as_page()
         return writer.settle_unread(robots if isinstance(robots, str) else "robots.txt forbids it")
 
     def _may_follow(self, job: JobContext, work: Work, hop: AttemptState) -> bool:
@@ -106,7 +117,7 @@ class SourceReader:
         return work.kind != Kind.PROBE or domain_of(hop.redirects[-1]) == job.domain
 
     def _fetch(
-        self, job: JobContext, grant: Grant, lane: Lease, body: IO[bytes]
+        self, job: JobContext, grant: Grant, lane: Lease, body: IO[bytes], inspection: Inspection
     ) -> tuple[Response | FetchError, Robots | None]:
         """Only robots.txt is parsed on its lane: its Crawl-delay must hold for the next request."""
         work = grant.work
@@ -117,7 +128,7 @@ class SourceReader:
         try:
             answer, feedback = self.fetcher.fetch(
                 request,
-                lambda status, _: body if status < 300 else None,
+                lambda status, head: inspection.sink(status, head, body if status < 300 else None),
                 engine=DISCOVERY,
                 is_repeat=bool(work.failures or (work.progress and work.progress.tries)),
             )
@@ -174,6 +185,22 @@ class SourceReader:
                 return visits.completion_of(writer.grant, result)
         missing = failure.http_status in (404, 410, 500)
         return writer.settle_unread(failure.reason, even_for_a_guess=not missing)
+
+
+def _unless_new(
+    writer: SourceWriter, work: Work, answer: Response | FetchError, inspection: Inspection
+) -> Completion | None:
+    """Ask again while the cache gives an old copy. In the end, that is read, with a note."""
+    if not work.replacement or not isinstance(answer, Response):
+        return None
+    reviewed = visits.review(writer.job, work, answer, inspection)
+    if isinstance(reviewed, CheckAgain):
+        state = reviewed.progress.replacement
+        return None if state and state.is_new else visits.completion_of(writer.grant, reviewed)
+    if isinstance(reviewed, Result) and reviewed.reason and work.kind != Kind.PROBE:
+        note = f"The sitemap {work.url} may lack new pages. It is {reviewed.reason}."
+        writer.write_if_claimed(lambda _, counts: counts.note(note))
+    return None
 
 
 def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:

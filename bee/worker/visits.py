@@ -3,7 +3,6 @@
 import random
 import time
 import traceback
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -13,9 +12,9 @@ from bee.model.limits import MAX_REDIRECTS
 from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
 from bee.model.urls import BadUrl, canonical, is_home, origin_of
 from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Outcome, Result, Work
-from bee.parsing.links import Link, decode_page
+from bee.parsing.links import Link
 from bee.parsing.robots import Robots
-from bee.policy import causes, retry
+from bee.policy import causes, expectations, replacing, retry
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
 from bee.policy.links import is_action, without_session
@@ -24,11 +23,13 @@ from bee.policy.retry import Failure
 from bee.policy.scope import is_trap
 from bee.policy.verdicts import CheckAgain, judge
 from bee.worker.context import JobContext
+from bee.worker.inspection import Inspection
 
 CRAWL_MAX_DEPTH = 20
 _ASSET_DEPTH = 5
 """Stylesheets may import each other this much deeper than the deepest page."""
 _REDIRECTS = {301, 302, 303, 307, 308}
+_WITHHELD = "secrets for an https site are not sent over http"
 _NEEDS_A_COOKIE = (
     "it sets a cookie and redirects to itself, so it probably needs a cookie, which Bee does not "
     "keep; pass one with --header 'Cookie: NAME=VALUE'"
@@ -79,7 +80,7 @@ def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
     if len(progress.redirects) >= MAX_REDIRECTS:
         return Failure(f"more than {MAX_REDIRECTS} redirects", False, response.status)
     # What another URL answered proves nothing of this one.
-    return replace(progress, redirects=(*progress.redirects, target), answers=())
+    return replace(progress, redirects=(*progress.redirects, target), answers=(), replacement=None)
 
 
 def failed(job: JobContext, work: Work, failure: Failure, base: float | None = None) -> Result:
@@ -92,13 +93,19 @@ def failed(job: JobContext, work: Work, failure: Failure, base: float | None = N
 
 
 def decide(
-    job: JobContext, work: Work, answer: Response | FetchError, body: bytes = b""
+    job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
 ) -> Result | CheckAgain:
+    if work.replacement and isinstance(answer, Response):
+        reviewed = review(job, work, answer, body)
+        if isinstance(reviewed, CheckAgain):
+            return reviewed
+        if isinstance(reviewed, Result):
+            return _unless_flawed(job, work, answer, body, reviewed)
+        work = replace(work, progress=reviewed)
     if failure := failure_of(answer):
         is_refusal = failure.http_status in (401, 403)
         if is_refusal and job.withholds_secrets_from(work.next_url, work.variant):
-            hint = "secrets for an https site are not sent over http"
-            failure = replace(failure, reason=f"{failure.reason}; {hint}")
+            failure = replace(failure, reason=f"{failure.reason}; {_WITHHELD}")
         return failed(job, work, failure)
     assert isinstance(answer, Response)
     hop = next_hop(work, answer)
@@ -106,9 +113,9 @@ def decide(
         decision = judge(answer, work.progress, job.plan.verify)
         if isinstance(decision, CheckAgain):
             return decision
-        if flaw := _flaw_in(job, work, answer, body, decision):
-            return failed(job, work, Failure(flaw, retryable=False, http_status=answer.status))
-        return _with_hint(job, work, decision)
+        if work.replacement and decision.cache in WARM:
+            decision = replacing.as_replaced(decision, answer, job.plan)
+        return _unless_flawed(job, work, answer, body, decision)
     if isinstance(hop, Failure):
         return failed(job, work, hop)
     refusal = _refusal(job, hop.redirects[-1], work.kind == Kind.ASSET)
@@ -121,27 +128,36 @@ def decide(
     return Result(TaskStatus.SKIPPED, reason, answer.status, redirects=hop.redirects)
 
 
-def must_search(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
-    is_html = "html" in headers.get("content-type", "").lower()
-    return bool(job.plan.expect) and work.kind != Kind.ASSET and is_html
+def review(
+    job: JobContext, work: Work, response: Response, body: Inspection
+) -> AttemptState | CheckAgain | Result:
+    assert work.progress
+    moment = replacing.Moment(time.time(), job.age())
+    return replacing.review(response, body.checksum, work.progress, job.plan, moment)
 
 
-def _flaw_in(
-    job: JobContext, work: Work, response: Response, body: bytes, result: Result
-) -> str | None:
+def _unless_flawed(
+    job: JobContext, work: Work, response: Response, body: Inspection, result: Result
+) -> Result:
     """Warm means that a visitor gets the right page."""
+    flaw = None
     if response.is_blank and response.status == 200 and result.cache in WARM:
-        return causes.BLANK
-    if must_search(job, work, response.headers):
-        text, _ = decode_page(body, response.headers["content-type"])
-        if absent := [wanted for wanted in job.plan.expect if wanted not in text]:
-            return f"the page does not contain {absent[0]!r} (--expect)"
-    return None
+        flaw = causes.BLANK
+    elif work.kind != Kind.ASSET and response.status < 300:
+        saw_it_fetched = result.cache == Verdict.WARMED
+        flaw = next(expectations.unmet(job.plan, response, body.found(), saw_it_fetched), None)
+    if not flaw:
+        return _with_hint(job, work, result)
+    if result.reason in causes.STILL_OLD:
+        flaw = f"{result.reason}; {flaw}"
+    return failed(job, work, Failure(flaw, retryable=False, http_status=response.status))
 
 
 def _with_hint(job: JobContext, work: Work, result: Result) -> Result:
     if result.cache != Verdict.NOT_WARMING:
         return result
+    if result.reason == causes.HEADER_IGNORED and job.is_unsafe_for_secrets(work.next_url):
+        return replace(result, reason=f"{result.reason}; {_WITHHELD}")
     sent = {name.lower() for name in job.site_headers(work.next_url, work.variant)}
     hint = "many caches pass on a request with a password or a cookie"
     is_personal = not sent.isdisjoint({"authorization", "cookie"})

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from scripts.github_action import Outcome, summary
 from tests.support.fleet import environment
+from tests.support.releases import REFRESH, SECRET, refreshed_varnish, visit
 from tests.support.site import Reply
 from tests.support.waiting import eventually
 
@@ -167,3 +168,15 @@ def test_a_summary_keeps_within_githubs_limit_and_makes_no_markup():
     assert len(text.encode()) < 2**20
     assert "<img" not in rendered(text)
     assert text.endswith("The log has the rest.\n")
+
+
+def test_a_refresh_header_replaces_the_old_release_and_the_summary_counts_it(fleet, start, site):
+    site.serve("/page", "release-1")
+    with refreshed_varnish(site.url) as cache:
+        visit(url := f"{cache.url}/page")
+        site.serve("/page", "release-2")
+        step = start(fleet.env, target=url, expect="release-2", refresh_header=REFRESH)
+        assert step.status == 0
+    assert "| Failed | Replaced |\n" in step.summary
+    assert "| completed | 100% | 95% | 1 | 0 | 1 |\n" in step.summary
+    assert SECRET not in step.log + step.summary + Path(step.outputs["report"]).read_text()

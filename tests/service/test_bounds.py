@@ -5,11 +5,13 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from bee import Bee, NotAllowed
+from bee import Bee, InvalidInput, NotAllowed
 from bee.db import organisations
+from bee.model.options import Options
 from bee.model.states import TaskStatus
 from bee.model.work import Result
 from bee.service import accounts, schedules
+from bee.service.drafts import draft_jobs
 from bee.service.submission import Submitter
 from bee.settings import Settings
 from tests.support.web import create_organisation
@@ -110,3 +112,14 @@ def test_the_flags_set_and_lift_the_bounds(own_fleet):
     assert fleet.run("org", "set", "acme", "--max-open-jobs", "unlimited").returncode == 0
     assert fleet.database.run(organisations.named, "acme").bounds.max_open_jobs is None
     assert fleet.database.run(organisations.named, "default").bounds.max_open_jobs == 1000
+
+
+def test_a_purge_needs_leave_and_never_has_the_operators_token(acme, monkeypatch):
+    monkeypatch.setenv("FASTLY_API_TOKEN", "the-operators")
+    with pytest.raises(NotAllowed, match="purge: acme may not use it"):
+        acme().warm(SITE, purge="http")
+    assert acme(allow_purge=True).warm(SITE, purge="http").status().replaced == 0
+    with pytest.raises(NotAllowed, match="the operator's tokens"):
+        acme().warm(SITE, purge="fastly")
+    with pytest.raises(InvalidInput, match="the HTTP API uses none"):
+        draft_jobs([SITE], Options(purge="fastly"), Settings(), is_local=False)

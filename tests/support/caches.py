@@ -21,7 +21,9 @@ sub vcl_hash {
 }
 """
 
+PURGE_MODULE = "/usr/lib/nginx/modules/ngx_http_cache_purge_module.so"
 NGINX = """
+{modules}
 daemon off;
 master_process off;
 pid {home}/nginx.pid;
@@ -39,8 +41,10 @@ http {{
     access_log {home}/access.log verdicts;
     map $http_user_agent $device {{ ~Mobile mobile; default desktop; }}
     upstream origin {{ server {origin}; keepalive 32; }}
+    {http}
     server {{
         {listen}
+        {server}
         location / {{
             proxy_pass http://origin;
             proxy_http_version 1.1;
@@ -50,6 +54,7 @@ http {{
             proxy_cache pages;
             proxy_cache_key "$http_host$request_uri{variant}";
             {status}
+            {location}
         }}
     }}
 }}
@@ -79,6 +84,11 @@ class Cache:
         self.ca_bundle: Path | None = None
         self._origin = urlsplit(origin_url)
         self._by_device = by_device
+
+    def at(self, address: str, port: int) -> Self:
+        self.url = self.url.replace(self.domain, f"{address}:{port}")
+        self.domain, self.port = f"{address}:{port}", port
+        return self
 
     def __enter__(self) -> Self:
         self._home = Path(tempfile.mkdtemp(prefix="bee-cache-"))
@@ -117,7 +127,7 @@ class Cache:
         deadline = time.monotonic() + 60
         while self._process.poll() is None and time.monotonic() < deadline:
             with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                if probe.connect_ex((self.domain.partition(":")[0], self.port)) == 0:
                     return
             time.sleep(0.02)
         output = (self._home / "output").read_text()
@@ -168,9 +178,12 @@ class Nginx(Cache):
         by_device: bool = False,
         tls: bool | Path = False,
         status: bool = True,
+        http: str = "",
+        server: str = "",
+        location: str = "",
     ) -> None:
         super().__init__(origin_url, by_device, "https" if tls else "http")
-        self._tls = tls
+        self._tls, self._http, self._server, self._location = tls, http, server, location
         self._status_line = self.STATUS_LINE if status else ""
 
     def _configure(self) -> list[str]:
@@ -181,6 +194,10 @@ class Nginx(Cache):
                 user="user root;" if os.geteuid() == 0 else "",
                 origin=self._origin.netloc,
                 status=self._status_line,
+                modules=f"load_module {PURGE_MODULE};" * ("cache_purge" in self._server),
+                http=self._http,
+                server=self._server,
+                location=self._location,
                 listen=self._listen_with_tls() if self._tls else f"listen {self.domain};",
                 variant="|$device|$http_accept_encoding" if self._by_device else "",
             )

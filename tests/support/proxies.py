@@ -13,9 +13,10 @@ class _Proxy(Cache):
 
     STATUS_LINE = ""
 
-    def __init__(self, origin_url, status=False):
+    def __init__(self, origin_url, status=False, rules=""):
         super().__init__(origin_url, False, "http")
         self._status_line = self.STATUS_LINE if status else ""
+        self._rules = rules
 
     def _write(self, name, text):
         # As root, most of them change to a user of their own.
@@ -53,6 +54,7 @@ class Squid(_Proxy):
         config = f"""
             http_port {self.domain} accel
             cache_peer 127.0.0.1 parent {self._origin.port} 0 originserver no-query no-digest
+            {self._rules}
             http_access allow all
             never_direct allow all
             refresh_pattern . 0 20% 4320

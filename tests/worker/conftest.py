@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from tests.support.site import Reply
@@ -22,3 +24,10 @@ def open_site(site):
         f"<p>{seen.path}", 404 if "sitemap" in seen.path or "robots" in seen.path else 200
     )
     return site
+
+
+@pytest.fixture
+def running():
+    """Starts a server, and stops it after the test."""
+    with ExitStack() as stack:
+        yield stack.enter_context

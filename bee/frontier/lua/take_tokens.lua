@@ -1,8 +1,12 @@
--- An organisation's token bucket. Returns 0, or the milliseconds until it holds enough.
--- bee:bucket:<organisation>  hash  its tokens, and when they were counted
+-- A token bucket: an organisation's, or that of a vendor's API. Returns 0, or the milliseconds until it holds enough.
+-- bee:bucket:<name>         hash    its tokens, and when they were counted
+-- bee:bucket:<name>:closed  string  while it exists, the bucket gives nothing
 
-local arg = named {organisation = 'string', cost = 'number', size = 'number', window = 'number'}
-local key, cost, size, window = 'bee:bucket:' .. arg.organisation, arg.cost, arg.size, arg.window
+local arg = named {name = 'string', cost = 'number', size = 'number', window = 'number'}
+local key, cost, size, window = 'bee:bucket:' .. arg.name, arg.cost, arg.size, arg.window
+
+local closed_for = call('PTTL', key .. ':closed')
+if closed_for > 0 then return closed_for end
 
 local bucket = call('HMGET', key, 'tokens', 'at')
 local refill = bucket[2] and (now - bucket[2]) * size / window or 0

@@ -16,6 +16,7 @@ from bee.parsing.links import Link, find_links
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.priority import Place
 from bee.policy.retry import Failure
+from bee.policy.verdicts import CheckAgain
 from bee.settings import Settings
 from bee.worker import visits
 from bee.worker.browser.chromium import Chromium
@@ -47,15 +48,19 @@ class BrowserEngine(HttpEngine):
         return _is_document(work, headers) or super().wants_body(job, work, status, headers)
 
     def conclude(
-        self, job: JobContext, grant: Grant, answer: Response | FetchError, body: bytes
+        self,
+        job: JobContext,
+        grant: Grant,
+        decision: Result | CheckAgain,
+        answer: Response | FetchError,
+        body: bytes,
     ) -> Completion:
         work = grant.work
         if isinstance(answer, FetchError) or not _is_document(work, answer.headers):
-            return super().conclude(job, grant, answer, body)
+            return super().conclude(job, grant, decision, answer, body)
         if is_challenge(answer, body):
             blocked = Failure(BLOCKED, retryable=False, http_status=answer.status)
             return visits.completion_of(grant, visits.failed(job, work, blocked))
-        decision = visits.decide(job, work, answer, body)
         if not body or not isinstance(decision, Result) or decision.status != TaskStatus.COMPLETED:
             return visits.completion_of(grant, decision)
         rendering = Rendering(self._resources, job, work, answer, body)

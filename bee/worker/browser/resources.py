@@ -24,6 +24,8 @@ from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
+from bee.worker.inspection import Inspection
+from bee.worker.replacer import NotYet, Replacer
 
 _T = TypeVar("_T")
 _KEPT_BYTES = 32 * 2**20
@@ -63,6 +65,7 @@ class Resources:
     ) -> None:
         self._fetcher = fetcher
         self._frontier = frontier
+        self._replacer = Replacer(fetcher, frontier)
         self.is_stopping = is_stopping
         self._threads = ThreadPoolExecutor(32, "bee-resource")
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
@@ -96,12 +99,17 @@ class Resources:
                     return Resource(decision if isinstance(decision, Result) else skip)
             lease = await self._lane(job, domain_of(work.next_url), on_wait)
             # Shielded, so that the lane is freed by the request even if its page has closed.
-            answer, body = await asyncio.shield(
+            judged, answer, body = await asyncio.shield(
                 self._in_thread(partial(self._fetch, job, work, wanted.method, lease))
             )
+            if isinstance(judged, CheckAgain) and _is_still_replacing(judged.progress, answer):
+                # A page that ran an old script would ask for the old release's resources.
+                work = replace(work, progress=judged.progress)
+                await self._sleep(judged.delay, on_wait)
+                continue
             # Once a redirect has left the site, what follows is no part of its task.
             if not isinstance(decision, Result):
-                decision = visits.decide(job, work, answer)
+                decision = judged
             hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
             if isinstance(hop, AttemptState) and job.may_load(hop.redirects[-1]):
                 work = replace(work, progress=hop)
@@ -111,9 +119,15 @@ class Resources:
                 return Resource(Result(TaskStatus.PENDING, attempted=False))
             if isinstance(decision, CheckAgain):
                 decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
-            if hop or isinstance(answer, FetchError):
+            if hop or not isinstance(answer, Response):
                 return Resource(decision)
             return Resource(decision, answer, body)
+
+    async def _sleep(self, seconds: float, on_wait: Callable[[], None]) -> None:
+        wakes_at = time.monotonic() + seconds
+        while (left := wakes_at - time.monotonic()) > 0:
+            on_wait()
+            await asyncio.sleep(min(left, _LONGEST_NAP))
 
     async def _robots(self, job: JobContext, url: str, on_wait: Callable[[], None]) -> Robots | str:
         while (robots := await self._in_thread(partial(job.robots.of, url))) is None:
@@ -139,17 +153,24 @@ class Resources:
 
     def _fetch(
         self, job: JobContext, work: Work, method: str, lease: Lease
-    ) -> tuple[Response | FetchError, bytes]:
+    ) -> tuple[Result | CheckAgain, Response | FetchError | None, bytes]:
+        """There is no answer if the lane went to a purge, or to waiting for one."""
         body, feedback = io.BytesIO(), Feedback(Signal.NEUTRAL)
         try:
-            request = replace(job.request_for(work, MAX_PARSED_BYTES * 2), method=method)
+            prepared = self._replacer.prepare(job, work) if method == "GET" else work
+            if isinstance(prepared, NotYet):
+                feedback = prepared.feedback
+                return prepared.decision, None, b""
+            request = replace(job.request_for(prepared, MAX_PARSED_BYTES * 2), method=method)
+            inspection = Inspection(job.plan, prepared)
             answer, feedback = self._fetcher.fetch(
-                request, lambda *_: body, engine=job.engine, is_repeat=False
+                request, partial(inspection.sink, file=body), engine=job.engine, is_repeat=False
             )
         finally:
             self._frontier.return_lane(lease, feedback)
         self._fetcher.remember_pause(job.id, request.url, feedback)
-        return answer, body.getvalue()
+        work = self._replacer.share(job, prepared, answer, inspection.checksum)
+        return visits.decide(job, work, answer, inspection), answer, body.getvalue()
 
     def _in_thread(self, work: Callable[[], _T]) -> asyncio.Future[_T]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
@@ -174,3 +195,10 @@ class Resources:
                 return
             self._kept.popitem(last=False)
             self._kept_bytes -= len(resource.body)
+
+
+def _is_still_replacing(progress: AttemptState, answer: Response | FetchError | None) -> bool:
+    if not isinstance(answer, Response):
+        return True
+    state = progress.replacement
+    return state is not None and (not state.is_new or answer.status >= 300)

@@ -1,0 +1,48 @@
+"""What the user said that the right copy of a page looks like."""
+
+from collections.abc import Iterator, Mapping
+
+from bee.model.http import Response
+from bee.model.plan import Plan
+from bee.policy.cache_headers import read_cache
+from bee.policy.verdicts import is_from_a_store
+
+_LONGEST_QUOTE = 80
+
+
+def unmet(
+    plan: Plan, response: Response, found: Mapping[str, str] | None, saw_it_fetched: bool
+) -> Iterator[str]:
+    """`found` has each text that the page holds, or else its likeness. None if it is no HTML."""
+    if found is not None:
+        for text in plan.expect:
+            if found.get(text) != text:
+                instead = f", but {_quoted(found[text])}" if text in found else ""
+                yield f"the page does not contain {_quoted(text)}{instead} (--expect)"
+        for text in plan.reject:
+            if found.get(text) == text:
+                yield f"the page contains {_quoted(text)} (--reject)"
+    for line in plan.expect_header:
+        name, _, wanted = map(str.strip, line.partition(":"))
+        value = response.headers.get(name.lower())
+        if value is None:
+            yield f"the page has no {name} header (--expect-header)"
+        elif f",{_bare(wanted)}," not in f",{_bare(value)},":
+            yield f"{name} is {_quoted(value)}, not {_quoted(wanted)} (--expect-header)"
+    if plan.max_age is not None and is_from_a_store(
+        response, reading := read_cache(response.headers)
+    ):
+        if reading.true_age is None and not saw_it_fetched:
+            yield "the cache does not tell how old its copy is (--max-age)"
+        elif (age := reading.true_age or 0) > plan.max_age:
+            # Rounded down to one digit, so that a summary can group the pages.
+            least = max(age - age % 10 ** (len(str(age)) - 1), plan.max_age + 1)
+            yield f"the copy is at least {least:,} s old (--max-age)"
+
+
+def _bare(members: str) -> str:
+    return ",".join(map(str.strip, members.split(",")))
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…")

@@ -1,0 +1,40 @@
+"""A vendor's credentials, from the variables that its own tools read."""
+
+import os
+import re
+
+from bee.errors import InvalidInput
+from bee.model.plan import PurgeAccount
+from bee.model.states import Purge
+
+
+def purge_account(purge: Purge | None, is_local: bool) -> PurgeAccount | None:
+    if purge in (None, Purge.HTTP):
+        return None
+    if not is_local:
+        raise InvalidInput(
+            f"Option purge: {purge} needs a token, and the HTTP API uses none of the operator's.",
+            "purge",
+        )
+    if purge == Purge.CLOUDFLARE:
+        return PurgeAccount(
+            api=_api("CLOUDFLARE_BASE_URL", "https://api.cloudflare.com/client/v4"),
+            token=_variable("CLOUDFLARE_API_TOKEN", r"[!-~]+", "a token"),
+            zone=_variable("CLOUDFLARE_ZONE_ID", r"[0-9a-fA-F]{32}", "a zone's 32-digit id"),
+        )
+    return PurgeAccount(
+        api=_api("FASTLY_API_ENDPOINT", "https://api.fastly.com"),
+        token=_variable("FASTLY_API_TOKEN", r"[!-~]+", "a token"),
+    )
+
+
+def _api(name: str, usual: str) -> str:
+    return _variable(name, r"https?://[!-~]+", "a URL", usual).rstrip("/")
+
+
+def _variable(name: str, pattern: str, what: str, default: str = "") -> str:
+    value = os.environ.get(name, "").strip() or default
+    if not re.fullmatch(pattern, value):
+        problem = f"does not hold {what}" if value else "is not set"
+        raise InvalidInput(f"Option purge: {name} {problem}.", "purge")
+    return value

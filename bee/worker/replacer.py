@@ -1,0 +1,202 @@
+"""Purging or refreshing a URL once, however many of a job's tasks lead to it."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from bee.db import counters, replacements
+from bee.db.replacements import Place
+from bee.frontier import buckets
+from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant
+from bee.http import purge_apis
+from bee.model.http import FetchError, Response
+from bee.model.limits import MAX_PARSED_BYTES
+from bee.model.states import Engine, Purge
+from bee.model.urls import domain_of
+from bee.model.work import AttemptState, Replacement, Result, Step, Work
+from bee.parsing.robots import Robots
+from bee.policy import replacing, retry
+from bee.policy.cache_headers import read_cache
+from bee.policy.retry import Failure, Feedback, Signal
+from bee.policy.verdicts import CheckAgain, is_from_a_store
+from bee.worker import visits
+from bee.worker.context import JobContext
+from bee.worker.fetcher import Fetcher
+
+_POLL = 0.2
+_SPREADS_IN = 0.3
+"""Twice the time that the vendors give for a purge to reach their edges."""
+_SPARE_SECONDS = 10
+
+
+class NotYet(NamedTuple):
+    """The lane went to a purge, or the page must wait for one."""
+
+    decision: CheckAgain | Result
+    feedback: Feedback = UNUSED
+
+    def completion(self, grant: Grant) -> Completion:
+        is_stalled = self.feedback.signal == Signal.UNUSED and self.feedback.pause > 0
+        completion = visits.completion_of(grant, self.decision)
+        return completion._replace(feedback=self.feedback, is_stalled=is_stalled)
+
+
+@dataclass(frozen=True, slots=True)
+class Replacer:
+    fetcher: Fetcher
+    frontier: FrontierClient
+
+    def prepare(self, job: JobContext, work: Work) -> Work | NotYet:
+        """Call with a lane. Returns the work as it is to be requested on that lane."""
+        if not job.replaces(work.next_url):
+            return work
+        if not work.replacement:
+            joined = self._join(job, work)
+            if isinstance(joined, NotYet):
+                return joined
+            work = joined
+        state = work.replacement
+        assert state
+        if (state.awaits_others_until or 0) > time.time():
+            ready = self.fetcher.database.run(
+                replacements.mark_ready, _place(job, work), work.next_url, work.variant
+            )
+            if ready < job.plan.profile_count:
+                return _wait(work, _POLL)
+            return _with(work, replace(state, awaits_others_until=0))
+        return self._send_purge(job, work) if state.step == Step.PURGE else work
+
+    def share(
+        self, job: JobContext, work: Work, answer: Response | FetchError, checksum: int
+    ) -> Work:
+        """Tell the URL's other tasks what the origin gave, or learn that from them."""
+        if not (state := work.replacement):
+            return work
+        run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
+        if isinstance(answer, Response) and checksum not in state.fresh:
+            if not is_from_a_store(answer, read_cache(answer.headers)):
+                run(replacements.finish, place, [url], [checksum])
+                return work
+            if record := run(replacements.read, place, url):
+                work = _with(work, replace(state, fresh=(*{*state.fresh, *record.fresh},)))
+        if state.step == Step.REFRESH:
+            run(replacements.finish, place, [url])
+        return work
+
+    def _join(self, job: JobContext, work: Work) -> Work | NotYet:
+        """The first task to come purges or refreshes. The others wait for it, and then look."""
+        if (too_young := replacing.EARLIEST_START - job.age()) > 0:
+            return _wait(work, too_young, stall=too_young)
+        run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
+        record = run(replacements.read, place, url)
+        if record and record.seconds_since is not None:
+            purged_at = time.time() - record.seconds_since if job.purge_account else None
+            return _with(work, Replacement(fresh=tuple(record.fresh), purged_at=purged_at))
+        if not record and job.purge_account:
+            return self._ask_the_vendor(job, work)
+        lease = job.plan.request_timeout + _SPARE_SECONDS
+        if record or not run(replacements.claim_if_free, place, url, [], lease):
+            return _wait(work, _POLL)
+        if job.plan.refreshes:
+            return _with(work, Replacement(Step.REFRESH, has_refreshed=True))
+        return _with(work, Replacement(Step.PURGE))
+
+    def _send_purge(self, job: JobContext, work: Work) -> NotYet:
+        assert work.replacement
+        request = replace(job.request_for(work, MAX_PARSED_BYTES), method="PURGE")
+        answer, feedback = self.fetcher.fetch(
+            request, None, engine=job.engine, is_repeat=work.failures > 0
+        )
+        self.fetcher.remember_pause(job.id, request.url, feedback)
+        run, place = self.fetcher.database.run, _place(job, work)
+        if isinstance(answer, Response) and not replacing.has_failed(answer.status):
+            run(replacements.finish, place, [request.url])
+            purged = _with(work, replace(work.replacement, step=Step.CHECK))
+            return _wait(purged, 0)._replace(feedback=feedback)
+        run(replacements.release, place, [request.url])
+        failure = visits.failure_of(answer)
+        assert failure
+        if isinstance(answer, Response) and replacing.is_a_refusal(answer.status):
+            reason = (
+                f"The cache refused to purge {request.url} ({failure.reason}). "
+                "Have it accept PURGE from the workers' addresses."
+            )
+            return self._fail_job(job, work, reason)._replace(feedback=feedback)
+        failure = replace(failure, reason=f"the purge failed: {failure.reason}")
+        return NotYet(visits.failed(job, work, failure), feedback)
+
+    def _ask_the_vendor(self, job: JobContext, work: Work) -> NotYet:
+        kind, account, store = job.plan.purge, job.purge_account, self.frontier.store
+        assert kind
+        assert account
+        vendor = purge_apis.VENDORS[kind]
+        bucket = f"{kind}:{sha256(account.token.encode()).hexdigest()[:16]}"
+        if wait := buckets.take(store, bucket, 1, vendor.calls_a_second, 1):
+            # It polls, as pages that are purged already must go on being warmed.
+            return _wait(work, min(wait, 1), stall=min(wait, _POLL))
+        run, place = self.fetcher.database.run, _place(job, work)
+        has_assets = job.plan.assets or job.engine != Engine.HTTP
+        others = self._next_pages(job, place, vendor.urls_a_call // (1 + has_assets))
+        lease = purge_apis.LONGEST_CALL + _SPARE_SECONDS
+        if not (urls := run(replacements.claim_if_free, place, work.next_url, others, lease)):
+            return _wait(work, _POLL)
+        try:
+            purge_apis.purge(kind, account, urls, has_assets=has_assets)
+        except purge_apis.PurgeError as error:
+            if isinstance(error, purge_apis.Throttled):
+                buckets.close_for(store, bucket, error.seconds)
+            run(replacements.release, place, urls)
+            if isinstance(error, purge_apis.Refused):
+                return self._fail_job(job, work, str(error))
+            if isinstance(error, purge_apis.Throttled):
+                run(_note, job.id, f"{vendor.name}'s API asked Bee to wait before further purges.")
+                return _wait(work, _POLL)
+            return NotYet(visits.failed(job, work, Failure(str(error), retryable=True)))
+        run(replacements.finish, place, urls)
+        return _wait(work, _SPREADS_IN)
+
+    def _next_pages(self, job: JobContext, place: Place, most: int) -> list[str]:
+        """About a second of the job's work, so that little of the site is ever cold."""
+        lanes = 1 if job.robots.first_delay else job.lanes
+        requests_a_second = lanes / (job.rest + 0.05) if job.engine == Engine.HTTP else 0
+        count = min(math.ceil(requests_a_second / (2 * len(job.plan.variants))), most) - 1
+        urls = (
+            self.fetcher.database.run(replacements.next_in_line, place, count) if count > 0 else []
+        )
+        return [
+            url
+            for url in urls
+            if domain_of(url) == job.domain
+            and isinstance(robots := job.robots.of(url), Robots)
+            and robots.allows(url)
+        ]
+
+    def _fail_job(self, job: JobContext, work: Work, reason: str) -> NotYet:
+        self.fetcher.database.run(counters.fail_unless_ended, job.id, retry.storable(reason))
+        self.frontier.mark_changed(job.id)
+        return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))
+
+
+def _place(job: JobContext, work: Work) -> Place:
+    node = job.plan.variants[work.variant].node
+    return Place(job.id, node if node and job.plan.purge in (None, Purge.HTTP) else "")
+
+
+def _with(work: Work, replacement: Replacement) -> Work:
+    return replace(work, progress=replace(work.progress or AttemptState(), replacement=replacement))
+
+
+def _wait(work: Work, seconds: float, stall: float = 0) -> NotYet:
+    """For `stall` seconds the job starts nothing, or all its tasks would come to wait."""
+    again = CheckAgain(work.progress or AttemptState(), seconds)
+    return NotYet(again, Feedback(Signal.UNUSED, stall))
+
+
+def _note(connection: sa.Connection, job_id: str, sentence: str) -> None:
+    with counters.locked(connection, [job_id]) as locked:
+        for counts in locked.values():
+            counts.note(sentence)
