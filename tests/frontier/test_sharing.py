@@ -24,6 +24,18 @@ def test_a_healthy_job_keeps_its_speed_beside_twenty_slow_sites(simulated_store,
     assert fleet.rates(12, healthy)[0] > 0.8 * DEFAULT_RATE
 
 
+@pytest.mark.parametrize(("org", "lanes"), [(1, 0.8), (2, 2.5)])
+def test_a_site_that_answers_slowly_is_served_beside_more_that_hang_than_fit(fleet, org, lanes):
+    fleet.store.redis.hset("bee:quota", "slow.http.medium", 15)
+    for number in range(8):
+        fleet.add_job(f"sick{number}.test", org=org, latency=30).signal = Signal.FAILED
+    cold = fleet.add_job(latency=1.5)
+    fleet.run(40)
+    rates = fleet.rates(120, *fleet.jobs.values())
+    assert rates[-1] > lanes / (cold.latency + cold.rest)
+    assert all(rates)
+
+
 def test_jobs_share_consumers_by_time_and_not_by_requests(fleet):
     quick = fleet.add_job("a.test", lanes=9, rest=0, latency=0.1)
     slow = fleet.add_job("b.test", lanes=9, rest=0, latency=0.5)

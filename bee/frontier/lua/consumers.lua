@@ -3,6 +3,7 @@
 local HORIZON = 1500 -- longer waits stay in the frontier, not in a countdown
 local LOOKAHEAD = 6
 local SLACK = 2
+local ANSWERS_WITHIN = 5000
 
 -- Discovery, Ultra and slow sites have slots of their own, so that nothing can fill them first.
 local function is_in_total(queue)
@@ -23,6 +24,27 @@ local function mark_tiers_dirty()
   end
 end
 
+local function next_stream(queue)
+  local org = first('bee:orgs:' .. queue)
+  return org and stream_of((first('bee:ready:' .. queue .. ':' .. org)))
+end
+
+-- The last fifth of a slow queue is for sites that do answer. Without it, each slot that such a site
+-- gives up for a rest goes to one that hangs, for a whole time-out.
+local function has_a_slot(stream, own_consumers)
+  if stream.queue == stream.home or stream.latency and cost_of(stream) < ANSWERS_WITHIN then
+    return true
+  end
+  local quota = quota_of(stream.queue)
+  return call('ZCARD', 'bee:active:' .. stream.queue) - own_consumers < quota - math.floor(quota / 5)
+end
+
+-- Nobody passes a stream that waits for a slot, so that one cannot starve.
+local function can_start_now(queue)
+  if call('EXISTS', 'bee:orgs:' .. queue) == 0 then return false end
+  return not string.find(queue, '^slow') or has_a_slot(next_stream(queue), 0)
+end
+
 -- The earliest time at which work can start and no consumer is due, or nil.
 local function unawaited_time(queue)
   local booked = call('ZRANGE', 'bee:booked:' .. queue, 0, LOOKAHEAD, 'WITHSCORES')
@@ -32,7 +54,7 @@ local function unawaited_time(queue)
     local due = tonumber(booked[2 * count])
     return not due or due > at + SLACK
   end
-  if call('EXISTS', 'bee:orgs:' .. queue) == 1 and is_unawaited(now) then return now end
+  if can_start_now(queue) and is_unawaited(now) then return now end
   -- Jobs that wait for the same lane have the same time, and count once.
   local after = '-inf'
   while count < LOOKAHEAD do
@@ -50,7 +72,7 @@ end
 local function book(queue, consumer, was_busy)
   local room = quota_of(queue) - call('ZCARD', 'bee:active:' .. queue)
   if room <= 0 or fleet_room(queue) <= 0 or is_held_back(queue) then return nil end
-  local at = was_busy and call('EXISTS', 'bee:orgs:' .. queue) == 1 and now or unawaited_time(queue)
+  local at = was_busy and can_start_now(queue) and now or unawaited_time(queue)
   if not at then return nil end
   local booked = 'bee:booked:' .. queue
   if call('ZCARD', booked) >= room then

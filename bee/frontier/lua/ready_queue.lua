@@ -47,14 +47,24 @@ local function park(stream)
   call('SADD', 'bee:parked:' .. stream.domain, stream.id)
 end
 
+-- One hung request moves a slow queue's clock by a whole time-out, so there it is fair to lag by some.
+local SLOW_CREDIT = 360000
+
+local function start_of(stream, used, clock)
+  if used == 0 then return clock end
+  return math.max(used, stream.queue == stream.home and clock or clock - SLOW_CREDIT)
+end
+
 -- Start-time fair queueing, among a queue's organisations and then among one's streams: whoever
 -- has used the least consumer time goes next. The clocks keep one that was away from saving up.
 local function charge_consumer_time(stream)
   local key, org, cost = 'bee:used:' .. stream.queue, stream.org, cost_of(stream)
   local known = call('HMGET', key, 'clock', org, 'clock:' .. org)
-  local org_start = math.max(tonumber(known[1]) or 0, tonumber(known[2]) or 0)
-  local start = math.max(tonumber(known[3]) or 0, stream.used or 0)
-  call('HSET', key, 'clock', exact(org_start), org, exact(org_start + cost), 'clock:' .. org, exact(start))
+  local clock, org_clock = tonumber(known[1]) or 0, tonumber(known[3]) or 0
+  local org_start = start_of(stream, tonumber(known[2]) or 0, clock)
+  local start = start_of(stream, stream.used or 0, org_clock)
+  call('HSET', key, 'clock', exact(math.max(clock, org_start)), org, exact(org_start + cost),
+    'clock:' .. org, exact(math.max(org_clock, start)))
   call('ZADD', 'bee:orgs:' .. stream.queue, 'XX', exact(org_start + cost), org)
   return start + cost
 end

@@ -95,12 +95,12 @@ local function take()
     move(stream_of(id), 'ready')
   end
   while true do
-    local org = first('bee:orgs:' .. queue)
-    if not org then return nil end
-    local stream = stream_of((first('bee:ready:' .. queue .. ':' .. org)))
+    local stream = next_stream(queue)
+    if not stream then return nil end
     local domain = domain_of(stream.domain)
     local at = start_time(stream)
     if at and at <= now then
+      if not has_a_slot(stream, 1) then return nil end
       local rivals = rivals_of(stream, domain)
       local yield_until = yield_time(stream, domain, rivals, at)
       if yield_until then
