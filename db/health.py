@@ -48,16 +48,27 @@ def activity(connection: sa.Connection) -> Activity:
     return Activity(*connection.execute(query).one())
 
 
-def oldest_lock_holder(connection: sa.Connection) -> str:
-    """Row locks are listed nowhere, but whoever has one also has a lock on its table."""
+def lock_holder(connection: sa.Connection, job_id: str) -> str:
+    """Row locks are listed nowhere, but a row's `xmax` is the transaction that locks it.
+
+    That fails for a lock that is shared, or on a table: then it is the oldest with any lock.
+    """
     query = sa.text("""
+        WITH lockers AS (
+            SELECT xmax AS id FROM jobs WHERE id = :job
+            UNION ALL SELECT xmax FROM organisations
+                WHERE id = (SELECT organisation_id FROM jobs WHERE id = :job)
+            UNION ALL SELECT xmax FROM tasks WHERE job_id = :job AND lease_until IS NOT NULL
+            UNION ALL SELECT xmax FROM sources WHERE job_id = :job AND lease_until IS NOT NULL)
         SELECT a.pid, coalesce(nullif(application_name, ''), usename) AS name
         FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_stat_activity a USING (pid)
         WHERE granted AND mode <> 'AccessShareLock' AND datname = current_database()
           AND c.relnamespace = to_regnamespace(current_schema()) AND pid <> pg_backend_pid()
-        ORDER BY application_name = 'bee', xact_start NULLS FIRST LIMIT 1
+        ORDER BY application_name = 'bee', NOT EXISTS (SELECT FROM lockers WHERE id = backend_xid),
+                 xact_start NULLS FIRST
+        LIMIT 1
     """)
-    row = connection.execute(query).first()
+    row = connection.execute(query, {"job": job_id}).first()
     return f"PostgreSQL's process {row.pid} ({row.name})" if row else "another session"
 
 

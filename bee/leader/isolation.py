@@ -58,7 +58,7 @@ def aside_on_failure(store: RedisStore, database: Database, job_id: str) -> Iter
 
 def set_aside(store: RedisStore, database: Database, job_id: str, error: Exception) -> None:
     if isinstance(error, Locked):
-        cause = f"its rows are locked by {database.run(health.oldest_lock_holder)}"
+        cause = f"its rows are locked by {database.run(health.lock_holder, job_id)}"
     else:
         first_line = str(getattr(error, "orig", error)).strip().partition("\n")[0]
         cause = f"PostgreSQL refuses a change to its rows ({first_line[:200]})"

@@ -59,7 +59,11 @@ def test_a_locked_job_holds_up_no_other(fleet, bee, make_site, site, rows, momen
     site.serve("/robots.txt", "", delay=1 if moment == "reading" else 0)
     job = start(bee, site)
     eventually(lambda: site.requests if moment == "reading" else site.page_requests)
-    with closing(psycopg2.connect(fleet.database_url, application_name="psql")) as session:
+    with (
+        closing(psycopg2.connect(fleet.database_url)) as bystander,
+        closing(psycopg2.connect(fleet.database_url, application_name="psql")) as session,
+    ):
+        bystander.cursor().execute("SELECT FROM bee.schedules FOR UPDATE")
         session.cursor().execute(f"SELECT FROM bee.{rows} = %s FOR UPDATE", [job.id])
         cause = f"locked by PostgreSQL's process {session.get_backend_pid()} (psql)"
         check_that_only_it_waits(fleet, bee, job, make_site(), cause)
