@@ -3,6 +3,7 @@
 import math
 
 from bee.model.jobs import ReportedJob
+from bee.model.queues import home_of
 from bee.model.states import Verdict, WaitReason
 from bee.model.stream_state import StreamState
 from bee.policy.retry import backoff
@@ -16,6 +17,9 @@ def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:
     """
     startable = job.open_tasks - job.waiting
     if not state or not startable or state.blocker in (WaitReason.PAUSED, WaitReason.PREEMPTED):
+        return None
+    is_unmeasured = state.latency is None and state.failure_seconds is None
+    if state.down_for is not None or (is_unmeasured and state.queue != home_of(state.queue)):
         return None
     done = job.total - job.open_tasks
     retrying = min(max(state.failed_pages - job.failed, job.waiting), job.open_tasks)

@@ -6,6 +6,7 @@ from bee.model.jobs import JobCounts, ReportedJob
 from bee.model.queues import home_of
 from bee.model.states import Engine, JobStatus, WaitReason
 from bee.model.stream_state import StreamState
+from bee.policy.retry import site_down_limit
 from bee.reports.estimates import seconds_left
 from bee.reports.text import duration
 
@@ -79,6 +80,9 @@ def worker_command(engine: Engine) -> str:
 
 
 def _estimate(job: ReportedJob, state: StreamState) -> str:
+    if state.down_for is not None:
+        grace = max(site_down_limit(job.retries, job.retry_backoff) - state.down_for, state.rest)
+        return f"; unless it answers, the job fails in about {duration(grace + state.paused_for)}"
     if (left := seconds_left(job, state)) is None:
         return ""
     proviso = ", if the pages that fail keep failing" if state.failed_pages else ""
@@ -88,7 +92,7 @@ def _estimate(job: ReportedJob, state: StreamState) -> str:
 def _cause(job: ReportedJob, state: StreamState) -> str:
     is_slow = state.queue != home_of(state.queue)
     if state.blocker == WaitReason.PREEMPTED:
-        return "for an Ultra job to end"
+        return "while an Ultra job has the fleet"
     if state.paused_for:
         return f"{duration(state.paused_for)} more on {job.domain}'s Retry-After"
     if state.down_for is not None:

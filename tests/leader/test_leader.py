@@ -52,7 +52,7 @@ def test_a_preempted_job_says_so_and_runs_when_ultra_is_paused(bee, make_site):
     job = busy_job(bee, other)
     ultra = busy_job(bee, urgent, tier="ultra")
     assert job.status().waiting["preempted"]
-    assert "wait for an Ultra job to end" in job.status().why
+    assert "wait while an Ultra job has the fleet" in job.status().why
     ultra.pause()
     since = time.time()
     eventually(lambda: len(started_between(other, since, time.time())) > 3)

@@ -34,7 +34,7 @@ def test_a_healthy_job_ends_beside_twenty_sites_that_hang(bee, make_site, site, 
     eventually(lambda: in_flight(sick) == 60, 60)
     assert warm_healthy(bee, site, tier=tier).tasks["completed"] == 5
     assert in_flight(sick) == 60
-    assert "3 lanes, all in use by slow requests" in jobs[0].status().why
+    assert jobs[0].status().why.endswith("3 lanes, all in use by slow requests.")
 
 
 def test_ultra_runs_when_every_other_slot_is_hung(own_fleet, make_site, site):
@@ -103,6 +103,14 @@ def test_a_run_of_broken_pages_is_not_a_site_that_is_down(bee, site, broken):
     summary = job.wait(150)
     assert (summary.status, summary.tasks["failed"]) == ("completed", 21)
     assert summary.tasks["completed"] == len(paths) - 21
+
+
+def test_a_site_that_is_down_is_given_its_time_and_no_estimate(bee, site):
+    site.fallback = lambda seen: Reply("", 404 if seen.path == "/robots.txt" else 502, delay=0.2)
+    job = bee.warm(page=[f"{site.url}/{n}" for n in range(200)], concurrency=25)
+    summary = eventually(lambda: "keeps failing" in (now := job.status()).why and now)
+    assert "; unless it answers, the job fails in about 10 min" in summary.why
+    assert summary.seconds_left is None
 
 
 def test_untried_pages_go_before_retries(bee, site):
