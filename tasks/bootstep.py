@@ -1,6 +1,8 @@
 """Ties the runtime to a Celery worker's start and stop."""
 
+import resource
 import sys
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -48,6 +50,7 @@ class RuntimeStep(bootsteps.StartStopStep):
         if runtime.stopping.is_set():
             sys.exit(0)
         give_back_large_blocks()
+        _allow_many_open_files()
         runtime.start()
         _log.info("worker ready", id=runtime.id, engines=sorted(map(str, engines)))
 
@@ -56,6 +59,13 @@ class RuntimeStep(bootsteps.StartStopStep):
             self.runtime.stopping.set()
             self.runtime.stop()
             self.runtime = None
+
+
+def _allow_many_open_files() -> None:
+    """A request takes three, so slow sites and kept connections can pass the usual 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _select_queues(queues: Any) -> set[Engine]:

@@ -13,7 +13,7 @@ from bee.model.urls import origin_of
 __all__ = ["HttpClient", "Sink", "Writable"]
 
 MAX_KEPT = 400
-"""Idle connections, for all hosts together: well under the usual limit of 1,024 open files."""
+"""Idle connections, for all hosts together."""
 
 _Key = tuple[str, Route]
 

@@ -1,5 +1,6 @@
 """Workers and beat as processes: stopping, restarting, and the servers around them."""
 
+import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,17 @@ from tests.support.site import Reply
 from tests.support.waiting import eventually
 
 CELERY = str(Path(sys.executable).with_name("celery"))
+
+
+def test_a_worker_may_open_as_many_files_as_the_system_allows(own_fleet):
+    fleet = own_fleet()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard - 1, hard))
+    try:
+        worker = fleet.start_worker()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert resource.prlimit(worker.pid, resource.RLIMIT_NOFILE) == (hard, hard)
 
 
 def test_sigterm_finishes_requests_writes_results_and_returns_claims(own_fleet, make_site):
