@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     ultra_max_seconds: float = Field(1800, ge=0)
     lease_seconds: float = Field(10, ge=2)
 
+    reread_seconds: float = Field(900, ge=1)
     max_retries: int = Field(3, ge=0, le=10)
     dead_letter_days: float = Field(7, gt=0)
     retention_days: float | None = Field(None, gt=0)

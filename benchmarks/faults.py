@@ -47,21 +47,23 @@ class FaultRun:
             self.flush_redis_with_a_worker_frozen,
         ]
         self.random.shuffle(faults)
-        resumed, stalled = [], 0
+        resumed, stalled = {}, 0
         for fault in faults:
             self.add_jobs(max(self.jobs // 2 - len(self.progress()), 0))
             time.sleep(self.random.uniform(0.1, 0.5) * self.lease)
             fault()
             since = time.time()
             stalled += len(self.jobs_that_stall())
-            resumed.append(time.time() - since)
+            resumed[fault.__name__] = time.time() - since
         eventually(lambda: not self.progress(), 600)
         for job in neighbours:
             with suppress(InvalidInput):
                 job.cancel()
         yield at_most("times that a job recorded nothing after a fault", stalled, 0, "{}")
         yield from self.invariants()
-        yield at_most("longest wait for every job to record again", max(resumed), 30, "{:.1f} s")
+        worst = max(resumed, key=resumed.get)
+        what = f"longest wait for every job to record again ({worst})"
+        yield at_most(what, resumed[worst], 30, "{:.1f} s")
         yield at_most("longest time a task was stuck", max(self.stuck_for), 60, "{:.1f} s")
 
     def add_jobs(self, count):

@@ -28,8 +28,9 @@ def url_key(url: str) -> int:
 # Columns travel as one string each: PostgreSQL splits those far faster than it parses literals.
 _INSERT = sa.text("""
     WITH new_pages AS (
-        INSERT INTO pages (job_id, number, key, url, kind, depth, found_on)
-        SELECT :job, :last + n::int, key, url, kind, depth, found_on
+        INSERT INTO pages (job_id, number, key, url, kind, depth, found_on, changed_at)
+        SELECT :job, :last + n::int, key, url, kind, depth, found_on,
+               CASE WHEN :is_kept THEN now() END
         FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '), CAST(:kinds AS text[]),
                     CAST(:depths AS smallint[]), string_to_array(:parents, ' ', ''))
              WITH ORDINALITY AS f(key, url, kind, depth, found_on, n)
@@ -211,13 +212,14 @@ def _insert_while_room(
         omit(connection, counts, (Omission(url, LeftOut.MAX_PAGES) for url in cut))
     if not admitted:
         return
-    urls, priorities, kinds, depths, parents, uses = zip(*admitted.values(), strict=True)
+    urls, priorities, kinds, depths, parents, uses, _ = zip(*admitted.values(), strict=True)
     row = connection.execute(
         _INSERT,
         {
             "job": counts.id,
             "last": counts.last_number,
             "variants": counts.variants,
+            "is_kept": counts.is_kept,
             "keys": _array(admitted),
             "urls": " ".join(urls),
             "priorities": _array(priorities),

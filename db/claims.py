@@ -7,39 +7,66 @@ from collections.abc import Mapping, Sequence
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from bee.model.keeping import Renewal
 from bee.model.work import AttemptState, Claim, Kind, Stream, Work
 
 _TABLES = {False: "tasks", True: "sources"}
 _PROGRESS = TypeAdapter(AttemptState)
 
 
-def _claim_next(table: str, order: str) -> str:
+_WANTED = "unnest(CAST(:jobs AS text[]), CAST(:counts AS int[])) AS wanted(job, count)"
+_PENDING = "job_id = wanted.job AND status = 'pending' AND claim IS NULL"
+_NEXT = "ORDER BY failures, priority DESC, number, variant LIMIT wanted.count"
+_IN_ORDER = "ctid, failures, priority, number, variant"
+
+
+def _claim(table: str, rows: str) -> str:
     return f"""
         UPDATE {table}
         SET claim = nextval('claim_tokens'), lease_until = now() + make_interval(secs => :lease)
-        WHERE ctid = ANY(ARRAY(
-            SELECT next.ctid
-            FROM unnest(CAST(:jobs AS text[]), CAST(:counts AS int[])) AS wanted(job, count),
-                 LATERAL (SELECT ctid FROM {table}
-                          WHERE job_id = wanted.job AND status = 'pending' AND claim IS NULL
-                          ORDER BY {order} LIMIT wanted.count
-                          FOR NO KEY UPDATE SKIP LOCKED) next))
+        WHERE ctid = ANY(ARRAY(SELECT next.ctid FROM {_WANTED}, LATERAL ({rows}) next))
     """
 
 
+# Renewals and cold pages go by one order, but in a first pass no renewal goes before a cold page.
+_NEXT_TASKS = f"""
+    SELECT * FROM (
+        SELECT * FROM (SELECT {_IN_ORDER} FROM tasks WHERE {_PENDING} {_NEXT}
+                       FOR NO KEY UPDATE SKIP LOCKED) cold
+        UNION ALL
+        SELECT * FROM (SELECT {_IN_ORDER} FROM tasks
+                       WHERE job_id = wanted.job AND due_at <= now() AND claim IS NULL AND (
+                           SELECT keeping IS NOT NULL AND (kept_since IS NOT NULL OR NOT EXISTS (
+                               SELECT FROM tasks WHERE {_PENDING}))
+                           FROM jobs WHERE id = wanted.job)
+                       {_NEXT} FOR NO KEY UPDATE SKIP LOCKED) due
+    ) either {_NEXT}
+"""
+_NEXT_SOURCES = f"""
+    SELECT ctid FROM sources WHERE {_PENDING}
+    ORDER BY number LIMIT wanted.count FOR NO KEY UPDATE SKIP LOCKED
+"""
 _CLAIM = {
     False: sa.text(f"""
-        WITH claimed AS ({_claim_next("tasks", "failures, priority DESC, number, variant")}
-            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress)
+        WITH claimed AS ({_claim("tasks", _NEXT_TASKS)}
+            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress, memory)
         SELECT job_id, claim, number, variant, url, kind, depth, priority, failures, crashes,
-               progress
-        FROM claimed c, LATERAL (SELECT url, kind, depth FROM pages
-                                 WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
+               progress,
+               CASE WHEN memory IS NOT NULL OR changed_at IS NOT NULL THEN jsonb_build_array(
+                   memory IS NULL, coalesce(memory->'refreshes', 'false'),
+                   CASE WHEN changed > coalesce((memory->'changed_at')::float, 0) THEN changed END,
+                   coalesce((memory->'parsed_at')::float, 0) < (
+                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id) IS TRUE) END
+        FROM claimed c, LATERAL (
+            SELECT url, kind, depth, changed_at, extract(epoch FROM changed_at)::float AS changed
+            FROM pages WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
         ORDER BY failures, priority DESC, number, variant
     """),
     True: sa.text(f"""
-        WITH claimed AS ({_claim_next("sources", "number")} RETURNING *)
-        SELECT job_id, claim, number, 0, url, kind, depth, 0, failures, crashes, NULL
+        WITH claimed AS ({_claim("sources", _NEXT_SOURCES)} RETURNING *)
+        SELECT job_id, claim, number, 0, url, kind, depth, 0, failures, crashes, NULL,
+               (SELECT jsonb_build_array(true, false, extract(epoch FROM read_at), false)
+                FROM jobs WHERE id = job_id AND read_at IS NOT NULL)
         FROM claimed ORDER BY number
     """),
 }
@@ -56,12 +83,13 @@ def claim_next(
             continue
         values = {"jobs": list(counts), "counts": list(counts.values()), "lease": lease}
         for row in connection.execute(statement, values).all():
-            job, claim, number, variant, url, kind, depth, priority, failures, crashes, saved = row
+            job, claim, number, variant, url, kind, depth, priority, failures, crashes = row[:10]
+            saved, renewal = row[10:]
             progress = saved and _PROGRESS.validate_python(saved)
             claimed[Stream(job, of_sources)].append(
                 Work(
                     claim, number, variant, url, Kind(kind), depth, priority, failures, crashes,
-                    progress,
+                    progress, renewal and Renewal(*renewal),
                 )
             )  # fmt: skip
     return claimed

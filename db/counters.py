@@ -4,15 +4,17 @@ The order of locks is fixed: jobs by id, then their rows. Whatever changes a row
 takes its job's lock first; claims, which change none, skip rows that are locked.
 """
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from bee.db import jobs, organisations, results, review
+from bee.model.keeping import FirstPass, Keeping
+from bee.model.plan import Plan
 from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
 from bee.policy import causes
 from bee.policy.endings import asset_host_note, ending, limit_notes
@@ -53,12 +55,27 @@ class JobCounters:
     shortest_ttl: int | None
     left_out: dict[str, int]
     notes: list[str]
+    keeping: Keeping | None
+    is_kept: bool
+    """Whether it keeps its pages warm, and its first pass is over."""
+    plan: Plan | None
+    """Read only for a job that keeps its pages warm."""
     finished: dict[str, int] = field(default_factory=dict)
     """Tasks that this transaction has finished, by verdict or else by status."""
 
     @property
     def nothing_open(self) -> bool:
         return not self.open_sources and self.total == self.completed + self.failed + self.skipped
+
+    def uncount(self, status: str, cache: str | None, replaced: bool | None) -> None:
+        """For a task that is visited again, or that leaves."""
+        self.waiting -= status == TaskStatus.WAITING
+        self.completed -= status == TaskStatus.COMPLETED
+        self.failed -= status == TaskStatus.FAILED
+        self.skipped -= status == TaskStatus.SKIPPED
+        self.replaced -= bool(replaced)
+        if cache:
+            self.verdicts[cache] -= 1
 
     def note(self, sentence: str) -> None:
         sentence = storable(sentence)
@@ -72,6 +89,7 @@ class JobCounters:
         self.note(sentence)
 
 
+_COUNTERS = TypeAdapter(JobCounters)
 _LOCK = sa.text("""
     SELECT id, engine || '.' || tier AS queue,
            (SELECT id FROM organisations
@@ -80,7 +98,8 @@ _LOCK = sa.text("""
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
-           left_out, notes
+           left_out, notes, keeping, kept_since IS NOT NULL AS is_kept,
+           CASE WHEN keeping IS NOT NULL THEN plan END AS plan
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
 _SAVE = sa.text("""
@@ -91,7 +110,7 @@ _SAVE = sa.text("""
         waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
         completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
-        left_out = t.left_out, notes = t.notes
+        left_out = t.left_out, notes = t.notes, keeping = t.keeping
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
 """)
@@ -102,7 +121,8 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
     """Lock the jobs; afterwards store their counters, and end those with nothing left open."""
     ids = list(set(job_ids))
     by_id = {
-        row.id: JobCounters(**row._asdict()) for row in connection.execute(_LOCK, {"ids": ids})
+        row.id: _COUNTERS.validate_python(row._asdict())
+        for row in connection.execute(_LOCK, {"ids": ids})
     }
     yield by_id
     for counts in by_id.values():
@@ -112,10 +132,11 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
             )
             jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason.strip())
             counts.ended = True
-        if not counts.ended and counts.nothing_open:
+        if not counts.ended and not counts.is_kept and counts.nothing_open:
             _finish(connection, counts)
     if by_id:
-        saved = json.dumps([asdict(counts) for counts in by_id.values()])
+        each = (_COUNTERS.dump_json(counts, exclude={"plan"}) for counts in by_id.values())
+        saved = f"[{b','.join(each).decode()}]"
         connection.execute(_SAVE, {"counters": saved, "ids": ids})
     spent: Counter[int] = Counter()
     for counts in by_id.values():
@@ -126,20 +147,38 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
 
 
 def _finish(connection: sa.Connection, counts: JobCounters) -> None:
-    if counts.left_out:
-        counts.left_out = _recount_omissions(connection, counts.id)
-    strays = []
-    if counts.left_out.get(LeftOut.OUT_OF_SCOPE):
-        strays = _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
     status, reason = JobStatus.COMPLETED, None
     if not counts.completed:
-        reasons = results.reasons(connection, counts.id)
-        status, reason = ending(reasons, counts.left_out, strays, counts.notes)
+        left_out, strays = _left_out(connection, counts)
+        status, reason = ending(
+            results.reasons(connection, counts.id), left_out, strays, counts.notes
+        )
+    look_back(connection, counts)
+    if counts.keeping and status == JobStatus.COMPLETED:
+        first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
+        jobs.end_first_pass(connection, counts.id, first_pass)
+        counts.is_kept = True
+    else:
+        jobs.end_unless_ended(connection, counts.id, status, reason)
+        counts.ended = True
+
+
+def look_back(connection: sa.Connection, counts: JobCounters) -> None:
+    """Note what shows only at the end of a pass."""
+    counts.left_out, strays = _left_out(connection, counts)
     for note in limit_notes(counts.left_out, strays):
         counts.note(note)
     if counts.left_out.get(LeftOut.ASSET_HOST):
         counts.note(asset_host_note(_hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)))
-    _end(connection, counts, status, reason)
+    _review(connection, counts)
+
+
+def _left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, int], list[str]]:
+    """With the other sites that URLs were on."""
+    left_out = _recount_omissions(connection, counts.id) if counts.left_out else {}
+    if not left_out.get(LeftOut.OUT_OF_SCOPE):
+        return left_out, []
+    return left_out, _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
 
 
 def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
@@ -152,12 +191,12 @@ def fail_unless_ended(connection: sa.Connection, job_id: str, reason: str) -> No
     with locked(connection, [job_id]) as by_id:
         for counts in by_id.values():
             if not counts.ended:
-                _end(connection, counts, JobStatus.FAILED, reason)
+                _review(connection, counts)
+                jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason)
+                counts.ended = True
 
 
-def _end(
-    connection: sa.Connection, counts: JobCounters, status: JobStatus, reason: str | None
-) -> None:
+def _review(connection: sa.Connection, counts: JobCounters) -> None:
     """Some faults show only in all of a job's pages together."""
     if counts.completed:
         demoted = review.demote_shared_redirects(connection, counts.id, counts.pages)
@@ -175,8 +214,6 @@ def _end(
             counts.note(causes.all_alike(pages))
     for advice in causes.advice(results.reasons(connection, counts.id, of_warm_too=True)):
         counts.note(advice)
-    jobs.end_unless_ended(connection, counts.id, status, reason)
-    counts.ended = True
 
 
 def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:

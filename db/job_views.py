@@ -24,6 +24,16 @@ _EXPRESSIONS = {
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
     "seconds_running": "coalesce(extract(epoch FROM clock_timestamp() - started_at), 0)::float",
     "replaces": "coalesce(plan->>'purge' IS NOT NULL OR (plan->'refreshes')::boolean, false)",
+    "lapsed": """CASE WHEN kept_since IS NULL THEN '{}' ELSE (
+        SELECT coalesce(jsonb_object_agg(cache, tasks), '{}') FROM (
+            SELECT cache, count(*) AS tasks FROM tasks
+            WHERE job_id = j.id AND due_at <= coalesce(ended_at, now())
+              AND lapses_at <= coalesce(ended_at, now()) AND cache IN ('warmed', 'already_warm')
+            GROUP BY cache) lapsed) END""",
+    "next_due": """CASE WHEN kept_since IS NOT NULL THEN (
+        SELECT jsonb_build_array(extract(epoch FROM due_at - now()),
+                                 (SELECT url FROM pages WHERE job_id = j.id AND number = t.number))
+        FROM tasks t WHERE job_id = j.id AND due_at IS NOT NULL ORDER BY due_at LIMIT 1) END""",
     "now": "clock_timestamp()",
     **{key: f"plan->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
 }

@@ -3,12 +3,14 @@
 Each one raises the job's `revision`, by which the frontier tells fresh news from stale.
 """
 
+import json
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from bee.db.database import Database
 from bee.model.draft import Draft
+from bee.model.keeping import FirstPass
 from bee.model.plan import Plan
 from bee.model.states import JobStatus
 
@@ -29,6 +31,7 @@ def insert_unless_repeated(
         "organisation_id": organisation_id,
         "domain_id": domain_id,
         "at": at,
+        "keeping": "{}" if draft.plan.keep else None,
         "idempotency_key": idempotency_key,
         "plan": draft.plan.model_dump_json(),
         "secrets": draft.secrets.model_dump_json(),
@@ -36,10 +39,11 @@ def insert_unless_repeated(
     inserted = connection.scalar(
         sa.text("""
             INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
-                              rest, max_pages, min_warm, idempotency_key, start_at, deadline_at)
+                              rest, max_pages, min_warm, idempotency_key, start_at, deadline_at,
+                              keeping)
             SELECT :id, :organisation_id, :domain_id, :tier, :engine, :plan, :secrets, :lanes,
                    :rest, :max_pages, :min_warm, :idempotency_key,
-                   start_at, start_at + make_interval(secs => :deadline)
+                   start_at, start_at + make_interval(secs => :deadline), :keeping
             FROM greatest(CAST(:at AS timestamptz), now()) AS start_at
             ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
             RETURNING id
@@ -116,6 +120,18 @@ def end_unless_ended(
     )
 
 
+def end_first_pass(connection: sa.Connection, job_id: str, counts: FirstPass) -> None:
+    """A kept job goes on, and its deadline was for this pass alone."""
+    connection.execute(
+        sa.text("""
+            UPDATE jobs SET kept_since = now(), read_at = now(), first_pass = :counts,
+                            deadline_at = NULL, revision = revision + 1
+            WHERE id = :id
+        """),
+        {"id": job_id, "counts": json.dumps(counts)},
+    )
+
+
 def reopen_if_ended(connection: sa.Connection, job_id: str) -> None:
     connection.execute(
         sa.text("""
@@ -146,7 +162,8 @@ def store_robots(connection: sa.Connection, job_id: str, robots: str) -> None:
 def overdue_for_ending(connection: sa.Connection, limit: int) -> list[str]:
     query = sa.text("""
         SELECT id FROM jobs
-        WHERE ended_at IS NULL AND open_sources = 0 AND total = completed + failed + skipped
+        WHERE ended_at IS NULL AND kept_since IS NULL
+          AND open_sources = 0 AND total = completed + failed + skipped
         LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
     """)
     return list(connection.scalars(query, {"limit": limit}))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import admission, counters
+from bee.db import admission, counters, renewals, rereads
 from bee.db.counters import JobCounters
 from bee.model.states import TaskStatus, Verdict
 from bee.model.work import Discoveries, EarlyResult, Outcome, PriorityUpdate, Result, Stream
@@ -24,9 +24,6 @@ class Recorded(NamedTuple):
 
 _SHARED_ASSIGNMENTS = """
     status = r.status, reason = r.reason, claim = NULL, lease_until = NULL,
-    attempts = t.attempts + r.attempted::int,
-    crashes = t.crashes + r.crashed::int,
-    failures = t.failures + (r.failed_at IS NOT NULL AND NOT r.crashed)::int,
     not_before = now() + make_interval(secs => r.retry_in)
 """
 
@@ -39,19 +36,28 @@ _UNDER_THEIR_CLAIMS = """
             warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, digest bigint,
             edge text, ttl bigint, vary text, replaced boolean,
             redirects jsonb, progress jsonb, attempted boolean,
-            crashed boolean, failed_at float, retry_in float, trace text)) r
+            crashed boolean, failed_at float, retry_in float, trace text,
+            memory jsonb, due_in float, lapses_in float)) r
     WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
 """
 _RECORD_TASKS = sa.text(f"""
     WITH written AS (
         UPDATE tasks t SET {_SHARED_ASSIGNMENTS},
+            -- A kept task counts afresh at each visit, or its row would grow for ever.
+            attempts = CASE WHEN t.memory IS NULL THEN t.attempts ELSE 0 END + r.attempted::int,
+            crashes = CASE WHEN r.memory IS NULL THEN t.crashes + r.crashed::int ELSE 0 END,
+            failures = CASE WHEN r.memory IS NULL THEN t.failures ELSE 0 END
+                       + (r.failed_at IS NOT NULL AND NOT r.crashed)::int,
+            memory = coalesce(r.memory, t.memory),
+            due_at = now() + make_interval(secs => r.due_in),
+            lapses_at = now() + make_interval(secs => r.lapses_in),
             http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
             cold_ttfb_ms = r.cold_ttfb_ms, warm_ttfb_ms = r.warm_ttfb_ms, size = r.size,
             edge = r.edge, ttl = r.ttl, vary = r.vary, redirects = r.redirects,
             digest = r.digest, replaced = r.replaced,
             progress = coalesce(r.progress, CASE WHEN t.progress -> 'use' IS NOT NULL
                                 THEN jsonb_build_object('use', t.progress -> 'use') END),
-            history = CASE WHEN r.failed_at IS NULL THEN t.history
+            history = CASE WHEN r.failed_at IS NULL OR t.memory IS NOT NULL THEN t.history
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
         {_UNDER_THEIR_CLAIMS}
@@ -63,7 +69,10 @@ _RECORD_TASKS = sa.text(f"""
     SELECT claim FROM written
 """)
 _RECORD_SOURCES = sa.text(f"""
-    UPDATE sources t SET {_SHARED_ASSIGNMENTS} {_UNDER_THEIR_CLAIMS} RETURNING r.claim
+    UPDATE sources t SET {_SHARED_ASSIGNMENTS},
+        attempts = t.attempts + r.attempted::int, crashes = t.crashes + r.crashed::int,
+        failures = t.failures + (r.failed_at IS NOT NULL AND NOT r.crashed)::int
+    {_UNDER_THEIR_CLAIMS} RETURNING r.claim
 """)
 
 
@@ -72,7 +81,7 @@ def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
     with counters.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
         recorded = record_if_claimed(connection, jobs, outcomes)
     recorded.changed_jobs.update(
-        t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources
+        t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources or t.keeping
     )
     return recorded
 
@@ -84,7 +93,8 @@ def record_if_claimed(
     discoveries: dict[str, Discoveries] = defaultdict(Discoveries)
     # An ended job is fixed, or its gate could flip after the command has exited.
     unended = {counts.id for counts in jobs.values() if not counts.ended}
-    for outcome in _write(connection, [o for o in outcomes if o.stream.job_id in unended]):
+    wanted = renewals.arm(connection, jobs, [o for o in outcomes if o.stream.job_id in unended])
+    for outcome in _write(connection, wanted):
         counts = jobs[outcome.stream.job_id]
         _count(counts, outcome)
         if outcome.result.status == TaskStatus.PENDING:
@@ -104,6 +114,8 @@ def add_discoveries(
     connection: sa.Connection, counts: JobCounters, discoveries: Discoveries
 ) -> list[PriorityUpdate]:
     updates = admission.admit_linked(connection, counts, discoveries.pages)
+    if counts.keeping:
+        rereads.note_linked(connection, counts, admission.keyed(discoveries.pages))
     admission.omit(connection, counts, discoveries.omissions)
     admission.note_unseen(connection, counts, discoveries.script_loads)
     if discoveries.early_results:
@@ -194,7 +206,7 @@ def _claim_untouched(
                                 WHERE job_id = :job AND number = p.number
                                   AND variant = (s->>1)::int AND status = 'pending'
                                   AND lease_until IS NULL AND attempts = 0
-                                  AND coalesce(progress - 'use', '{}') = '{}'
+                                  AND coalesce(progress - 'use', '{}') = '{}' AND memory IS NULL
                                 FOR NO KEY UPDATE SKIP LOCKED) found) s
             WHERE t.ctid = s.row
             RETURNING t.number, t.claim, s.key, t.variant

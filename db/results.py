@@ -3,24 +3,39 @@
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
+from bee.model.keeping import Memory
 from bee.model.plan import Variant
 from bee.model.states import WARM, TaskStatus, Verdict
 from bee.model.summary import Reason, ResultRow
+from bee.policy.causes import LAPSED
+from bee.policy.lifetimes import learned
 
 Filter = Literal["broken", "slow", "not_warm"]
 SLOW_MS = 1000
+_MEMORY = TypeAdapter(Memory)
 
-# An ended job's open rows are never rewritten, so what became of them is derived here.
-TASKS_AS_REPORTED = """(
-    SELECT t.job_id, t.number, t.variant, http_status, cache, attempts, cold_ms, warm_ms,
-           cold_ttfb_ms, warm_ttfb_ms, size, redirects, edge, ttl, vary, t.replaced,
-           CASE WHEN j.ended_at IS NULL OR t.status NOT IN ('pending', 'waiting') THEN t.status
+# An ended job's open rows are never rewritten, so what became of them is derived here. So is the
+# expiry of a kept page, which no worker may be there to write.
+TASKS_AS_REPORTED = f"""(
+    SELECT t.job_id, t.number, t.variant, http_status, attempts, cold_ms, warm_ms, cold_ttfb_ms,
+           warm_ttfb_ms, size, redirects, edge, ttl, vary, t.replaced, memory,
+           CASE WHEN j.ended_at IS NULL THEN extract(epoch FROM due_at - now())::float
+           END AS due_in,
+           CASE WHEN NOT has_lapsed THEN cache END AS cache,
+           CASE WHEN NOT (has_lapsed OR is_open) THEN t.status
+                WHEN j.ended_at IS NULL THEN CASE WHEN is_open THEN t.status ELSE 'pending' END
                 WHEN j.status = 'cancelled' THEN 'skipped' ELSE 'failed' END AS status,
-           CASE WHEN j.ended_at IS NULL OR t.status NOT IN ('pending', 'waiting') THEN t.reason
-                WHEN j.status = 'cancelled' THEN 'cancelled'
+           CASE WHEN j.status = 'cancelled' AND (has_lapsed OR is_open) THEN 'cancelled'
+                WHEN has_lapsed THEN '{LAPSED}'
+                WHEN j.ended_at IS NULL OR NOT is_open THEN t.reason
                 ELSE coalesce(t.reason, 'not reached before the job ended') END AS reason
-    FROM tasks t JOIN jobs j ON j.id = t.job_id WHERE t.job_id = :job
+    FROM tasks t JOIN jobs j ON j.id = t.job_id,
+        LATERAL (SELECT t.status IN ('pending', 'waiting') AS is_open,
+                        (kept_since IS NOT NULL AND lapses_at <= coalesce(j.ended_at, now())
+                         AND cache IN ('warmed', 'already_warm')) IS TRUE AS has_lapsed) derived
+    WHERE t.job_id = :job
 )"""
 PAGE_OF_TASK = """LATERAL (
     SELECT url, found_on FROM pages WHERE job_id = t.job_id AND number = t.number LIMIT 1
@@ -87,6 +102,8 @@ def select_rows(
                 ttl=row.ttl,
                 vary=row.vary,
                 replaced=bool(row.replaced),
+                lifetime=row.memory and learned(_MEMORY.validate_python(row.memory).lifetime),
+                due_in=row.due_in and round(row.due_in, 1),
             ),
         )
         for row in connection.execute(sa.text(query), {"job": job_id, **values})

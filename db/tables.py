@@ -154,6 +154,9 @@ jobs = sa.Table(
     sa.Column("shortest_ttl", sa.BigInteger),
     _required("left_out", JSONB, "'{}'::jsonb"),
     _required("notes", JSONB, "'[]'::jsonb"),
+    sa.Column("keeping", JSONB),
+    sa.Column("first_pass", JSONB),
+    *(sa.Column(name, _TIME) for name in ("kept_since", "read_at", "crawled_at")),
     _one_of("status", JobStatus),
     _one_of("tier", Tier),
     sa.CheckConstraint(
@@ -176,6 +179,7 @@ pages = sa.Table(
     _required("kind", sa.Text),
     _required("url", sa.Text),
     sa.Column("found_on", sa.Text),
+    *(sa.Column(name, _TIME) for name in ("seen_at", "lastmod", "changed_at")),
     sa.UniqueConstraint("job_id", "key"),
 )
 
@@ -199,6 +203,9 @@ tasks = sa.Table(
     sa.Column("redirects", JSONB),
     sa.Column("progress", JSONB),
     sa.Column("history", JSONB, comment="Each failed attempt, with its time."),
+    *(sa.Column(name, _TIME) for name in ("due_at", "lapses_at")),
+    sa.Column("memory", JSONB),
+    sa.Index("tasks_due", "job_id", "due_at", postgresql_where="due_at IS NOT NULL"),
     sa.ForeignKeyConstraint(
         ["job_id", "number"], ["pages.job_id", "pages.number"], ondelete="CASCADE"
     ),

@@ -6,7 +6,7 @@ from bee.db.database import SCHEMA
 from bee.db.savepoints import Locked, impatient
 from bee.db.tables import metadata
 
-CHURNED_INDEXES = ("tasks_next", "tasks_leased", "tasks_retrying", "jobs_ended_at_idx")
+CHURNED_INDEXES = ("tasks_next", "tasks_leased", "tasks_retrying", "tasks_due", "jobs_ended_at_idx")
 """Every row passes through these and leaves again, so they bloat and the others do not."""
 
 

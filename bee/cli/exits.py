@@ -30,6 +30,7 @@ def status_of_jobs(summaries: Iterable[JobSummary]) -> ExitStatus:
 def _status_of_job(summary: JobSummary) -> ExitStatus:
     if summary.gate_passed is not None:
         return ExitStatus.DONE if summary.gate_passed else ExitStatus.GATE_MISSED
-    if summary.status != JobStatus.COMPLETED or summary.tasks[TaskStatus.FAILED]:
+    is_kept = summary.kept_since is not None and not summary.status.ended
+    if not (summary.status == JobStatus.COMPLETED or is_kept) or summary.tasks[TaskStatus.FAILED]:
         return ExitStatus.FAILED
     return ExitStatus.DONE

@@ -14,7 +14,7 @@ commands = typer.Typer(name="schedule", help="Manage recurring jobs.")
 
 
 class _TakesOptions(TakesOptions):
-    left_out = ("at", "idempotency_key", "dry_run")
+    left_out = ("at", "idempotency_key", "dry_run", "keep", "ttl")
 
 
 @commands.command(cls=_TakesOptions)

@@ -107,7 +107,8 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
     if not summary.status.ended:
         yield f"Consumers at work on it: {summary.consumers}."
         yield summary.why
-        return
+        if not summary.kept_since:
+            return
     if summary.reason:
         yield summary.reason
     (warm, counted), skipped = Warmth.of(summary), summary.tasks[TaskStatus.SKIPPED]

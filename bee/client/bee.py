@@ -125,8 +125,8 @@ class Bee(InSession):
     ) -> Schedule:
         """Make a job every so many seconds, or by cron. A file is read now, and only now."""
         draft, checked = self._draft_one(target, options)
-        for option in ("at", "idempotency_key"):
-            if getattr(checked, option) is not None:
+        for option in ("at", "idempotency_key", "keep"):
+            if getattr(checked, option):
                 raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
         with self._session.submitter() as submitter:
             return add_schedule(

@@ -35,7 +35,10 @@ class Job(InSession):
         return self._session.snapshot([self.id]).summaries[0]
 
     def wait(self, timeout: float | None = None) -> JobSummary:
-        """Return when the job has ended, however it did. Raises WaitTimeout or NoWorker."""
+        """Return when the job, or a kept job's first pass, has ended, however it did.
+
+        Raises WaitTimeout or NoWorker.
+        """
         return deque(self._session.watch([self.id], timeout), maxlen=1)[0][0]
 
     def pause(self) -> JobSummary:

@@ -19,6 +19,7 @@ from bee.local.home import log_of
 from bee.model.jobs import QueuedJob, ReportedJob
 from bee.model.states import Engine, JobStatus, Tier
 from bee.model.summary import JobSummary
+from bee.reports.keeping import after_first_pass
 from bee.reports.snapshot import Snapshot, read_snapshot
 from bee.reports.waits import worker_command
 from bee.servers import Servers
@@ -60,8 +61,10 @@ class Session:
                 raise NotFound(f"There is no job {job_id[:40]!r}: `bee status` lists recent ones.")
         return [by_id[job_id] for job_id in ids]
 
-    def snapshot(self, ids: Sequence[str]) -> Snapshot:
+    def snapshot(self, ids: Sequence[str], *, of_first_pass: bool = False) -> Snapshot:
         jobs = self.find(ids)
+        if of_first_pass:
+            jobs = [job if job.status.ended else after_first_pass(job) for job in jobs]
         return read_snapshot(self.servers.unchecked().frontier, jobs)
 
     def watch(self, ids: Sequence[str], timeout: float | None) -> Iterator[list[JobSummary]]:
@@ -70,7 +73,7 @@ class Session:
         session = replace(self, servers=self.servers.until_down())
         while True:
             try:
-                summaries, unserved, has_workers, fault = session.snapshot(ids)
+                summaries, unserved, has_workers, fault = session.snapshot(ids, of_first_pass=True)
                 if fault:
                     if is_full(fault):  # The address is right, so even a new wait is patient.
                         patience = _OUTAGE_SECONDS
@@ -84,7 +87,7 @@ class Session:
                 reached_at, patience = time.monotonic(), _OUTAGE_SECONDS
                 served_at = served_at if unserved else reached_at
                 yield summaries
-                if all(summary.status.ended for summary in summaries):
+                if all(summary.status.ended or summary.kept_since for summary in summaries):
                     return
                 if failure := self.servers.failures().get("worker"):
                     raise NoWorker(f"{failure} The job is stored.")

@@ -28,11 +28,17 @@ class ActiveJobs:
         self._frontier = frontier
         self._database = database
         self.jobs: dict[str, ActiveJob] = {}
+        self.at_rest: set[str] = set()
+        """Kept jobs that have no renewal soon."""
         self.connections = health.ConnectionUse(0, 1)
 
     @property
     def is_busy(self) -> bool:
-        return any(job.status == JobStatus.RUNNING for job in self.jobs.values())
+        return any(
+            job.status == JobStatus.RUNNING
+            and (job.id not in self.at_rest or job.open_tasks or job.open_sources)
+            for job in self.jobs.values()
+        )
 
     def sweep(self) -> None:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""
@@ -82,6 +88,7 @@ class ActiveJobs:
         eager = {stream.job_id for stream, state in states.items() if holds_the_fleet(state)}
         holding = {
             job.id: job.status == JobStatus.RUNNING
+            and not job.kept_since
             and job.engine in served
             and (job.open_tasks > job.waiting or job.open_sources > job.waiting_sources)
             and job.id in eager

@@ -54,7 +54,16 @@ class Allocator:
         workers: Sequence[WorkerInfo],
         connections: ConnectionUse,
     ) -> None:
-        running = [job for job in jobs if job.status == JobStatus.RUNNING]
+        # A kept job at rest raises no ceiling.
+        items = {
+            stream.job_id: state.items for stream, state in states.items() if not stream.of_sources
+        }
+        running = [
+            job
+            for job in jobs
+            if job.status == JobStatus.RUNNING
+            and (not job.kept_since or job.open_tasks or items.get(job.id))
+        ]
         by_queue: dict[str, list[StreamState]] = defaultdict(list)
         for state in states.values():
             by_queue[state.queue].append(state)
@@ -66,7 +75,7 @@ class Allocator:
         demand = sum(min(sum(demands[engine].values()), limits[engine]) for engine in Engine)
         backlog: Counter[str] = Counter()
         for job in running:
-            backlog[queue_of(job.engine, job.tier)] += job.open_tasks
+            backlog[queue_of(job.engine, job.tier)] += max(job.open_tasks, items.get(job.id, 0))
 
         load = scaling.Load(
             current=self._last.consumers if self._last else 0,

@@ -1,7 +1,7 @@
 """Keeping each stream's short buffer filled from PostgreSQL."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -21,9 +21,14 @@ _MOST_FOR_ALL = 10_000
 
 
 def feed(
-    frontier: Frontier, database: Database, epoch: str, jobs: Mapping[str, ActiveJob], lease: float
+    frontier: Frontier,
+    database: Database,
+    epoch: str,
+    jobs: Mapping[str, ActiveJob],
+    lease: float,
+    due: Sequence[Stream] = (),
 ) -> None:
-    states = frontier.survey(frontier.pop_running_low())
+    states = frontier.survey([*{*frontier.pop_running_low(), *due}])
     depths = {
         stream: state.lanes if stream.of_sources else _depth(state, len(jobs))
         for stream, state in states.items()

@@ -16,8 +16,10 @@ from bee.leader import recorder
 from bee.leader.active_jobs import ActiveJobs
 from bee.leader.allocator import Allocator
 from bee.leader.feeder import feed
+from bee.leader.kept_jobs import KeptJobs
 from bee.leader.probes import Probes
 from bee.leader.recovery import claim_lease, rebuild_once_accounted_for
+from bee.model.work import Stream
 from bee.settings import Settings
 
 _BUSY_ROUND = 0.15
@@ -96,12 +98,13 @@ class Leader:
         changed |= self._frontier.pop_changed()
         self._active.refresh(changed)
         self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and bool(changed))
+        due = self._advance_kept_jobs(hurry=self._was_idle)
         self._was_idle = not self._active.is_busy
-        feed(self._frontier, self._database, epoch, self._active.jobs, claim_lease(lease))
+        feed(self._frontier, self._database, epoch, self._active.jobs, claim_lease(lease), due)
         self._active.renew_holds(self._settings.ultra_max_seconds)
         jobs = self._active.jobs
         stalled = self._allocator.overlooks(jobs[job_id] for job_id in changed if job_id in jobs)
-        self._allocation.run_if_due(self._allocate, hurry=bool(changed), at_any_cost=stalled)
+        self._allocation.run_if_due(self._allocate, hurry=bool(changed or due), at_any_cost=stalled)
         self._frontier.reap_and_spawn()
         self._was_cut_off = False
 
@@ -135,6 +138,8 @@ class Leader:
         self._active = ActiveJobs(self._frontier, self._database)
         self._allocator = Allocator(self._store, self._settings, self._metrics)
         self._probes = Probes(self._frontier, self._database)
+        self._kept = KeptJobs(self._frontier, self._database, self._settings.reread_seconds)
+        self._keeping = _Periodic()
         self._history = History(self._store)
         self._sweep, self._allocation, self._flush = _Periodic(), _Periodic(), _Periodic()
         self._alive: list[str] = []
@@ -148,6 +153,15 @@ class Leader:
         closed_for, lease = time.monotonic() - self._rebuilding[1], self._settings.lease_seconds
         built = rebuild_once_accounted_for(self._frontier, self._database, epoch, closed_for, lease)
         return epoch if built else None
+
+    def _advance_kept_jobs(self, *, hurry: bool) -> list[Stream]:
+        """Return the streams that have tasks due."""
+        kept = self._kept
+        self._keeping.run_if_due(lambda: kept.advance(self._active.jobs), hurry=hurry)
+        changed, due, kept.changed, kept.due = kept.changed, kept.due, set(), []
+        self._active.refresh(changed)
+        self._active.at_rest = kept.at_rest
+        return due
 
     def _flush_priorities(self) -> float:
         recorder.write_priorities(self._store, self._database)

@@ -50,7 +50,9 @@ class Probes:
                 self._next(job, streak, min(state.down_for, time.monotonic() - streak.seen_at))
 
     def _next(self, job: ActiveJob, streak: _Streak, down_for: float) -> None:
-        is_overdue = down_for > site_down_limit(job.retries, job.retry_backoff)
+        is_overdue = not job.kept_since and down_for > site_down_limit(
+            job.retries, job.retry_backoff
+        )
         round_failed, streak.sent = streak.sent and not streak.unsent, None
         if round_failed and is_overdue:
             self._fail(job, down_for)

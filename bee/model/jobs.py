@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from bee.model.keeping import FirstPass, Keeping
 from bee.model.plan import Plan, Secrets
 from bee.model.states import Engine, JobStatus, Tier
 
@@ -54,6 +55,9 @@ class ActiveJob(QueuedJob):
     start_at: datetime
     started_at: datetime | None
     deadline_at: datetime | None
+    keeping: Keeping | None
+    kept_since: datetime | None
+    read_at: datetime | None
     now: datetime
     """PostgreSQL's clock, the only one that a job's times may be compared with."""
 
@@ -84,6 +88,13 @@ class ReportedJob(JobCounts):
     shortest_ttl: int | None
     left_out: dict[str, int]
     notes: list[str]
+    keeping: Keeping | None
+    kept_since: datetime | None
+    first_pass: FirstPass | None
+    lapsed: dict[str, int]
+    """By verdict: warm tasks whose copies have expired, though their rows do not say so yet."""
+    next_due: tuple[float, str] | None
+    """Seconds from now, and the URL."""
     created_at: datetime
     start_at: datetime
     started_at: datetime | None
@@ -107,3 +118,5 @@ class JobConfig:
     robots: str | None
     seconds_to_deadline: float | None
     seconds_running: float
+    kept_since: datetime | None
+    read_at: datetime | None

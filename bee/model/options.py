@@ -130,6 +130,10 @@ class WorkerOptions(BaseModel):
     )
     request_timeout: float = _option(30, "SECONDS", "For one whole request.", gt=0, le=600)
     dry_run: bool = _option(False, None, "List the URLs, and request no page.")
+    keep: bool = _option(False, None, "Go on keeping each page warm, until it is cancelled.")
+    ttl: float | None = _option(
+        None, "SECONDS", "With --keep: the cache's real lifetime.", ge=2, le=_YEAR
+    )
 
 
 class Options(WorkerOptions):
@@ -285,6 +289,22 @@ class Options(WorkerOptions):
             if at is None or 2000 <= at.year <= 2200:
                 return at and at.astimezone()
         raise ValueError("must be a date and time such as 2030-01-31T04:00+01:00")
+
+    @field_validator("keep")
+    @classmethod
+    def _with_checks(cls, keep: bool, info: ValidationInfo) -> bool:
+        if keep and (info.data.get("dry_run") or not info.data.get("verify", True)):
+            raise ValueError(
+                "needs each page requested and checked: leave out dry_run and no_verify"
+            )
+        return keep
+
+    @field_validator("ttl")
+    @classmethod
+    def _only_to_keep(cls, ttl: float | None, info: ValidationInfo) -> float | None:
+        if ttl is not None and not info.data.get("keep"):
+            raise ValueError("applies only with keep")
+        return ttl
 
     @field_validator("min_warm")
     @classmethod

@@ -50,6 +50,9 @@ class JobSummary:
     """Of the skipped tasks, those that a cancel cut off. They count as not warm."""
     replaced: int | None = None
     """Warm tasks whose copy is proven new. None without `refresh_header` or `purge`."""
+    keep: bool = False
+    kept_since: datetime | None = None
+    """When a kept job's first pass ended."""
 
 
 class Warmth(NamedTuple):
@@ -101,6 +104,10 @@ class ResultRow:
     vary: str | None
     replaced: bool = False
     """Whether a purge or a refresh is proven to have left a new copy in the cache."""
+    lifetime: int | None = None
+    """For a kept job: the seconds that Bee has learned, where headers are silent or wrong."""
+    due_in: float | None = None
+    """For a kept job: seconds until its next visit."""
 
 
 @dataclass(frozen=True, slots=True)

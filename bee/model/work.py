@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from bee.model.keeping import Copy, Memory, Renewal
 from bee.model.states import CacheState, LeftOut, TaskStatus, Verdict
 
 
@@ -80,8 +81,10 @@ class Replacement:
     has_refreshed: bool = False
     fresh: tuple[int, ...] = ()
     """Checksums of answers that are known to be new."""
-    purged_at: float | None = None
-    """By a vendor's API."""
+    since: float | None = None
+    """A copy from before this is old. None for the job's start."""
+    done_at: float | None = None
+    """When another task, or a vendor's API, purged or refreshed it."""
     awaits_others_until: float | None = None
     """For the other profiles to have their new copies. 0 once they have."""
     last_age: int | None = None
@@ -115,6 +118,8 @@ class AttemptState:
     """By one of the redirects."""
     replacement: Replacement | None = None
     """Of the latest hop's URL."""
+    missed_at: float | None = None
+    """For a kept job: when the latest answer that was no hit came."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +136,7 @@ class Work:
     failures: int
     crashes: int
     progress: AttemptState | None = None
+    renewal: Renewal | None = None
 
     @property
     def next_url(self) -> str:
@@ -140,6 +146,11 @@ class Work:
     @property
     def use(self) -> Use | None:
         return self.progress.use if self.progress else None
+
+    @property
+    def reads_links(self) -> bool:
+        """A kept page's are read when it changes, and once after each reading of the sitemaps."""
+        return not self.renewal or self.renewal.reads_links or bool(self.renewal.changed_at)
 
     @property
     def replacement(self) -> Replacement | None:
@@ -173,6 +184,13 @@ class Result:
     retry_in: float | None = None
     trace: str | None = None
     """Set when the task is out of retries, which makes it a dead letter."""
+    copy: Copy | None = None
+    parsed_at: float | None = None
+    changed_at: float | None = None
+    """Those three are for a kept job, whose leader makes the next three of them."""
+    memory: Memory | None = None
+    due_in: float | None = None
+    lapses_in: float | None = None
 
 
 class Found(NamedTuple):
@@ -184,6 +202,7 @@ class Found(NamedTuple):
     depth: int = 0
     found_on: str | None = None
     use: Use | None = None
+    lastmod: float | None = None
 
 
 class ScriptLoad(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from itertools import chain
 from typing import IO, NamedTuple
 
@@ -29,6 +30,16 @@ class Entry(NamedTuple):
     url: str
     priority: float | None
     is_sitemap: bool
+    lastmod: str | None = None
+
+    @property
+    def modified_at(self) -> float | None:
+        """As a Unix time. A date without a zone is in UTC, and junk is none."""
+        try:
+            date = datetime.fromisoformat((self.lastmod or "").strip())
+        except ValueError:
+            return None
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp() if date.year > 1970 else None
 
 
 class Problem(NamedTuple):
@@ -122,7 +133,10 @@ def _xml_entry(raw: RawEntry, base: str | None) -> Entry | Problem:
         )
     # Only Atom allows any relative URL. Elsewhere "example.com/a" and junk must not become paths.
     relative = raw.tag == "entry" or location.startswith(("/", "./", "../"))
-    return _entry(location, base if relative else None, raw.priority, is_sitemap)
+    entry = _entry(location, base if relative else None, raw.priority, is_sitemap)
+    return (
+        entry._replace(lastmod=raw.lastmod) if raw.lastmod and isinstance(entry, Entry) else entry
+    )
 
 
 def _entry(text: str, base: str | None, priority: str | None, is_sitemap: bool) -> Entry | Problem:

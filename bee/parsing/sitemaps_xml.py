@@ -16,7 +16,7 @@ _ROOTS = {"urlset", "sitemapindex", "rss", "feed", "rdf"}
 _ENTRIES = {"url", "sitemap", "item", "entry"}
 _FOREIGN = {"image", "video", "source"}
 """Parts of an entry that have a `loc` or `link` of their own."""
-_FIELDS = {"loc", "priority", "link", "guid"}
+_FIELDS = {"loc", "priority", "lastmod", "link", "guid"}
 
 _LOOKAHEAD = 2**16
 _MOST_ALTERNATES = 1000
@@ -58,6 +58,7 @@ class RawEntry:
     fallback: str | None = None
     """For want of a location: a feed's permalink, or the text of the entry's own tag."""
     priority: str | None = None
+    lastmod: str | None = None
     alternates: tuple[str, ...] = ()
     """The page in other languages."""
 
@@ -107,6 +108,8 @@ class XmlScanner:
                 entry.location, entry.whole = _unescape(text), bool(closed)
             elif field == "priority" and entry is not None and closed:
                 entry.priority = _unescape(text)
+            elif field == "lastmod" and entry is not None and closed:
+                entry.lastmod = text
         if entry is not None and entry.location is not None and entry.whole:
             yield entry
 

@@ -51,6 +51,8 @@ class Reading:
     """Whether its headers give it a lifetime, and some of that is left."""
     ttl: int | None
     """Seconds of freshness left, where the headers tell."""
+    lifetime: int | None
+    """The whole of it."""
     vary: list[str]
     """Header names, in lower case and sorted."""
     edge: str | None
@@ -117,6 +119,7 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
         true_age=age if is_age_true else None,
         is_fresh=is_fresh,
         ttl=None if ttl is None else max(ttl, 0),
+        lifetime=None if ttl is None or ttl + (age or 0) <= 0 else ttl + max(age or 0, 0),
         vary=vary,
         edge=_edge(headers),
         is_akamai=_is_akamai(headers),

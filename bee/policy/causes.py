@@ -13,6 +13,8 @@ AFTER_CHECKS = {
     CacheState.DOUBTFUL: "called a hit, but fetched or revalidated each time",
     CacheState.REVALIDATED: "revalidated with the origin each time",
 }
+LAPSED = "its copy has expired, and is yet to be renewed"
+PURGED = "the whole site was purged, and it is yet to be warmed again"
 BLANK = "the cache holds a blank page"
 SHARED_REDIRECT = "redirects, with other pages, to "
 HELD_BY = "held by an inner cache: "

@@ -80,7 +80,8 @@ def review(
         progress = replace(progress, replacement=state)
         return CheckAgain(after_a_miss(response, reading, progress) if is_fresh else progress, 0)
     was_refreshed = is_fresh and before.step == Step.REFRESH
-    unsettled = max((state.purged_at or 0) + SETTLE_SECONDS - moment.now, 0)
+    purged_at = None if plan.purge in (None, Purge.HTTP) else state.done_at
+    unsettled = max((purged_at or 0) + SETTLE_SECONDS - moment.now, 0)
     if response.status >= 400 or not (was_refreshed or unsettled):
         return progress
     if response.status >= 300 or not is_fresh:

@@ -98,7 +98,7 @@ def after_failure(
     work: Work, failure: Failure, delay: float | None, seconds_left: float | None, now: float
 ) -> Result:
     """`delay` is the wait before a retry, or None if the task has none left."""
-    progress = work.progress and replace(work.progress, replacement=None)
+    progress = work.progress and replace(work.progress, replacement=None, missed_at=None)
     retry = failure.retryable and delay is not None
     if retry and delay is not None and seconds_left is not None and delay >= seconds_left:
         retry = False

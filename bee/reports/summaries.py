@@ -8,6 +8,7 @@ from bee.model.stream_state import StreamState
 from bee.model.summary import JobSummary, Warmth
 from bee.model.work import Stream
 from bee.policy.warnings import warnings
+from bee.reports import keeping
 from bee.reports.estimates import seconds_left
 from bee.reports.waits import explain, waits_of
 
@@ -22,7 +23,7 @@ def summarise(
 
     `aside` is why the job is set aside.
     """
-    state = states.get(Stream(job.id))
+    job, state = keeping.without_lapsed(job), states.get(Stream(job.id))
     waits = waits_of(job, state)
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
     unreached = job.open_tasks if job.status.ended else 0
@@ -40,12 +41,15 @@ def summarise(
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
     warm, counted = Warmth.from_counts(tasks, cache, cut_off)
     ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
-    notes = job.notes + warnings(job.varies, job.covered_vary, job.shortest_ttl, ran_for)
+    shortest_ttl = None if job.keeping else job.shortest_ttl
+    notes = job.notes + warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
+    notes += keeping.notes(job, state)
     if job.min_warm is not None and job.lacks_pages:
         notes.append("The gate cannot pass, as the pages of an unread sitemap were never counted.")
     gate_passed = None
-    if job.min_warm is not None and job.status.ended:
-        whole = counted > 0 and not cancelled and not (job.open_sources or job.lacks_pages)
+    if job.min_warm is not None and (job.status.ended or job.kept_since):
+        is_unread = job.lacks_pages or (job.open_sources and not job.kept_since)
+        whole = counted > 0 and not cancelled and not is_unread
         gate_passed = whole and 100 * warm >= job.min_warm * counted - 1e-9
     return JobSummary(
         id=job.id,
@@ -63,7 +67,9 @@ def summarise(
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
         why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served, aside),
-        seconds_left=None if job.status.ended or aside else seconds_left(job, state),
+        seconds_left=None
+        if job.status.ended or job.kept_since or aside
+        else seconds_left(job, state),
         warm_percent=round(100 * warm / counted, 2) if counted else None,
         min_warm=job.min_warm,
         gate_passed=gate_passed,
@@ -73,4 +79,6 @@ def summarise(
         ended_at=job.ended_at,
         cancelled=cut_off,
         replaced=job.replaced if job.replaces else None,
+        keep=job.keeping is not None,
+        kept_since=job.kept_since,
     )

@@ -8,6 +8,7 @@ from bee.model.states import Engine, JobStatus, WaitReason
 from bee.model.stream_state import StreamState
 from bee.policy.retry import site_down_limit
 from bee.reports.estimates import seconds_left
+from bee.reports.keeping import what_is_next
 from bee.reports.text import duration
 
 
@@ -42,6 +43,8 @@ def explain(
     """What the job is waiting for, in a sentence."""
     if job.status.ended:
         return job.reason or f"The job is {job.status}."
+    if job.status == JobStatus.PAUSED and job.kept_since:
+        return f"The job is paused, and renews nothing; `bee resume {job.id}` goes on."
     if job.status == JobStatus.PAUSED:
         return (
             f"The job is paused with {_pages(job.open_tasks)} left; `bee resume {job.id}` goes on."
@@ -62,6 +65,10 @@ def explain(
     if startable and job.robots_read and state:
         verb = "waits" if startable == 1 else "wait"
         return f"{_pages(startable)} {verb} {_cause(job, state)}{_estimate(job, state)}."
+    if job.kept_since and not job.waiting:
+        if state and state.buffered + state.continuing > state.lanes:
+            return f"Renewals wait {_cause(job, state)}."
+        return what_is_next(job)
     if sources and job.open_sources > job.waiting_sources:
         subject = "sitemaps" if job.robots_read else "robots.txt"
         if sources.in_flight:
@@ -80,6 +87,8 @@ def worker_command(engine: Engine) -> str:
 
 
 def _estimate(job: ReportedJob, state: StreamState) -> str:
+    if job.kept_since:
+        return ""
     if state.down_for is not None:
         grace = max(site_down_limit(job.retries, job.retry_backoff) - state.down_for, state.rest)
         return f"; unless it answers, the job fails in about {duration(grace + state.paused_for)}"

@@ -39,18 +39,23 @@ class JobContext:
         self._secrets = secrets
         self._https_only = secrets.https_only or plan.origin.startswith("https:")
         self._seconds_to_deadline = config.seconds_to_deadline
+        self._is_kept = config.kept_since is not None
         self._began_at = self.read_at - config.seconds_running
 
-    def age(self) -> float:
-        return time.monotonic() - self._began_at
+    def replaces(self, work: Work) -> bool:
+        """Whether the URL's tasks purge or refresh it between them."""
+        is_wanted = work.renewal.changed_at if work.renewal else not self._is_kept
+        can = (self.plan.refreshes or self.plan.purge) and not self.plan.dry_run
+        return bool(can and is_wanted) and domain_of(work.next_url) == self.domain
 
-    def replaces(self, url: str) -> bool:
-        plan = self.plan
-        return (
-            bool(plan.refreshes or plan.purge)
-            and not plan.dry_run
-            and domain_of(url) == self.domain
-        )
+    def renews(self, work: Work) -> bool:
+        """Whether this task refreshes its own copy, as that is about to expire."""
+        is_wanted = work.renewal and work.renewal.refreshes and not work.renewal.changed_at
+        return bool(is_wanted) and domain_of(work.next_url) == self.domain
+
+    def seconds_since(self, moment: float | None) -> float:
+        """With None, since the job began."""
+        return time.time() - moment if moment else time.monotonic() - self._began_at
 
     def seconds_left(self) -> float | None:
         if self._seconds_to_deadline is None:

@@ -40,6 +40,7 @@ class HostRules:
         self, config: JobConfig, database: Database, frontier: Frontier, cache: RobotsCache
     ) -> None:
         self._job_id = config.id
+        self._reading = f"{config.id} {config.read_at}"  # A kept job reads its files again.
         self._database = database
         self._frontier = frontier
         self._cache = cache
@@ -51,7 +52,7 @@ class HostRules:
         self._rests_until = 0.0
         self.first_delay = 0.0
         if self._has_first:
-            text = cache.text(config.id, _FIRST, lambda: Robots(config.robots or "").text)
+            text = cache.text(self._reading, _FIRST, lambda: Robots(config.robots or "").text)
             self.first_delay = Robots(text).crawl_delay or 0
         self._delays = dict.fromkeys(self._first_origins, self.first_delay)
 
@@ -97,7 +98,7 @@ class HostRules:
             self._charge(text, started)
             return text
 
-        return _TimedRobots(self._cache.text(self._job_id, origin, read), self._charge)
+        return _TimedRobots(self._cache.text(self._reading, origin, read), self._charge)
 
     def _charge(self, text: str, started: float) -> None:
         if len(text) > _FREE_SIZE and (seconds := time.thread_time() - started) > _FREE_SECONDS:

@@ -87,9 +87,13 @@ class HttpEngine:
     def wants_body(
         self, job: JobContext, work: Work, status: int, headers: Mapping[str, str]
     ) -> bool:
-        return status < 300 and (
-            links_wanted_in(job, work, headers)
-            or (_reads_scripts(job) and is_script(headers.get("content-type", "")))
+        return (
+            status < 300
+            and work.reads_links
+            and (
+                links_wanted_in(job, work, headers)
+                or (_reads_scripts(job) and is_script(headers.get("content-type", "")))
+            )
         )
 
     def conclude(

@@ -52,7 +52,13 @@ class Replacer:
 
     def prepare(self, job: JobContext, work: Work) -> Work | NotYet:
         """Call with a lane. Returns the work as it is to be requested on that lane."""
-        if not job.replaces(work.next_url):
+        if job.renews(work) and not work.replacement:
+            since = time.time() - replacing.EARLIEST_START
+            return _with(
+                work,
+                Replacement(Step.REFRESH, has_refreshed=True, since=since, awaits_others_until=0),
+            )
+        if not job.replaces(work):
             return work
         if not work.replacement:
             joined = self._join(job, work)
@@ -74,7 +80,7 @@ class Replacer:
         self, job: JobContext, work: Work, answer: Response | FetchError, checksum: int
     ) -> Work:
         """Tell the URL's other tasks what the origin gave, or learn that from them."""
-        if not (state := work.replacement):
+        if not (state := work.replacement) or job.renews(work):
             return work
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         if isinstance(answer, Response) and checksum not in state.fresh:
@@ -89,21 +95,22 @@ class Replacer:
 
     def _join(self, job: JobContext, work: Work) -> Work | NotYet:
         """The first task to come purges or refreshes. The others wait for it, and then look."""
-        if (too_young := replacing.EARLIEST_START - job.age()) > 0:
+        since = work.renewal.changed_at if work.renewal else None
+        if (too_young := replacing.EARLIEST_START - job.seconds_since(since)) > 0:
             return _wait(work, too_young, stall=too_young)
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         record = run(replacements.read, place, url)
         if record and record.seconds_since is not None:
-            purged_at = time.time() - record.seconds_since if job.purge_account else None
-            return _with(work, Replacement(fresh=tuple(record.fresh), purged_at=purged_at))
+            done_at = time.time() - record.seconds_since
+            return _with(work, Replacement(fresh=tuple(record.fresh), since=since, done_at=done_at))
         if not record and job.purge_account:
             return self._ask_the_vendor(job, work)
         lease = job.plan.request_timeout + _SPARE_SECONDS
         if record or not run(replacements.claim_if_free, place, url, [], lease):
             return _wait(work, _POLL)
         if job.plan.refreshes:
-            return _with(work, Replacement(Step.REFRESH, has_refreshed=True))
-        return _with(work, Replacement(Step.PURGE))
+            return _with(work, Replacement(Step.REFRESH, has_refreshed=True, since=since))
+        return _with(work, Replacement(Step.PURGE, since=since))
 
     def _send_purge(self, job: JobContext, work: Work) -> NotYet:
         assert work.replacement
@@ -140,7 +147,9 @@ class Replacer:
             return _wait(work, min(wait, 1), stall=min(wait, _POLL))
         run, place = self.fetcher.database.run, _place(job, work)
         has_assets = job.plan.assets or job.engine != Engine.HTTP
-        others = self._next_pages(job, place, vendor.urls_a_call // (1 + has_assets))
+        # In a kept job, the pages that are next in line have not changed.
+        most = 1 if work.renewal else vendor.urls_a_call // (1 + has_assets)
+        others = self._next_pages(job, place, most)
         lease = purge_apis.LONGEST_CALL + _SPARE_SECONDS
         if not (urls := run(replacements.claim_if_free, place, work.next_url, others, lease)):
             return _wait(work, _POLL)
@@ -176,6 +185,8 @@ class Replacer:
         ]
 
     def _fail_job(self, job: JobContext, work: Work, reason: str) -> NotYet:
+        if work.renewal:  # A kept job goes on keeping what it can.
+            return NotYet(visits.failed(job, work, Failure(reason, retryable=True)))
         self.fetcher.database.run(counters.fail_unless_ended, job.id, retry.storable(reason))
         self.frontier.mark_changed(job.id)
         return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))

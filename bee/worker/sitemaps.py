@@ -11,7 +11,7 @@ from typing import IO
 
 import sqlalchemy as sa
 
-from bee.db import admission
+from bee.db import admission, rereads
 from bee.db.counters import JobCounters
 from bee.frontier.client import Completion
 from bee.model.limits import MAX_SITEMAP_DEPTH
@@ -47,11 +47,13 @@ def load_sitemap(writer: SourceWriter, body: IO[bytes], stopping: threading.Even
     work = writer.grant.work
     entries = read_sitemap(body, work.next_url)
     batch = _sort(writer, itertools.islice(entries, _BATCH))
+    is_partial = not batch.entries
     if not batch.entries and work.kind != Kind.GUESS:
         batch.problems.append("it lists nothing")
     # PostgreSQL writes one batch while the next is parsed.
     with ThreadPoolExecutor(1, "bee-loader") as pool:
         while batch.entries == _BATCH:
+            is_partial |= batch.is_cut_short
             writing = pool.submit(_write_in_turn, writer, batch)
             batch = _sort(writer, itertools.islice(entries, _BATCH))
             counts = writing.result()
@@ -59,7 +61,8 @@ def load_sitemap(writer: SourceWriter, body: IO[bytes], stopping: threading.Even
                 return Completion()
             if stopping.is_set():
                 return Completion(again=work)
-    return writer.settle(partial(_write, writer, batch))
+    reason = rereads.PARTLY_READ if is_partial or batch.is_cut_short else None
+    return writer.settle(partial(_write, writer, batch), reason=reason)
 
 
 def _write_in_turn(writer: SourceWriter, batch: _Batch) -> JobCounters | None:
@@ -84,7 +87,8 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
                 batch.omissions.append(Omission(entry.url, refusal))
             else:
                 priority = sitemap_priority(entry.url, entry.priority)
-                pages.append(Found(entry.url, priority, kind, 0, parent))
+                lastmod = entry.modified_at if writer.job.plan.keep else None
+                pages.append(Found(entry.url, priority, kind, 0, parent, None, lastmod))
         elif domain_of(entry.url) not in (writer.job.domain, domain_of(parent)):
             batch.elsewhere.append(entry.url)
         elif work.depth >= MAX_SITEMAP_DEPTH:
@@ -111,8 +115,10 @@ def _write(
             "Name it in robots.txt, and warm the whole site."
         )
     admission.admit_listed(connection, counts, batch.pages)
+    if counts.keeping:
+        rereads.note_listed(connection, counts, batch.pages)
     strays = [Omission(url, LeftOut.OUT_OF_SCOPE) for url in unread]
     admission.omit(connection, counts, batch.omissions + strays)
     admission.add_sources(connection, counts, batch.sitemaps, Kind.SITEMAP, work.depth + 1)
-    if counts.left_out.get(LeftOut.MAX_PAGES):
+    if counts.left_out.get(LeftOut.MAX_PAGES) and not counts.is_kept:
         admission.skip_open_sources(connection, counts)

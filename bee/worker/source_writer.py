@@ -137,7 +137,7 @@ class SourceWriter:
         discoveries = Discoveries([page])
         if job.scope.refusal(url):
             discoveries = Discoveries(omissions=[Omission(url, LeftOut.EXCLUDED)])
-        elif fetched and not job.plan.dry_run and not job.replaces(url):
+        elif fetched and not job.plan.dry_run and not job.replaces(self.grant.work):
             self._add_early_result(discoveries, page, fetched)
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
@@ -147,6 +147,9 @@ class SourceWriter:
 
     def fail_job(self, reason: str) -> Completion:
         job_id = self.job.id
+        if self.grant.work.renewal:  # A kept job goes on by what it has read before.
+            note = f"Nothing was read again. {reason}"
+            return self.settle(lambda _, counts: counts.note(note), TaskStatus.FAILED)
 
         def write(connection: sa.Connection, _: JobCounters) -> None:
             jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, storable(reason))

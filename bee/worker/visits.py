@@ -8,6 +8,7 @@ from typing import Protocol
 
 from bee.frontier.client import Completion, Grant
 from bee.model.http import FetchError, Response
+from bee.model.keeping import Copy
 from bee.model.limits import MAX_REDIRECTS
 from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
 from bee.model.urls import BadUrl, canonical, is_home, origin_of
@@ -15,13 +16,14 @@ from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Out
 from bee.parsing.links import Link
 from bee.parsing.robots import Robots
 from bee.policy import causes, expectations, replacing, retry
+from bee.policy.cache_headers import read_cache
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
 from bee.policy.links import is_action, without_session
 from bee.policy.priority import Place, link_priority
 from bee.policy.retry import Failure
 from bee.policy.scope import is_trap
-from bee.policy.verdicts import CheckAgain, judge
+from bee.policy.verdicts import CheckAgain, is_from_a_store, judge
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
 
@@ -86,13 +88,35 @@ def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
 def failed(job: JobContext, work: Work, failure: Failure, base: float | None = None) -> Result:
     plan = job.plan
     delay = None
-    if work.failures < plan.retries:
+    if work.failures < plan.retries and (not work.renewal or work.renewal.is_first):
         base = plan.retry_backoff if base is None else base
         delay = retry.backoff(base, work.failures, random.random())
     return retry.after_failure(work, failure, delay, job.seconds_left(), time.time())
 
 
 def decide(
+    job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
+) -> Result | CheckAgain:
+    decision = _decide(job, work, answer, body)
+    if not job.plan.keep or not isinstance(answer, Response):
+        return decision
+    now, before = time.time(), work.progress or AttemptState()
+    reading = read_cache(answer.headers)
+    missed_at = before.missed_at if is_from_a_store(answer, reading) else now
+    if isinstance(decision, CheckAgain):
+        is_hop = decision.progress.redirects != before.redirects
+        progress = replace(decision.progress, missed_at=None if is_hop else missed_at)
+        return decision._replace(progress=progress)
+    if decision.cache not in WARM:
+        return decision
+    forced = work.replacement
+    fetched_at = missed_at or (forced.done_at if forced else None)
+    return replace(
+        decision, copy=Copy(now, reading.true_age, reading.lifetime, fetched_at, bool(forced))
+    )
+
+
+def _decide(
     job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
 ) -> Result | CheckAgain:
     if work.replacement and isinstance(answer, Response):
@@ -132,7 +156,8 @@ def review(
     job: JobContext, work: Work, response: Response, body: Inspection
 ) -> AttemptState | CheckAgain | Result:
     assert work.progress
-    moment = replacing.Moment(time.time(), job.age())
+    assert work.replacement
+    moment = replacing.Moment(time.time(), job.seconds_since(work.replacement.since))
     return replacing.review(response, body.checksum, work.progress, job.plan, moment)
 
 
@@ -170,6 +195,9 @@ def completion_of(
     work = grant.work
     if isinstance(decision, CheckAgain):
         return Completion(again=replace(work, progress=decision.progress), again_in=decision.delay)
+    if work.renewal:
+        parsed_at = time.time() if work.renewal.reads_links else None
+        decision = replace(decision, parsed_at=parsed_at, changed_at=work.renewal.changed_at)
     return Completion(
         outcome=Outcome(grant.lease.stream, work.number, work.claim, decision, discoveries)
     )

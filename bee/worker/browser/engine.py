@@ -78,7 +78,7 @@ class BrowserEngine(HttpEngine):
 def _is_document(work: Work, headers: Mapping[str, str]) -> bool:
     is_download = headers.get("content-disposition", "").lower().startswith("attachment")
     is_html = "html" in headers.get("content-type", "").lower()
-    return work.kind != Kind.ASSET and is_html and not is_download
+    return work.kind != Kind.ASSET and is_html and not is_download and work.reads_links
 
 
 def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -> Discoveries:

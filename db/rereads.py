@@ -1,0 +1,158 @@
+"""Reading a kept job's sources again: pages join, change and leave."""
+
+from collections.abc import Collection, Mapping
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from bee.db import counters
+from bee.db.counters import JobCounters
+from bee.model.keeping import Memory
+from bee.model.work import Found
+from bee.policy import keeping
+from bee.policy.replacing import EARLIEST_START
+
+PARTLY_READ = "it was not read in full, or lists nothing"
+"""A sitemap's reason, which keeps its pages in the job."""
+_MEMORY = TypeAdapter(Memory)
+_BATCH = 5000
+
+_BEGIN = (
+    # robots.txt names sitemaps again, and they their children. A target that was a page stays one.
+    """DELETE FROM sources s WHERE job_id = :job AND (
+           kind = 'sitemap' OR kind = 'guess' AND status <> 'completed' AND NOT :listed)""",
+    """UPDATE sources s SET status = 'pending', reason = NULL, attempts = 0, failures = 0,
+                            crashes = 0
+       WHERE job_id = :job AND (kind = 'robots' OR kind = 'guess' AND status = 'completed' OR
+             kind = 'probe' AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key))
+    """,
+    """DELETE FROM replacements r WHERE job_id = :job
+       AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = r.key)""",
+    "DELETE FROM omissions WHERE job_id = :job",
+    "UPDATE jobs SET read_at = now(), crawled_at = coalesce(crawled_at, now()) WHERE id = :job",
+    # A crawl starts again where it first did.
+    """UPDATE tasks SET due_at = now(), memory = memory || '{"refreshes": false}'
+       WHERE job_id = :job AND due_at > now() AND number IN (
+           SELECT number FROM pages WHERE job_id = :job AND kind = 'crawl' AND found_on IS NULL)""",
+)
+
+
+def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
+    with counters.locked(connection, job_ids) as jobs:
+        for counts in jobs.values():
+            if counts.ended or counts.open_sources or not counts.keeping:
+                continue
+            for statement in _BEGIN:
+                connection.execute(sa.text(statement), {"job": counts.id, "listed": counts.listed})
+            query = """
+                SELECT count(*), count(*) FILTER (WHERE status = 'pending') FROM sources
+                WHERE job_id = :job
+            """
+            left = connection.execute(sa.text(query), {"job": counts.id}).one()
+            counts.sources, counts.open_sources = left
+            counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
+            counts.keeping.is_rereading = True
+
+
+def note_listed(
+    connection: sa.Connection, counts: JobCounters, by_key: Mapping[int, Found]
+) -> None:
+    """Call once they are admitted. A page whose `lastmod` is later than before is due at once."""
+    statement = sa.text("""
+        WITH listed AS (
+            SELECT p.ctid, (e->>0)::bigint AS key, to_timestamp((e->>1)::float) AS lastmod,
+                   e->>2 AS found_on, to_timestamp((e->>1)::float) > p.lastmod AS has_changed
+            FROM jsonb_array_elements(:entries) e,
+                LATERAL (SELECT ctid, lastmod FROM pages
+                         WHERE job_id = :job AND key = (e->>0)::bigint LIMIT 1) p
+        ), seen AS (
+            UPDATE pages p SET seen_at = now(), depth = 0, lastmod = greatest(p.lastmod, l.lastmod),
+                found_on = CASE WHEN p.found_on IS NOT NULL THEN l.found_on END,
+                changed_at = CASE WHEN has_changed AND :is_kept THEN now() ELSE changed_at END
+            FROM listed l WHERE p.job_id = :job AND p.ctid = l.ctid
+            RETURNING p.number, p.key, has_changed AND :is_kept AS has_changed
+        ), forgotten AS (
+            DELETE FROM replacements
+            WHERE job_id = :job AND key IN (SELECT key FROM seen WHERE has_changed)
+        )
+        UPDATE tasks SET claim = NULL, lease_until = NULL, due_at = CASE WHEN due_at IS NOT NULL
+                         THEN least(due_at, now() + make_interval(secs => :hold)) END
+        WHERE job_id = :job AND number = ANY(ARRAY(SELECT number FROM seen WHERE has_changed))
+    """)
+    entries = to_json([(key, page.lastmod, page.found_on) for key, page in by_key.items()]).decode()
+    values = {"entries": entries, "is_kept": counts.is_kept, "hold": EARLIEST_START}
+    connection.execute(statement, {"job": counts.id, **values})
+
+
+def note_linked(connection: sa.Connection, counts: JobCounters, keys: Collection[int]) -> None:
+    statement = sa.text("""
+        UPDATE pages SET seen_at = now()
+        WHERE ctid = ANY(ARRAY(
+            SELECT p.ctid FROM unnest(CAST(:keys AS bigint[])) k,
+                LATERAL (SELECT ctid, depth, seen_at FROM pages
+                         WHERE job_id = :job AND key = k LIMIT 1) p
+            WHERE depth > 0
+              AND (seen_at > (SELECT crawled_at FROM jobs WHERE id = :job)) IS NOT TRUE))
+    """)
+    connection.execute(statement, {"job": counts.id, "keys": list(keys)})
+
+
+# A listed page leaves if its own sitemap was read in full without it, or if all of them were.
+_UNLISTED = """
+    depth = 0 AND found_on IS NOT NULL AND seen_at < j.read_at AND (
+        found_on IN (SELECT url FROM sitemaps WHERE is_whole)
+        OR NOT j.lacks_pages AND (SELECT bool_and(is_whole) FROM sitemaps))
+"""
+# A linked page leaves once every page has been read again, and none of them links to it.
+_UNLINKED = """
+    :has_crawled AND depth > 0 AND coalesce(seen_at < j.crawled_at, true) AND found_on NOT IN (
+        SELECT url FROM tasks JOIN pages USING (job_id, number) WHERE job_id = :job
+           AND status = 'failed' AND (http_status IN (404, 410)) IS NOT TRUE)
+"""
+_GONE = sa.text(f"""
+    WITH sitemaps AS (
+        SELECT url, status = 'completed' AND reason IS NULL AS is_whole FROM sources s
+        WHERE job_id = :job AND kind <> 'robots' AND (kind <> 'guess' OR status = 'completed')
+          AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key)
+    ), gone AS (
+        DELETE FROM pages WHERE job_id = :job AND number = ANY(ARRAY(
+            SELECT number FROM pages, jobs j
+            WHERE job_id = :job AND j.id = :job AND ({_UNLISTED} OR {_UNLINKED}) LIMIT {_BATCH}))
+        RETURNING number, kind
+    )
+    SELECT number, kind, status, cache, replaced, memory FROM gone JOIN tasks USING (number)
+    WHERE job_id = :job
+""")
+_HAS_CRAWLED = sa.text("""
+    SELECT NOT EXISTS (
+        SELECT FROM tasks WHERE job_id = j.id AND status <> 'skipped'
+           AND coalesce((memory->'parsed_at')::float, 0) < extract(epoch FROM crawled_at))
+    FROM jobs j WHERE id = :job
+""")
+
+
+def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
+    """Remove a batch of the pages that are gone. With the last one, the reading is over."""
+    with counters.locked(connection, job_ids) as jobs:
+        for counts in jobs.values():
+            if counts.ended or counts.open_sources or not counts.keeping:
+                continue
+            values = {"job": counts.id}
+            has_crawled = connection.scalar(_HAS_CRAWLED, values)
+            rows = connection.execute(_GONE, values | {"has_crawled": has_crawled}).all()
+            for row in rows:
+                counts.uncount(row.status, row.cache, row.replaced)
+                keeping.count(counts.keeping, _MEMORY.validate_python(row.memory or {}), -1)
+            kinds = [*{row.number: row.kind for row in rows}.values()]
+            counts.total -= len(rows)
+            counts.assets -= kinds.count("asset")
+            counts.pages -= len(kinds) - kinds.count("asset")
+            if len(kinds) == _BATCH:
+                continue
+            if has_crawled:
+                # The next crawl begins with the next reading, which has every page's links read.
+                statement = "UPDATE jobs SET crawled_at = NULL WHERE id = :job"
+                connection.execute(sa.text(statement), values)
+            counts.keeping.is_rereading = False
+            counters.look_back(connection, counts)
