@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 import requests
 import tenacity
+from requests.adapters import HTTPAdapter
 
 from bee.model.plan import PurgeAccount
 from bee.model.states import Purge
@@ -16,7 +19,31 @@ _TIMEOUT = 10
 _TRIES = 3
 LONGEST_CALL = _TRIES * (2 * _TIMEOUT + 1)
 _WAIT_IF_UNTOLD = 30
+
+
+class _Unquoting(HTTPAdapter):
+    """Unquotes a path as it leaves, so that one that was quoted whole is sent byte for byte.
+
+    requests and urllib3 both respell escapes, which would purge another cache key.
+    """
+
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
+        pool.ConnectionCls = _unquoting(type(pool).ConnectionCls)
+        return pool
+
+
+@cache
+def _unquoting(usual: Any) -> type:
+    def putrequest(self: object, method: str, url: str, **options: bool) -> None:
+        usual.putrequest(self, method, unquote(url), **options)
+
+    return type(usual.__name__, (usual,), {"putrequest": putrequest})
+
+
 _session = requests.Session()
+_session.mount("http://", _Unquoting())
+_session.mount("https://", _Unquoting())
 
 
 class Vendor(NamedTuple):
@@ -71,7 +98,7 @@ def purge(kind: Purge, account: PurgeAccount, urls: Sequence[str], *, has_assets
         )
         headers = {"Authorization": f"Bearer {account.token}"}
     else:
-        path, body = f"purge/{urls[0].partition('://')[2]}", None
+        path, body = f"purge/{quote(urls[0].partition('://')[2], safe='')}", None
         headers = {"Fastly-Key": account.token, "Fastly-Soft-Purge": "1"}
     try:
         response = _session.post(
