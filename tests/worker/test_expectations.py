@@ -85,3 +85,11 @@ def test_a_copy_must_be_known_to_be_young(warm, site):
             "the cache does not tell how old its copy is (--max-age)",
             None,
         ]
+
+
+def test_a_browser_still_warms_what_a_failed_page_leads_to(warm, site):
+    site.serve("/", "<a href=/next>on</a><script>fetch('/data')</script>", headers=HIT)
+    site.serve("/next", "build-2", headers=HIT), site.serve("/data", headers=HIT)
+    _, rows = warm(site.url, expect="build-2", engine="browser")
+    statuses = {path: row.status for path, row in rows.items()}
+    assert statuses == {"/": "failed", "/next": "completed", "/data": "completed"}

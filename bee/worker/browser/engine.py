@@ -9,7 +9,6 @@ from playwright.async_api import Error
 
 from bee.frontier.client import Completion, FrontierClient, Grant
 from bee.model.http import FetchError, Response
-from bee.model.states import TaskStatus
 from bee.model.urls import BadUrl, canonical
 from bee.model.work import Discoveries, EarlyResult, Kind, Result, Work
 from bee.parsing.links import Link, find_links
@@ -61,7 +60,8 @@ class BrowserEngine(HttpEngine):
         if is_challenge(answer, body):
             blocked = Failure(BLOCKED, retryable=False, http_status=answer.status)
             return visits.completion_of(grant, visits.failed(job, work, blocked))
-        if not body or not isinstance(decision, Result) or decision.status != TaskStatus.COMPLETED:
+        # A page that fails an expectation is rendered too, or the gate would lose all it leads to.
+        if not body or not isinstance(decision, Result) or answer.status >= 300:
             return visits.completion_of(grant, decision)
         rendering = Rendering(self._resources, job, work, answer, body)
         try:
