@@ -50,7 +50,9 @@ def review(
     age, is_fresh = reading.true_age, not is_from_a_store(response, reading)
     is_young = age is not None and age + 1 <= moment.job_age
     has_aged = age is not None and before.last_age is not None and age > before.last_age
-    is_known = checksum in before.fresh and (age is None or age <= moment.job_age)
+    # Squid counts the time that the origin took twice, so a new copy's Age may exceed the job's.
+    oldest = moment.job_age + min(moment.job_age, plan.request_timeout)
+    is_known = checksum in before.fresh and (age is None or age <= oldest)
     if plan.refreshes and response.status >= 500:  # A retry must not settle for a cached error.
         is_young = is_known = False
     state = replace(
@@ -94,15 +96,22 @@ def review(
 
 
 def _may_be_displaced(plan: Plan, reading: Reading) -> bool:
-    """nginx stores a refreshed variant in the place of another, so checks follow all refreshes."""
+    """nginx may store a variant in the place of another, so checks follow all profiles' fetches.
+
+    This must hold for all of a page's profiles or for none, as each waits for the others.
+    """
     has_variants = bool(reading.vary) and plan.profile_count > 1
-    return plan.refreshes and plan.verify and has_variants and reading.true_age is None
+    return plan.purge in (None, Purge.HTTP) and plan.verify and has_variants
 
 
 def as_replaced(result: Result, response: Response, plan: Plan) -> Result:
     """For a page that is warm, and whose copy is new."""
     # Varnish keeps one copy for all encodings, and a vendor purges them all.
-    is_one_of_many = plan.purge in (None, Purge.HTTP) and "x-varnish" not in response.headers
+    # nginx in front of Varnish passes on its header, and keeps no Age.
+    is_varnish = (
+        "x-varnish" in response.headers and read_cache(response.headers).true_age is not None
+    )
+    is_one_of_many = plan.purge in (None, Purge.HTTP) and not is_varnish
     reason = result.reason
     if is_one_of_many and "accept-encoding" in (result.vary or ""):
         reason = reason or causes.OTHER_ENCODINGS
@@ -123,7 +132,7 @@ def _next_try(state: Replacement, plan: Plan, is_young: bool) -> tuple[Replaceme
             return None
         return (later, _WAITS[0]) if is_young else (replace(later, step=Step.PURGE), 0)
     waits = _WAITS_FOR_A_VENDOR if plan.purge else _WAITS
-    return (later, waits[state.waits]) if state.waits < len(waits) else None
+    return (later, waits[0 if is_young else state.waits]) if state.waits < len(waits) else None
 
 
 def _still_old(plan: Plan) -> str:
