@@ -1,5 +1,6 @@
 """What the user said that the right copy of a page looks like."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from bee.model.http import Response
@@ -8,15 +9,25 @@ from bee.policy.cache_headers import read_cache
 from bee.policy.verdicts import is_from_a_store
 
 _LONGEST_QUOTE = 80
+_is_text = re.compile(r"text/|html|json|[/+]xml", re.IGNORECASE).search
+
+
+def texts_sought(plan: Plan, headers: Mapping[str, str]) -> list[str]:
+    """Only HTML can be expected to name its release, but an error may come as any text."""
+    # Browsers take a page that names no type for HTML.
+    kind = headers.get("content-type", "html")
+    expected = plan.expect if "html" in kind.lower() else []
+    return expected + plan.reject if _is_text(kind) else []
 
 
 def unmet(
     plan: Plan, response: Response, found: Mapping[str, str] | None, saw_it_fetched: bool
 ) -> Iterator[str]:
-    """`found` has each text that the page holds, or else its likeness. None if it is no HTML."""
+    """`found` has each text that the page holds, or else its likeness. None if none was sought."""
     if found is not None:
+        sought = texts_sought(plan, response.headers)
         for text in plan.expect:
-            if found.get(text) != text:
+            if text in sought and found.get(text) != text:
                 instead = f", but {_quoted(found[text])}" if text in found else ""
                 yield f"the page does not contain {_quoted(text)}{instead} (--expect)"
         for text in plan.reject:

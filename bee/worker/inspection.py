@@ -7,11 +7,13 @@ from bee.http.client import Writable
 from bee.model.plan import Plan
 from bee.model.work import Kind, Work
 from bee.parsing.search import Search
+from bee.policy.expectations import texts_sought
 
 
 class Inspection:
     def __init__(self, plan: Plan, work: Work) -> None:
-        self._texts = [] if work.kind == Kind.ASSET else plan.expect + plan.reject
+        self._plan = plan
+        self._is_searched = work.kind != Kind.ASSET and bool(plan.expect or plan.reject)
         self._needs_checksum = work.replacement is not None
         self._file: Writable | None = None
         self._search: Search | None = None
@@ -24,9 +26,8 @@ class Inspection:
         """Where the body goes, on its way to `file`."""
         if self._needs_checksum:
             self.checksum = zlib.crc32(f"{status} {headers.get('location')}".encode())
-        # Browsers take a page that names no type for HTML.
-        if self._texts and "html" in (kind := headers.get("content-type", "html")).lower():
-            self._search = Search(self._texts, kind)
+        if self._is_searched and (texts := texts_sought(self._plan, headers)):
+            self._search = Search(texts, headers.get("content-type", "html"))
         self._file = file
         return self if status < 300 and (self._search or self._needs_checksum) else file
 

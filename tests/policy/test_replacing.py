@@ -5,9 +5,10 @@ import pytest
 from bee.model.http import Response
 from bee.model.plan import Plan, Variant
 from bee.model.states import TaskStatus
-from bee.model.work import AttemptState, Replacement, Result
-from bee.policy import causes, replacing
+from bee.model.work import AttemptState, Kind, Replacement, Result, Work
+from bee.policy import causes, expectations, replacing
 from bee.policy.verdicts import CheckAgain
+from bee.worker.inspection import Inspection
 
 NEW, MOMENT = 2, replacing.Moment(now=1000, job_age=10)
 VARY = {"vary": "Accept-Encoding"}
@@ -51,6 +52,24 @@ def test_every_profile_of_a_page_that_varies_waits_for_the_others(how, headers):
 def test_other_encodings_may_be_old_unless_varnish_is_the_cache_that_answers(headers, reason):
     warm = Result(TaskStatus.COMPLETED, vary="accept-encoding")
     assert replacing.as_replaced(warm, answer(headers | VARY), plan(**REFRESH)).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "flaws"),
+    [
+        ("text/html", ["--expect", "--reject"]),
+        ("text/plain", ["--reject"]),
+        ("application/problem+json", ["--reject"]),
+        ("application/pdf", []),
+    ],
+)
+def test_an_error_is_rejected_in_any_text_and_a_marker_is_expected_only_in_html(kind, flaws):
+    wishes, response = plan(expect=["build-2"], reject=["error"]), answer({"content-type": kind})
+    body = Inspection(wishes, Work(0, 0, 0, "https://shop.test/", Kind.PAGE, 0, 0, 0, 0))
+    if sink := body.sink(200, response.headers, None):
+        sink.write(b"upstream connect error")
+    unmet = expectations.unmet(wishes, response, body.found(), saw_it_fetched=True)
+    assert [flaw.rpartition("(")[2].rstrip(")") for flaw in unmet] == flaws
 
 
 @pytest.mark.parametrize(("age", "delay"), [(500, 8), (3, 1.1)])
