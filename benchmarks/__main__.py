@@ -9,6 +9,7 @@ GROUPS = (
     "politeness",
     "tiers",
     "neighbours",
+    "keeping",
     "chaos",
     "discovery",
     "service",

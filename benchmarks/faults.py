@@ -12,7 +12,7 @@ import psycopg2
 from bee import InvalidInput
 from bee.db import health
 from benchmarks.neighbours import dripping, sick_sites
-from benchmarks.rig import Figure, at_most, started_between
+from benchmarks.rig import Figure, at_most, expiring_site, started_between
 from tests.support.site import Reply
 from tests.support.waiting import eventually
 
@@ -30,6 +30,7 @@ class FaultRun:
     lease: float
     sites: list = field(default_factory=list)
     healthy: list = field(default_factory=list)
+    kept: dict = field(default_factory=dict)
     stuck_for: list = field(default_factory=list)
     thaws: list = field(default_factory=list)
 
@@ -39,6 +40,9 @@ class FaultRun:
         self.fleet.start_beat()
         self.add_jobs(self.jobs - 1)
         neighbours = self.sick_neighbours()
+        for _ in range(max(self.jobs // 25, 1)):
+            site = self.rig.enter_context(expiring_site(5, life=5))
+            self.kept[self.rig.bee.warm(site.url, keep=True).id] = site
         faults = [
             *(self.kill_worker, self.kill_beat, self.kill_in_discovery, self.freeze_worker),
             *(self.flush_redis, self.restart_redis, self.fill_redis, self.lock_a_job),
@@ -56,7 +60,9 @@ class FaultRun:
             stalled += len(self.jobs_that_stall())
             resumed[fault.__name__] = time.time() - since
         eventually(lambda: not self.progress(), 600)
-        for job in neighbours:
+        cold = sum(not self.becomes_warm(job) for job in self.kept)
+        yield at_most("kept jobs that are not all warm again", cold, 0, "{}")
+        for job in [*neighbours, *map(self.rig.bee.job, self.kept)]:
             with suppress(InvalidInput):
                 job.cancel()
         yield at_most("times that a job recorded nothing after a fault", stalled, 0, "{}")
@@ -65,6 +71,10 @@ class FaultRun:
         what = f"longest wait for every job to record again ({worst})"
         yield at_most(what, resumed[worst], 30, "{:.1f} s")
         yield at_most("longest time a task was stuck", max(self.stuck_for), 60, "{:.1f} s")
+
+    def becomes_warm(self, job):
+        with suppress(AssertionError):
+            return eventually(lambda: self.rig.bee.job(job).status().warm_percent == 100, 60)
 
     def add_jobs(self, count):
         self.submit([self.rig.site(self.pages, LATENCY) for _ in range(count)])
@@ -95,10 +105,12 @@ class FaultRun:
         assert before, "The run is over, so the fault proved nothing."
         since = time.time()
         site_of = dict(zip(self.healthy, self.sites, strict=True))
+        renewed = """SELECT job_id FROM tasks WHERE job_id = ANY(:kept)
+                     AND (memory->'lifetime'->'seen_at')::float > :since"""
 
         def stalled():
-            now = self.progress()
-            return [
+            now, kept = self.progress(), self.fleet.sql(renewed, kept=list(self.kept), since=since)
+            return [*self.kept.keys() - {job for (job,) in kept}] + [
                 job
                 for job in before.keys() & now.keys()
                 if now[job] <= before[job] or not started_between([site_of[job]], since, math.inf)
@@ -232,7 +244,10 @@ class FaultRun:
         yield none("deadlocks", self.rig.postgres.logs().count("deadlock detected"))
         yield none("unexpected errors in the logs", self.fleet.logs().count("unexpected error"))
         yield at_most(
-            "most requests at once, but at a thaw", max(map(self.peak, self.sites)), LANES, "{}"
+            "most requests at once, but at a thaw",
+            max(map(self.peak, [*self.sites, *self.kept.values()])),
+            LANES,
+            "{}",
         )
         repeats = sum(len(site.page_requests) for site in self.sites) - requested
         yield Figure("requests repeated", f"{repeats} of {total:,}")

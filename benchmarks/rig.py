@@ -1,6 +1,7 @@
 """What every benchmark stands on: real servers, real workers, and sites that log requests."""
 
 import os
+import random
 import subprocess
 import tempfile
 import time
@@ -81,6 +82,22 @@ def listed_site(pages, latency=0.0, robots=""):
     site.serve("/robots.txt", f"User-agent: *\n{robots}\nSitemap: {site.url}/sitemap.xml")
     page = Reply(b"<p>page</p>", headers={"X-Cache-Status": "HIT"})  # So it needs no check.
     site.fallback = lambda _: page
+    return site
+
+
+def expiring_site(pages, life):
+    """It answers as a cache does whose copies, at first of every age, last so many seconds."""
+    site, stored, chance = listed_site(pages), {}, random.Random(pages)
+
+    def page(seen):
+        now = time.time()
+        age = now - stored.setdefault(seen.path, now - chance.uniform(0, life))
+        if is_miss := age >= life:
+            stored[seen.path], age = now, 0
+        headers = {"Age": str(int(age)), "Cache-Control": f"max-age={life}"}
+        return Reply(seen.path, headers=headers | {"CF-Cache-Status": "MISS" if is_miss else "HIT"})
+
+    site.fallback = page
     return site
 
 

@@ -116,7 +116,7 @@ class WorkerOptions(BaseModel):
     include: Repeatable = _option([], "GLOB", "Only URLs whose path and query match.")
     exclude: Repeatable = _option([], "GLOB", "No URL whose path and query match.")
     expect: Repeatable = _option([], "TEXT", "Each HTML page must contain it.")
-    reject: Repeatable = _option([], "TEXT", "No HTML page may contain it.")
+    reject: Repeatable = _option([], "TEXT", "No page of text may contain it.")
     expect_header: Repeatable = _option([], "'K: V'", "Each page must carry it.")
     max_age: int | None = _option(
         None, "SECONDS", "A copy that was stored longer ago is an old one.", ge=0, le=10 * _YEAR

@@ -50,7 +50,7 @@ _ADVICE = {
     HEADER_IGNORED: "Check the refresh header's name and value, and that each cache on the way "
     "acts on it.",
     NOT_STORED: "The refresh header must make the cache store what it fetches. Look for "
-    "proxy_no_cache in nginx, return (pass) in Varnish, or a new page that forbids storing.",
+    "proxy_no_cache or a Vary in nginx, return (pass) in Varnish, or a page that forbids storing.",
     PURGE_IGNORED: "The purge was accepted, and missed some copies. Check that it reaches the "
     "cache and not the origin, that it is for this site, and what else is in the cache key.",
     OTHER_ENCODINGS: "The cache may keep a copy for each Accept-Encoding (Vary), so that some "

@@ -7,7 +7,7 @@ from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
 from bee.http.client import Writable
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
-from bee.model.states import Engine, TaskStatus
+from bee.model.states import Engine
 from bee.model.urls import domain_of
 from bee.model.work import Discoveries, Kind, Result, Work
 from bee.parsing.links import find_links, has_links
@@ -106,7 +106,7 @@ class HttpEngine:
     ) -> Completion:
         discoveries = None
         if body and isinstance(answer, Response) and isinstance(decision, Result):
-            discoveries = discoveries_in(job, grant.work, decision, answer, body)
+            discoveries = discoveries_in(job, grant.work, answer, body)
         return visits.completion_of(grant, decision, discoveries)
 
 
@@ -122,10 +122,10 @@ def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> 
 
 
 def discoveries_in(
-    job: JobContext, work: Work, result: Result, response: Response, body: bytes
+    job: JobContext, work: Work, response: Response, body: bytes
 ) -> Discoveries | None:
     """Links travel with the result, so that a page is never done while its links are lost."""
-    if result.status != TaskStatus.COMPLETED:
+    if response.status >= 300:  # A page that fails --expect still leads to others.
         return None
     links = find_links(
         body,

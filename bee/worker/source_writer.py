@@ -166,7 +166,7 @@ class SourceWriter:
         elif job.engine != Engine.HTTP:
             return  # A browser has yet to render it.
         elif isinstance(answer, Response) and pages.links_wanted_in(job, work, answer.headers):
-            linked = pages.discoveries_in(job, work, decision, answer, body) or Discoveries()
+            linked = pages.discoveries_in(job, work, answer, body) or Discoveries()
             discoveries.pages.extend(linked.pages)
             discoveries.omissions.extend(linked.omissions)
             discoveries.script_loads.extend(linked.script_loads)

@@ -58,6 +58,11 @@ def test_a_target_that_may_have_been_a_sitemap_is_searched_too(warm, site, text,
     assert warm(site.url + "/a", expect=text)[1]["/a"].status == status
 
 
+def test_a_page_that_fails_still_has_its_links_followed(warm, site):
+    site.serve("/", "<a href=/a>old</a>", headers=HIT), site.serve("/a", "old", headers=HIT)
+    assert warm(site.url, expect="new")[0].tasks["failed"] == 2
+
+
 def test_a_header_must_have_the_value_or_list_it(warm, site):
     values = {"/same": "2", "/listed": "1,2, 3", "/longer": "22", "/none": None}
     for path, value in values.items():
