@@ -102,7 +102,8 @@ def many_kept_pages():
         time.sleep(30)
         started = time.time()
         due = rig.fleet.sql("""
-            SELECT url, extract(epoch FROM due_at)::float FROM tasks JOIN pages USING (job_id, number)
+            SELECT url, extract(epoch FROM due_at)::float
+            FROM tasks JOIN pages USING (job_id, number)
             WHERE due_at BETWEEN now() + interval '5 s' AND now() + interval '95 s'
         """)
         time.sleep(105)
