@@ -52,7 +52,8 @@ class Job(InSession):
         def cancel(connection: sa.Connection, job_id: str) -> None:
             jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
 
-        # An ended job takes no more results, so first write those that are waiting.
+        # An ended job takes no more results, so first stop it and write those that are waiting.
+        self._session.change(self.id, jobs.pause_unless_ended)
         with self._session.servers.use() as (database, frontier), suppress(redis.RedisError):
             recorder.write_all(frontier.store, database)
         return self._control(cancel, JobStatus.CANCELLED)

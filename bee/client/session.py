@@ -27,6 +27,8 @@ from bee.service.submission import Submitter
 
 _POLL_SECONDS = 0.2
 _NO_WORKER_SECONDS = 10
+_OWN_WORKER_SECONDS = 40
+"""The embedded stack says by itself when its worker cannot start."""
 _OUTAGE_SECONDS = 30
 """How long a wait that was under way rides out a server's restart."""
 _P = ParamSpec("_P")
@@ -74,6 +76,10 @@ class Session:
         while True:
             try:
                 summaries, unserved, has_workers, fault = session.snapshot(ids, of_first_pass=True)
+                if unserved and not has_workers and not patience:
+                    # It may be a Redis that no worker can use.
+                    with session.servers.use() as (_, frontier):
+                        frontier.store.require_fit()
                 if fault:
                     if is_full(fault):  # The address is right, so even a new wait is patient.
                         patience = _OUTAGE_SECONDS
@@ -93,7 +99,9 @@ class Session:
                     raise NoWorker(f"{failure} The job is stored.")
                 # Workers may be restarting, but those that run will not grow a browser.
                 hopeless = has_workers and unserved - {Engine.HTTP}
-                if hopeless or reached_at - served_at >= _NO_WORKER_SECONDS:
+                is_embedded = self.servers.settings.is_embedded
+                limit = _OWN_WORKER_SECONDS if is_embedded else _NO_WORKER_SECONDS
+                if hopeless or reached_at - served_at >= limit:
                     raise NoWorker(self._how_to_serve(min(unserved)))
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")

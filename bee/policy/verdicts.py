@@ -112,7 +112,9 @@ def _first_was_the_same_copy(answers: Sequence[Answer]) -> bool:
     if first.age is None or latest.age is None or latest.state != first.state:
         return False
     kept_ageing = latest.age > first.age + 1 and all((one.age or 0) >= first.age for one in answers)
-    return kept_ageing and (first.state == CacheState.DOUBTFUL or first.age > _slack(first))
+    # Both times that a cache counts a slow answer, it may round up.
+    was_old = first.age > _slack(first) + (first.seconds > 1)
+    return kept_ageing and (first.state == CacheState.DOUBTFUL or was_old)
 
 
 def _checks_worth_making(answers: Sequence[Answer], cause: str | None) -> int:

@@ -33,7 +33,8 @@ def test_the_wheel_holds_all_of_the_source_and_installs_only_bee(wheel, clone):
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
-    "origin", ["wheel", "git", pytest.param("clone", marks=pytest.mark.installs)]
+    "origin",
+    ["wheel", *(pytest.param(one, marks=pytest.mark.installs) for one in ("git", "clone"))],
 )
 def test_it_warms_a_site_from_a_folder_with_modules_of_the_same_names(
     origin, wheel, clone, tmp_path, site

@@ -34,4 +34,7 @@ def test_an_html_entity_is_its_letter(loc):
 def test_an_entry_may_hold_its_url_with_no_loc(root, tag):
     held = [f"\n {SITE}/0 <lastmod>2024</lastmod>", f"<![CDATA[{SITE}/1]]>", "a<loc>/2</loc>"]
     text = f"<{root}>{''.join(f'<{tag}>{one}</{tag}>' for one in held)}</{root}>"
-    assert read(text) == [Entry(f"{SITE}/{n}", None, tag == "sitemap") for n in range(3)]
+    assert read(text) == [
+        Entry(f"{SITE}/{n}", None, tag == "sitemap", lastmod)
+        for n, lastmod in enumerate(("2024", None, None))
+    ]

@@ -81,7 +81,7 @@ def test_an_index_lists_sitemaps():
 )
 def test_optional_data_never_drops_a_url(text, priority):
     entry = f"<url><priority>{text}</priority><lastmod>junk</lastmod><loc>{B}</loc></url>"
-    assert read(f"<urlset>{entry}</urlset>") == [Entry(B, priority, False)]
+    assert read(f"<urlset>{entry}</urlset>") == [Entry(B, priority, False, "junk")]
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def test_a_worker_that_reconnects_or_starts_meanwhile_waits(own_fleet, site):
     fleet = own_fleet()
     site.add_pages(2)
     workers = [fleet.start_worker()]
+    eventually(lambda: " ready." in workers[0].logs())  # Celery's own line: it is connected.
     with full(fleet.redis):
         fleet.redis.client_kill_filter(_type="normal", skipme=True)
         workers.append(fleet.start_worker(wait=False))

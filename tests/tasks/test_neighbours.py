@@ -133,6 +133,7 @@ def test_a_user_without_info_is_enough_and_one_without_channels_is_told(database
 def test_cluster_mode_is_named(database_url, db):
     with Redis("--cluster-enabled", "yes", "--cluster-port", str(free_port())) as server:
         server.client().execute_command("CLUSTER ADDSLOTS", *range(16384))
+        eventually(lambda: "ok" in server.client().execute_command("CLUSTER INFO")["cluster_state"])
         with Fleet(database_url, f"redis://127.0.0.1:{server.port}/{db}") as fleet:
             for command in (["warm", "127.0.0.1:1"], ["doctor"], ["worker"]):
                 run = fleet.run(*command)

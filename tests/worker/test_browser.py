@@ -130,7 +130,7 @@ def test_a_challenge_is_reported_and_not_attempted(bee, site, reply):
 def test_a_page_whose_script_fails_once_is_rendered_again(bee, site):
     answers = [Reply("fetch('/data')", headers=SCRIPT), Reply("", 500)]
     site.serve("/", "<script src=/app.js></script>"), site.serve("/data")
-    site.serve_with("/app.js", lambda _: answers.pop())
+    site.serve_with("/app.js", lambda _: answers.pop() if answers[1:] else answers[0])
     rows = warm(bee, page=site.url, retries=1, retry_backoff=0)
     assert (list(rows), rows["/"].attempts) == (["/", "/app.js", "/data"], 2)
 
