@@ -46,7 +46,9 @@ class Trial:
         started = time.monotonic()
         head = requests.get(self.cache.url + path, headers={"User-Agent": "v"}, timeout=30).headers
         is_hit = head.get("X-Cache-Status") == "HIT" or " " in head.get("X-Varnish", "")
-        self.waits.append(not is_hit or time.monotonic() - started >= LATENCY)
+        # Varnish also calls it a hit when a visitor has waited for another's request.
+        was_held = head.get("Age") == "0" and time.monotonic() - started >= LATENCY / 2
+        self.waits.append(not is_hit or was_held)
 
     def counts(self):
         by_bee = sum(one.user_agent != "v" and one.path in self.lives for one in self.cache.log())

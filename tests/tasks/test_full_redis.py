@@ -65,7 +65,8 @@ def test_a_worker_that_reconnects_or_starts_meanwhile_waits(own_fleet, site):
         fleet.redis.client_kill_filter(_type="normal", skipme=True)
         workers.append(fleet.start_worker(wait=False))
         eventually(lambda: "raise maxmemory" in workers[1].logs())
-        eventually(lambda: "OutOfMemoryError" in workers[0].logs())
+        eventually(lambda: re.search("Cannot connect|broker lost", workers[0].logs()))
+        assert "Frequent restarts" not in workers[0].logs()
     workers[1].wait_ready()
     assert workers[1].stop() == 0
     assert fleet.client().warm(site.url, cooldown=0).wait(60).tasks["completed"] == 2
