@@ -57,7 +57,9 @@ _KNOWN = sa.text("""
 
 def admit_listed(connection: sa.Connection, counts: JobCounters, by_key: dict[int, Found]) -> None:
     """Add the pages of a sitemap or list, most of which are new. `keyed` prepares them."""
-    if counts.max_pages is not None and counts.pages + len(by_key) > counts.max_pages:
+    may_not_fit = counts.max_pages is not None and counts.pages + len(by_key) > counts.max_pages
+    # A kept job lists the same pages again and again, and each would use up a number.
+    if may_not_fit or counts.is_kept:
         known = {row.key for row in _known(connection, counts, by_key)}
         by_key = {key: page for key, page in by_key.items() if key not in known}
     _insert_while_room(connection, counts, by_key)
@@ -119,6 +121,7 @@ def add_sources(
         urls = urls[:room]
     if not urls:
         return 0
+    last = _take_source_numbers(connection, counts, len(urls))
     added = connection.execute(
         sa.text("""
             INSERT INTO sources (job_id, number, key, url, kind, depth)
@@ -129,17 +132,25 @@ def add_sources(
         """),
         {
             "job": counts.id,
-            "last": counts.last_number,
+            "last": last,
             "keys": _array(map(url_key, urls)),
             "urls": list(urls),
             "kind": kind,
             "depth": depth,
         },
     ).rowcount
-    counts.last_number += len(urls)
     counts.sources += added
     counts.open_sources += added
     return added
+
+
+def _take_source_numbers(connection: sa.Connection, counts: JobCounters, count: int) -> int:
+    """Return the number before them. A kept job's sitemaps reuse those of its last reading."""
+    if counts.is_kept:
+        query = sa.text("SELECT greatest(max(number), 0) FROM sources WHERE job_id = :job")
+        return int(connection.scalar(query, {"job": counts.id}) or 0)
+    counts.last_number += count
+    return counts.last_number - count
 
 
 def not_among_sources(connection: sa.Connection, job_id: str, urls: Sequence[str]) -> list[str]:

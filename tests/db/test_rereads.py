@@ -1,0 +1,84 @@
+"""A kept job reads its sources again, moved by hand."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from bee.db import admission, counters, rereads
+from bee.model.states import TaskStatus
+from bee.model.work import Discoveries, Found, Kind, Result
+from tests.support.records import WARMED
+
+SITE = "https://example.test"
+
+
+class Kept:
+    """A job of one named page, after its first pass."""
+
+    def __init__(self, records):
+        self.records, self.id = records, records.add_job(1, keep=True)
+        self.visit()
+
+    def sql(self, query, **values):
+        return self.records.sql(query, job=self.id, **values)
+
+    def change(self, write):
+        def locked(connection):
+            with counters.locked(connection, [self.id]) as jobs:
+                write(connection, jobs[self.id])
+
+        self.records.database.run(locked)
+
+    def visit(self, result=WARMED, links=()):
+        """The named page, whose links count only if it was told to read them."""
+        self.sql("UPDATE tasks SET due_at = now() WHERE job_id = :job AND due_at IS NOT NULL")
+        for work in self.records.claim(self.id, 100):
+            if work.url != f"{SITE}/0":
+                self.records.record(self.id, [work], replace(WARMED, parsed_at=time.time()))
+            elif work.reads_links:
+                found = Discoveries([Found(SITE + to, 0, Kind.CRAWL, 1, work.url) for to in links])
+                self.records.record(self.id, [work], replace(result, parsed_at=time.time()), found)
+            else:
+                self.records.record(self.id, [work], result)
+
+    def begin(self):
+        self.records.database.run(rereads.begin, [self.id])
+
+    def read(self, sitemap, *paths, kind=Kind.SITEMAP):
+        pages = admission.keyed([Found(SITE + to, 0, found_on=SITE + sitemap) for to in paths])
+
+        def write(connection, counts):
+            admission.add_sources(connection, counts, [SITE + sitemap], kind)
+            admission.admit_listed(connection, counts, pages)
+            rereads.note_listed(connection, counts, pages)
+            counts.listed = True
+
+        self.change(write)
+
+    def finish(self, failed=None):
+        self.sql(
+            """UPDATE sources SET status = CASE WHEN url = :url THEN 'failed' ELSE 'completed' END
+               WHERE job_id = :job AND status = 'pending'""",
+            url=f"{SITE}{failed}",
+        )
+        self.sql("UPDATE jobs SET open_sources = 0 WHERE id = :job")
+        self.records.database.run(rereads.finish, [self.id])
+
+    def paths(self, table="pages", rows="true"):
+        found = self.sql(f"SELECT url FROM {table} WHERE job_id = :job AND {rows}")
+        return sorted(url.removeprefix(SITE) for (url,) in found)
+
+
+@pytest.fixture
+def kept(records):
+    return Kept(records)
+
+
+def test_reading_the_same_sitemap_again_uses_up_no_numbers(kept):
+    def numbers_after_a_reading():
+        kept.begin(), kept.read("/map.xml", "/a", "/b"), kept.finish()
+        return kept.sql("""SELECT last_number, (SELECT max(number) FROM sources WHERE job_id = id)
+                           FROM jobs WHERE id = :job""")
+
+    assert numbers_after_a_reading() == numbers_after_a_reading()
