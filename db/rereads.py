@@ -24,7 +24,7 @@ _BEGIN = (
            kind = 'sitemap' OR kind = 'guess' AND status <> 'completed' AND NOT :listed)""",
     """UPDATE sources s SET status = 'pending', reason = NULL, attempts = 0, failures = 0,
                             crashes = 0
-       WHERE job_id = :job AND (kind = 'robots' OR kind = 'guess' AND status = 'completed' OR
+       WHERE job_id = :job AND (kind IN ('robots', 'guess') OR
              kind = 'probe' AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key))
     """,
     """DELETE FROM replacements r WHERE job_id = :job

@@ -82,3 +82,10 @@ def test_reading_the_same_sitemap_again_uses_up_no_numbers(kept):
                            FROM jobs WHERE id = :job""")
 
     assert numbers_after_a_reading() == numbers_after_a_reading()
+
+
+def test_a_guessed_sitemap_that_failed_once_is_read_again(kept):
+    kept.begin(), kept.read("/sitemap.xml", "/a", kind=Kind.GUESS), kept.finish()
+    kept.begin(), kept.finish(failed="/sitemap.xml")
+    kept.begin()
+    assert kept.paths("sources", "status = 'pending'") == ["/robots.txt", "/sitemap.xml"]
