@@ -99,6 +99,7 @@ def note_linked(connection: sa.Connection, counts: JobCounters, keys: Collection
 
 
 # A listed page leaves if its own sitemap was read in full without it, or if all of them were.
+# If the job's own robots.txt failed, some were not even tried.
 _UNLISTED = """
     depth = 0 AND found_on IS NOT NULL AND seen_at < j.read_at AND (
         found_on IN (SELECT url FROM sitemaps WHERE is_whole)
@@ -113,7 +114,8 @@ _UNLINKED = """
 _GONE = sa.text(f"""
     WITH sitemaps AS (
         SELECT url, status = 'completed' AND reason IS NULL AS is_whole FROM sources s
-        WHERE job_id = :job AND kind <> 'robots' AND (kind <> 'guess' OR status = 'completed')
+        WHERE job_id = :job AND (kind <> 'guess' OR status = 'completed')
+          AND (kind <> 'robots' OR status = 'failed' AND number > 0)
           AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key)
     ), gone AS (
         DELETE FROM pages WHERE job_id = :job AND number = ANY(ARRAY(

@@ -89,3 +89,10 @@ def test_a_guessed_sitemap_that_failed_once_is_read_again(kept):
     kept.begin(), kept.finish(failed="/sitemap.xml")
     kept.begin()
     assert kept.paths("sources", "status = 'pending'") == ["/robots.txt", "/sitemap.xml"]
+
+
+def test_no_page_leaves_because_robots_txt_failed(kept):
+    kept.begin(), kept.read("/feed", "/a", kind=Kind.PROBE), kept.read("/named.xml", "/b")
+    kept.finish()
+    kept.begin(), kept.read("/feed", "/a", kind=Kind.PROBE), kept.finish(failed="/robots.txt")
+    assert kept.paths() == ["/0", "/a", "/b"]
