@@ -55,8 +55,9 @@ _CLAIM = {
                CASE WHEN memory IS NOT NULL OR changed_at IS NOT NULL THEN jsonb_build_array(
                    memory IS NULL, coalesce(memory->'refreshes', 'false'),
                    CASE WHEN changed > coalesce((memory->'changed_at')::float, 0) THEN changed END,
-                   coalesce((memory->'parsed_at')::float, 0) < (
-                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id) IS TRUE) END
+                   -- A visit that failed read no links, so the next one does.
+                   ((memory->'failures')::int > 0 OR coalesce((memory->'parsed_at')::float, 0) < (
+                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id)) IS TRUE) END
         FROM claimed c, LATERAL (
             SELECT url, kind, depth, changed_at, extract(epoch FROM changed_at)::float AS changed
             FROM pages WHERE job_id = c.job_id AND number = c.number LIMIT 1) p

@@ -96,3 +96,13 @@ def test_no_page_leaves_because_robots_txt_failed(kept):
     kept.finish()
     kept.begin(), kept.read("/feed", "/a", kind=Kind.PROBE), kept.finish(failed="/robots.txt")
     assert kept.paths() == ["/0", "/a", "/b"]
+
+
+def test_no_page_leaves_because_the_one_that_links_to_it_failed_for_a_moment(kept):
+    kept.begin(), kept.finish(), kept.visit(links=["/a"]), kept.visit()
+    kept.begin(), kept.finish()
+    kept.begin(), kept.finish()
+    kept.visit(Result(TaskStatus.FAILED, http_status=503, failed_at=time.time()))
+    kept.visit(links=["/a"])
+    kept.begin(), kept.finish()
+    assert kept.paths() == ["/0", "/a"]
