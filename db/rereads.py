@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.db import counters
+from bee.db.admission import url_key
 from bee.db.counters import JobCounters
 from bee.model.keeping import Memory
 from bee.model.work import Found
@@ -19,13 +20,15 @@ _MEMORY = TypeAdapter(Memory)
 _BATCH = 5000
 
 _BEGIN = (
-    # robots.txt names sitemaps again, and they their children. A target that was a page stays one.
+    # robots.txt names sitemaps again, and they their children. A target stays what it proved to be.
     """DELETE FROM sources s WHERE job_id = :job AND (
-           kind = 'sitemap' OR kind = 'guess' AND status <> 'completed' AND NOT :listed)""",
+           kind = 'sitemap' AND url NOT IN (
+               SELECT jsonb_array_elements_text(plan->'probes') FROM jobs WHERE id = :job)
+           OR kind = 'guess' AND status <> 'completed' AND NOT :listed)""",
     """UPDATE sources s SET status = 'pending', reason = NULL, attempts = 0, failures = 0,
                             crashes = 0
-       WHERE job_id = :job AND (kind IN ('robots', 'guess') OR
-             kind = 'probe' AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key))
+       WHERE job_id = :job AND (kind <> 'probe' OR
+           NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key))
     """,
     """DELETE FROM replacements r WHERE job_id = :job
        AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = r.key)""",
@@ -53,6 +56,12 @@ def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
             counts.sources, counts.open_sources = left
             counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
             counts.keeping.is_rereading = True
+
+
+def note_sitemap(connection: sa.Connection, counts: JobCounters, url: str) -> None:
+    """A target has proved to be a sitemap, so no error page can make a page of it later."""
+    statement = sa.text("UPDATE sources SET kind = 'sitemap' WHERE job_id = :job AND key = :key")
+    connection.execute(statement, {"job": counts.id, "key": url_key(url)})
 
 
 def note_listed(

@@ -117,6 +117,8 @@ def _write(
     admission.admit_listed(connection, counts, batch.pages)
     if counts.keeping:
         rereads.note_listed(connection, counts, batch.pages)
+        if work.kind == Kind.PROBE:
+            rereads.note_sitemap(connection, counts, work.url)
     strays = [Omission(url, LeftOut.OUT_OF_SCOPE) for url in unread]
     admission.omit(connection, counts, batch.omissions + strays)
     admission.add_sources(connection, counts, batch.sitemaps, Kind.SITEMAP, work.depth + 1)

@@ -1,13 +1,18 @@
 """A kept job reads its sources again, moved by hand."""
 
+import json
 import time
 from dataclasses import replace
 
 import pytest
 
-from bee.db import admission, counters, rereads
+from bee.db import admission, counters, jobs, rereads
+from bee.model.jobs import JobConfig
 from bee.model.states import TaskStatus
 from bee.model.work import Discoveries, Found, Kind, Result
+from bee.policy.endings import ROBOTS
+from bee.worker.hosts import HostRules
+from bee.worker.robots_cache import RobotsCache
 from tests.support.records import WARMED
 
 SITE = "https://example.test"
@@ -25,8 +30,8 @@ class Kept:
 
     def change(self, write):
         def locked(connection):
-            with counters.locked(connection, [self.id]) as jobs:
-                write(connection, jobs[self.id])
+            with counters.locked(connection, [self.id]) as by_id:
+                write(connection, by_id[self.id])
 
         self.records.database.run(locked)
 
@@ -106,3 +111,11 @@ def test_no_page_leaves_because_the_one_that_links_to_it_failed_for_a_moment(kep
     kept.visit(links=["/a"])
     kept.begin(), kept.finish()
     assert kept.paths() == ["/0", "/a"]
+
+
+def test_a_target_that_was_a_sitemap_is_read_again_as_one(kept):
+    kept.sql("UPDATE jobs SET plan = plan || :plan", plan=json.dumps({"probes": [f"{SITE}/feed"]}))
+    kept.begin(), kept.read("/feed", "/a", kind=Kind.PROBE), kept.read("/child.xml", "/b")
+    kept.change(lambda *held: rereads.note_sitemap(*held, f"{SITE}/feed"))
+    kept.finish(), kept.begin()
+    assert kept.paths("sources", "kind = 'sitemap' AND status = 'pending'") == ["/feed"]
