@@ -40,7 +40,8 @@ class HostRules:
         self, config: JobConfig, database: Database, frontier: Frontier, cache: RobotsCache
     ) -> None:
         self._job_id = config.id
-        self._reading = f"{config.id} {config.read_at}"  # A kept job reads its files again.
+        # A kept job reads its files again, and a reading begins before they are stored.
+        self._reading = f"{config.id} {config.read_at} {hash(config.robots)}"
         self._database = database
         self._frontier = frontier
         self._cache = cache

@@ -119,3 +119,15 @@ def test_a_target_that_was_a_sitemap_is_read_again_as_one(kept):
     kept.change(lambda *held: rereads.note_sitemap(*held, f"{SITE}/feed"))
     kept.finish(), kept.begin()
     assert kept.paths("sources", "kind = 'sitemap' AND status = 'pending'") == ["/feed"]
+
+
+def test_rules_that_a_worker_took_up_during_a_reading_do_not_outlast_it(kept, records):
+    def allows():
+        config = records.job(kept.id, JobConfig)
+        return HostRules(config, records.database, records.frontier, cache).first.allows(SITE + "/")
+
+    cache = RobotsCache()
+    kept.begin()
+    assert allows()
+    records.database.run(jobs.store_robots, kept.id, "User-agent: *\nDisallow: /")
+    assert not allows()
