@@ -12,12 +12,15 @@ from bee.db.counters import JobCounters
 from bee.model.keeping import Memory
 from bee.model.work import Found
 from bee.policy import keeping
+from bee.policy.endings import ROBOTS
 from bee.policy.replacing import EARLIEST_START
 
 PARTLY_READ = "it was not read in full, or lists nothing"
 """A sitemap's reason, which keeps its pages in the job."""
 _MEMORY = TypeAdapter(Memory)
 _BATCH = 5000
+_RULES_HOLD_AFTER = 120
+"""Seconds by which every worker has read the job again."""
 
 _BEGIN = (
     # robots.txt names sitemaps again, and they their children. A target stays what it proved to be.
@@ -56,6 +59,17 @@ def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
             counts.sources, counts.open_sources = left
             counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
             counts.keeping.is_rereading = True
+
+
+def note_robots(connection: sa.Connection, counts: JobCounters, text: str) -> None:
+    """Call before it is stored. If it has changed, it may allow the pages that it forbade."""
+    statement = sa.text("""
+        UPDATE tasks SET due_at = now() + make_interval(secs => :wait)
+        WHERE job_id = :job AND due_at > now() + make_interval(secs => :wait) AND reason = :reason
+          AND (SELECT robots <> :text FROM jobs WHERE id = :job)
+    """)
+    values = {"job": counts.id, "text": text, "reason": ROBOTS, "wait": _RULES_HOLD_AFTER}
+    connection.execute(statement, values)
 
 
 def note_sitemap(connection: sa.Connection, counts: JobCounters, url: str) -> None:

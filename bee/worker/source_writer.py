@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from bee.db import admission, claims, counters, domains, jobs, outcomes
+from bee.db import admission, claims, counters, domains, jobs, outcomes, rereads
 from bee.db import robots as further_robots
 from bee.db.counters import JobCounters
 from bee.db.database import Database
@@ -103,6 +103,8 @@ class SourceWriter:
             if not self.is_first_contact:
                 further_robots.store(connection, counts.id, work.number, robots.text)
                 return
+            if counts.is_kept:
+                rereads.note_robots(connection, counts, robots.text)
             jobs.store_robots(connection, counts.id, robots.text)
             counts.robots_read = True
             sitemaps = list(plan.sitemaps)

@@ -131,3 +131,13 @@ def test_rules_that_a_worker_took_up_during_a_reading_do_not_outlast_it(kept, re
     assert allows()
     records.database.run(jobs.store_robots, kept.id, "User-agent: *\nDisallow: /")
     assert not allows()
+
+
+def test_a_forbidden_page_is_tried_soon_after_robots_txt_changes(kept):
+    def is_due_soon_after(text):
+        kept.change(lambda *held: rereads.note_robots(*held, text))
+        return kept.sql("SELECT due_at < now() + '5 minutes' FROM tasks") == [(True,)]
+
+    for _ in range(5):
+        kept.visit(Result(TaskStatus.SKIPPED, ROBOTS))
+    assert (is_due_soon_after(""), is_due_soon_after("User-agent: *\nAllow: /")) == (False, True)
