@@ -52,6 +52,8 @@ class Follower:
         """Print the closing summary, and give the exit status."""
         dry_run = any(summary.dry_run for summary in self.summaries)
         lines = list(describe_all(self.jobs, self.summaries))
+        if not stop and any(job.kept_since and not job.status.ended for job in self.summaries):
+            lines.append("These counts are of the first pass. `bee status` shows the present.")
         if as_json:
             listing = {"urls": list(self._listed_urls())} if dry_run else {}
             say(*lines)

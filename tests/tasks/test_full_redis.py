@@ -22,10 +22,15 @@ def full(server):
         server.config_set("maxmemory", 0)
 
 
+def connected(worker):
+    eventually(lambda: " ready." in worker.logs())  # Celery's own line, which follows Bee's.
+    return worker
+
+
 def test_the_fleet_pauses_says_why_and_recovers(own_fleet, make_site):
     fleet, site, later = own_fleet(), make_site(latency=0.1), make_site()
     paths, _ = site.add_pages(60), later.add_pages(2)
-    parts = fleet.start_beat(), fleet.start_worker(), fleet.start_worker()
+    parts = fleet.start_beat(), connected(fleet.start_worker()), connected(fleet.start_worker())
     job = fleet.client().warm(site.url, cooldown=0.05, verify=False)
     waiting = fleet.spawn("wait", job.id)
     eventually(lambda: len(site.page_requests) > 5)
@@ -47,7 +52,7 @@ def test_the_fleet_pauses_says_why_and_recovers(own_fleet, make_site):
 
 def test_a_job_that_was_sent_through_celery_is_not_dropped(own_fleet):
     fleet = own_fleet()
-    worker = fleet.start_worker()
+    worker = connected(fleet.start_worker())
     with Celery(broker=fleet.redis_url, set_as_current=False) as app:
         app.send_task("bee.submit_job", ["http://127.0.0.1:1"], queue="held")
     with full(fleet.redis):
@@ -59,8 +64,7 @@ def test_a_job_that_was_sent_through_celery_is_not_dropped(own_fleet):
 def test_a_worker_that_reconnects_or_starts_meanwhile_waits(own_fleet, site):
     fleet = own_fleet()
     site.add_pages(2)
-    workers = [fleet.start_worker()]
-    eventually(lambda: " ready." in workers[0].logs())  # Celery's own line: it is connected.
+    workers = [connected(fleet.start_worker())]
     with full(fleet.redis):
         fleet.redis.client_kill_filter(_type="normal", skipme=True)
         workers.append(fleet.start_worker(wait=False))
