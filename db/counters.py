@@ -212,6 +212,8 @@ def _review(connection: sa.Connection, counts: JobCounters) -> None:
             )
         if pages := review.pages_if_all_alike(connection, counts.id):
             counts.note(causes.all_alike(pages))
+        if counts.failed and (pages := review.unread_pages(connection, counts.id)):
+            counts.note(causes.links_unread(pages))
     for advice in causes.advice(results.reasons(connection, counts.id, of_warm_too=True)):
         counts.note(advice)
 

@@ -137,7 +137,8 @@ _UNLINKED = """
 _GONE = sa.text(f"""
     WITH sitemaps AS (
         SELECT url, status = 'completed' AND reason IS NULL AS is_whole FROM sources s
-        WHERE job_id = :job AND (kind <> 'guess' OR status = 'completed')
+        WHERE job_id = :job AND (kind <> 'guess' OR status = 'completed' OR EXISTS (
+                  SELECT FROM pages WHERE job_id = :job AND found_on = s.url))
           AND (kind <> 'robots' OR status = 'failed' AND number > 0)
           AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key)
     ), gone AS (

@@ -66,6 +66,17 @@ def demote_shared_redirects(
     return [(row[0], row[1], row[2]) for row in connection.execute(_DEMOTE, values)]
 
 
+def unread_pages(connection: sa.Connection, job_id: str) -> int:
+    """Pages of a crawl that may well have links, and gave no answer to read them in."""
+    query = sa.text("""
+        SELECT count(DISTINCT number) FROM tasks t,
+            LATERAL (SELECT kind FROM pages WHERE job_id = :job AND number = t.number LIMIT 1) p
+        WHERE job_id = :job AND status = 'failed' AND coalesce(http_status, 500) >= 500
+          AND kind = 'crawl'
+    """)
+    return int(connection.scalar(query, {"job": job_id}) or 0)
+
+
 def pages_if_all_alike(connection: sa.Connection, job_id: str) -> int | None:
     query = sa.text(f"""
         SELECT count(*) FROM tasks

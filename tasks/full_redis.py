@@ -8,7 +8,6 @@ from typing import Any
 
 import redis
 from celery import bootsteps
-from celery.worker.consumer.consumer import STOP_CONDITIONS
 from celery.worker.state import maybe_shutdown
 from kombu.transport import virtual
 
@@ -33,7 +32,7 @@ class ConsumeWhileFull(bootsteps.StartStopStep):
     def stop(self, consumer: Any) -> None:
         """Celery would connect again five times a second, and leak the connections of each try."""
         with closing(RedisStore(settings.redis_url or "")) as store:
-            while consumer.blueprint.state not in STOP_CONDITIONS and _is_full(store):
+            while consumer.blueprint.human_state() == "running" and _is_full(store):
                 maybe_shutdown()
                 time.sleep(0.5)
 

@@ -1,10 +1,9 @@
 """The options of a warm. The command line, Python, HTTP and schedules all take them from here."""
 
-import ipaddress
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -20,15 +19,15 @@ from pydantic import (
 )
 
 from bee.errors import InvalidInput
+from bee.model.pins import Detour, Pin
 from bee.model.states import Engine, Purge, Tier
-from bee.model.urls import canonical, credentials_of, domain_of, host_and_port, with_scheme
+from bee.model.urls import canonical, credentials_of, domain_of, with_scheme
 from bee.model.validation import check_headers, first_problem
 
 DEFAULT_LANES = 3
 DEFAULT_REST = 0.2
 MAX_LANES = 100
 _YEAR = 366 * 86400
-_detour = re.compile(":".join([r"(\[[0-9a-fA-F:.]+\]|[\w.-]*):([1-9][0-9]*|)"] * 2)).fullmatch
 
 
 def _storable(text: str) -> str:
@@ -45,58 +44,6 @@ def _as_list(value: object) -> object:
 
 Text = Annotated[str, Field(max_length=8192), AfterValidator(_storable)]
 Repeatable = Annotated[list[Text], BeforeValidator(_as_list), Field(max_length=200)]
-
-
-class Pin(NamedTuple):
-    """One `--resolve HOST:PORT:ADDRESS`."""
-
-    host: str
-    port: int
-    address: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Pin":
-        try:
-            host, port, address = text.split(":", 2)
-            return cls(
-                host.encode("idna").decode().lower(),
-                int(port),
-                str(ipaddress.ip_address(address.strip("[]"))),
-            )
-        except ValueError:
-            raise ValueError(
-                f"{text!r} is not HOST:PORT:ADDRESS, as in example.com:443:192.0.2.1"
-            ) from None
-
-
-class Detour(NamedTuple):
-    """One `--connect-to HOST:PORT:HOST2:PORT2`. An empty field matches all, or changes nothing."""
-
-    host: str
-    port: int | None
-    to_host: str
-    to_port: int | None
-
-    @classmethod
-    def parse(cls, text: str) -> "Detour":
-        with suppress(ValueError):
-            if match := _detour(text):
-                return cls(*_place(match[1], match[2]), *_place(match[3], match[4]))
-        raise ValueError(
-            f"{text!r} is not HOST:PORT:HOST2:PORT2, as in example.com:80:localhost:6081"
-        )
-
-    def place_for(self, url: str) -> tuple[str, int] | None:
-        host, port = host_and_port(url)
-        if self.host in ("", host) and self.port in (None, port):
-            return self.to_host or host, self.to_port or port
-        return None
-
-
-def _place(host: str, port: str) -> tuple[str, int | None]:
-    """Spelled as in a canonical URL, which also checks it."""
-    name, number = host_and_port(canonical(f"http://{host or 'any'}:{port}/"))
-    return host and name, number if port else None
 
 
 def _option(default: Any, value: str | None, text: str, **limits: Any) -> Any:

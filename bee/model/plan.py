@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bee.model.options import Detour, Pin, WorkerOptions
+from bee.model.options import WorkerOptions
+from bee.model.pins import Detour, Pin
 
 
 class Variant(NamedTuple):

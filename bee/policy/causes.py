@@ -81,3 +81,10 @@ def all_alike(pages: int) -> str:
         f"All {pages:,} warm pages have the same bytes. That is right for a single-page "
         "application, but may be a maintenance page: --expect TEXT fails pages that lack a text."
     )
+
+
+def links_unread(pages: int) -> str:
+    return (
+        f"The links of {pages:,} failed page{'s' * (pages != 1)} were never read, so what only "
+        "they lead to is neither warmed nor counted."
+    )

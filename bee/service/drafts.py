@@ -8,7 +8,8 @@ from pathlib import Path
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.files import read_text
-from bee.model.options import Detour, Options, Pin, WorkerOptions, parse_headers
+from bee.model.options import Options, WorkerOptions, parse_headers
+from bee.model.pins import Detour, Pin
 from bee.model.plan import Plan, Secrets, Variant
 from bee.policy.profiles import BUILT_IN, browser_headers, overlay
 from bee.policy.warnings import covered_vary

@@ -141,3 +141,10 @@ def test_a_forbidden_page_is_tried_soon_after_robots_txt_changes(kept):
     for _ in range(5):
         kept.visit(Result(TaskStatus.SKIPPED, ROBOTS))
     assert (is_due_soon_after(""), is_due_soon_after("User-agent: *\nAllow: /")) == (False, True)
+
+
+def test_a_guessed_sitemap_that_fails_keeps_its_pages_beside_a_whole_one(records):
+    job = Kept(records)
+    job.read("/sitemap.xml", "/a", kind=Kind.GUESS), job.finish(), job.begin()
+    job.read("/other.xml", "/b"), job.finish(failed="/sitemap.xml")
+    assert job.sql("SELECT count(*) FROM pages WHERE job_id = :job") == [(3,)]

@@ -63,6 +63,13 @@ def test_a_page_that_fails_still_has_its_links_followed(warm, site):
     assert warm(site.url, expect="new")[0].tasks["failed"] == 2
 
 
+def test_a_page_whose_links_could_not_be_read_gets_a_note(warm, site):
+    site.serve("/", "<a href=/hub>a</a><a href=/gone>b</a>", headers=HIT)
+    site.serve("/hub", status=500)
+    [note] = warm(site.url, retries=0)[0].notes
+    assert note.startswith("The links of 1 failed page were never read")
+
+
 def test_a_header_must_have_the_value_or_list_it(warm, site):
     values = {"/same": "2", "/listed": "1,2, 3", "/longer": "22", "/none": None}
     for path, value in values.items():
