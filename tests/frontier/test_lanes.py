@@ -6,8 +6,9 @@ import pytest
 import redis
 
 from bee.frontier.client import UNUSED, Intent
+from bee.leader.feeder import feed
 from bee.model.jobs import QueuedJob
-from bee.policy.retry import Feedback, Signal
+from bee.policy.retry import MAX_CRASHES, Feedback, Signal
 from tests.support.frontier import ManualConsumers
 
 
@@ -137,3 +138,13 @@ def test_keys_of_another_format_are_discarded_and_no_others(records):
 def test_a_script_checks_its_named_arguments(records, arguments, cause):
     with pytest.raises(redis.ResponseError, match=cause):
         records.store.run("lead", **arguments)
+
+
+@pytest.mark.parametrize(("crashes", "at_once"), [(1, 2), (MAX_CRASHES - 1, 1)])
+def test_only_tasks_on_their_last_chance_wait_for_another_sites(consumers, crashes, at_once):
+    records = consumers.records
+    jobs = [records.add_job(1, host=host) for host in ("hung.test", "healthy.test")]
+    records.sql("UPDATE tasks SET crashes = :crashes RETURNING 1", crashes=crashes)
+    records.frontier.sync([records.job(job, QueuedJob) for job in jobs])
+    feed(records.frontier, records.database, "epoch", {}, 30)
+    assert sum(bool(consumers.take()) for _ in jobs) == at_once

@@ -23,7 +23,7 @@
 -- bee:wanting:<domain>:<pace> <queue>  set  streams that have items for it
 -- bee:leases               zset    requests under way, by the end of their lease
 -- bee:lease                hash    for each: `<stream> <domain or -> <item>`
--- bee:suspect:<worker>     string  set while the worker runs an item that has seen a crash
+-- bee:suspect:<worker>     string  set while the worker runs an item that one more crash would end
 -- bee:outbox               stream  results on their way to PostgreSQL
 -- bee:set_aside            hash    jobs whose rows cannot be written, and why. They start no request
 -- bee:outbox:<job>         stream  the results of such a job

@@ -11,8 +11,10 @@ local function write_lease(id, stream, domain, item)
   call('HSET', 'bee:lease', id, stream .. ' ' .. (domain or '-') .. ' ' .. (item or ''))
 end
 
+local MAX_CRASHES = 3 -- as in bee.policy.retry
+
 local function is_suspect(item)
-  return string.match(item, '^%d+ (%d+)') ~= '0'
+  return tonumber(string.match(item, '^%d+ (%d+)')) >= MAX_CRASHES - 1
 end
 
 local function suspect_key(lease_id)

@@ -55,8 +55,8 @@ local function pop_item(stream)
     item = call('LPOP', 'bee:buffer:' .. stream.id)
   end
   ask_for_items(stream)
-  -- Items that were in flight during a crash never share a worker again, so that the one
-  -- which causes crashes cannot take the others along.
+  -- Items that one more crash would end never share a worker, so that the one which causes
+  -- crashes cannot take the others along. No sooner: they wait for each other, hung or not.
   if item and is_suspect(item) and not call('SET', suspect_key(next_lease), 1, 'NX', 'EX', 3600) then
     call('ZADD', later, exact(now + SUSPECT_POLL), item)
     return nil
