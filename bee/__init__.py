@@ -20,32 +20,36 @@ from bee.version import VERSION
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee
+    from bee.client.diff import Diff
     from bee.client.job import Job
+    from bee.model.change import Change
     from bee.model.dead_letter import Attempt, DeadLetter
     from bee.model.fleet import FleetStatus, ScalingStatus, TierStatus, WaitStatus
     from bee.model.report import Report
     from bee.model.schedule import Schedule
     from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
-    from bee.model.summary import JobSummary, Reason, ResultRow
+    from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
 
 __version__ = VERSION
 __all__ = [
-    "Attempt", "Bee", "BeeError", "DeadLetter", "Engine", "FleetStatus", "InvalidInput", "Job",
-    "JobStatus", "JobSummary", "NoWorker", "NotAllowed", "NotFound", "RateLimited", "Reason",
-    "Report", "ResultRow", "ScalingStatus", "Schedule", "TaskStatus", "Tier", "TierStatus",
-    "Unavailable", "Verdict", "WaitStatus", "WaitTimeout",
+    "Attempt", "Bee", "BeeError", "Change", "DeadLetter", "Diff", "Engine", "FleetStatus",
+    "InvalidInput", "Job", "JobStatus", "JobSummary", "NoWorker", "NodeResult", "NotAllowed",
+    "NotFound", "RateLimited", "Reason", "Report", "ResultRow", "ScalingStatus", "Schedule",
+    "TaskStatus", "Tier", "TierStatus", "Unavailable", "Verdict", "WaitStatus", "WaitTimeout",
 ]  # fmt: skip
 
 # Loaded on first use, so that `bee --help` does not pay for the database drivers.
 _LAZY = {
     "client.bee": ("Bee",),
+    "client.diff": ("Diff",),
+    "model.change": ("Change",),
     "client.job": ("Job",),
     "model.dead_letter": ("Attempt", "DeadLetter"),
     "model.fleet": ("FleetStatus", "ScalingStatus", "TierStatus", "WaitStatus"),
     "model.report": ("Report",),
     "model.schedule": ("Schedule",),
     "model.states": ("Engine", "JobStatus", "TaskStatus", "Tier", "Verdict"),
-    "model.summary": ("JobSummary", "Reason", "ResultRow"),
+    "model.summary": ("JobSummary", "NodeResult", "Reason", "ResultRow"),
 }
 
 

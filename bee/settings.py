@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(10, ge=2)
 
     reread_seconds: float = Field(900, ge=1)
+    alert_seconds: float = Field(30, ge=1)
     max_retries: int = Field(3, ge=0, le=10)
     dead_letter_days: float = Field(7, gt=0)
     retention_days: float | None = Field(None, gt=0)
@@ -159,8 +160,10 @@ class Settings(BaseSettings):
 
 def load_settings(**arguments: Any) -> Settings:
     """Read the settings, or raise InvalidInput naming the variable or key at fault."""
-    path = Path(os.environ.get("BEE_CONFIG") or "bee.toml")
-    from_file = _read_file(path) if path.exists() or os.environ.get("BEE_CONFIG") else {}
+    path = config_path()
+    from_file = read_config(path) if path.exists() or os.environ.get("BEE_CONFIG") else {}
+    # A site is checked when it is used, as its variables may be set only then.
+    from_file.pop("sites", None)
     try:
         from_environment = EnvSettingsSource(Settings)()
     except ValueError as error:
@@ -178,7 +181,11 @@ def load_settings(**arguments: Any) -> Settings:
         raise InvalidInput(f"{problem}.", key or None) from None
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def config_path() -> Path:
+    return Path(os.environ.get("BEE_CONFIG") or "bee.toml")
+
+
+def read_config(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except OSError as error:

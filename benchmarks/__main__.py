@@ -10,6 +10,7 @@ GROUPS = (
     "tiers",
     "neighbours",
     "keeping",
+    "sites",
     "chaos",
     "discovery",
     "service",

@@ -57,7 +57,9 @@ _CLAIM = {
                    CASE WHEN changed > coalesce((memory->'changed_at')::float, 0) THEN changed END,
                    -- A visit that failed read no links, so the next one does.
                    ((memory->'failures')::int > 0 OR coalesce((memory->'parsed_at')::float, 0) < (
-                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id)) IS TRUE) END
+                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id)) IS TRUE)
+               END,
+               (SELECT edition FROM jobs WHERE id = job_id)
         FROM claimed c, LATERAL (
             SELECT url, kind, depth, changed_at, extract(epoch FROM changed_at)::float AS changed
             FROM pages WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
@@ -67,7 +69,8 @@ _CLAIM = {
         WITH claimed AS ({_claim("sources", _NEXT_SOURCES)} RETURNING *)
         SELECT job_id, claim, number, 0, url, kind, depth, 0, failures, crashes, NULL,
                (SELECT jsonb_build_array(true, false, extract(epoch FROM read_at), false)
-                FROM jobs WHERE id = job_id AND read_at IS NOT NULL)
+                FROM jobs WHERE id = job_id AND read_at IS NOT NULL),
+               (SELECT edition FROM jobs WHERE id = job_id)
         FROM claimed ORDER BY number
     """),
 }
@@ -85,12 +88,12 @@ def claim_next(
         values = {"jobs": list(counts), "counts": list(counts.values()), "lease": lease}
         for row in connection.execute(statement, values).all():
             job, claim, number, variant, url, kind, depth, priority, failures, crashes = row[:10]
-            saved, renewal = row[10:]
+            saved, renewal, edition = row[10:]
             progress = saved and _PROGRESS.validate_python(saved)
             claimed[Stream(job, of_sources)].append(
                 Work(
                     claim, number, variant, url, Kind(kind), depth, priority, failures, crashes,
-                    progress, renewal and Renewal(*renewal),
+                    progress, renewal and Renewal(*renewal), edition,
                 )
             )  # fmt: skip
     return claimed

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
@@ -15,12 +16,13 @@ from pydantic import TypeAdapter
 from bee.db import jobs, organisations, results, review
 from bee.model.keeping import FirstPass, Keeping
 from bee.model.plan import Plan
-from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
+from bee.model.states import WARM, JobStatus, LeftOut, TaskStatus, Verdict
 from bee.policy import causes
 from bee.policy.endings import asset_host_note, ending, limit_notes
 from bee.policy.retry import storable
 
 _MAX_NOTES = 50
+COUNTED = f"status, cache, replaced, {results.VISITS} AS visits"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -53,6 +55,10 @@ class JobCounters:
     varies: list[str]
     """The request headers that its responses named in Vary."""
     shortest_ttl: int | None
+    visits: int | None
+    """With --traffic, summed over its tasks. It includes those to pages past a limit."""
+    visits_warm: int
+    visits_skipped: int
     left_out: dict[str, int]
     notes: list[str]
     keeping: Keeping | None
@@ -67,8 +73,14 @@ class JobCounters:
     def nothing_open(self) -> bool:
         return not self.open_sources and self.total == self.completed + self.failed + self.skipped
 
-    def uncount(self, status: str, cache: str | None, replaced: bool | None) -> None:
-        """For a task that is visited again, or that leaves."""
+    def count_visits(self, status: str, cache: str | None, visits: int) -> None:
+        self.visits_warm += visits * (cache in WARM)
+        self.visits_skipped += visits * (status == TaskStatus.SKIPPED)
+
+    def uncount(self, task: sa.Row[Any]) -> None:
+        """For a task that is visited again, or that leaves. It has the columns of `COUNTED`."""
+        status, cache, replaced = task.status, task.cache, task.replaced
+        self.count_visits(status, cache, -task.visits)
         self.waiting -= status == TaskStatus.WAITING
         self.completed -= status == TaskStatus.COMPLETED
         self.failed -= status == TaskStatus.FAILED
@@ -98,7 +110,8 @@ _LOCK = sa.text("""
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
-           left_out, notes, keeping, kept_since IS NOT NULL AS is_kept,
+           visits, visits_warm, visits_skipped, left_out, notes, keeping,
+           kept_since IS NOT NULL AS is_kept,
            CASE WHEN keeping IS NOT NULL THEN plan END AS plan
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
@@ -110,6 +123,7 @@ _SAVE = sa.text("""
         waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
         completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
+        visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
         left_out = t.left_out, notes = t.notes, keeping = t.keeping
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
@@ -181,6 +195,19 @@ def _left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str,
     return left_out, _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
 
 
+def recount_visits(connection: sa.Connection, counts: JobCounters) -> int:
+    """Return those of all its tasks."""
+    query = sa.text(f"""
+        SELECT status, cache, sum({results.VISITS})::bigint FROM tasks WHERE job_id = :job
+        GROUP BY 1, 2
+    """)
+    groups = connection.execute(query, {"job": counts.id}).all()
+    counts.visits_warm = counts.visits_skipped = 0
+    for group in groups:
+        counts.count_visits(*group)
+    return sum(group[2] for group in groups)
+
+
 def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
     """Leaving the lock also ends each job that has nothing open."""
     with locked(connection, job_ids):
@@ -210,6 +237,8 @@ def _review(connection: sa.Connection, counts: JobCounters) -> None:
             counts.verdicts[Verdict.NOT_WARMING] = (
                 counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
             )
+        if demoted and counts.visits:
+            recount_visits(connection, counts)
         if pages := review.pages_if_all_alike(connection, counts.id):
             counts.note(causes.all_alike(pages))
         if counts.failed and (pages := review.unread_pages(connection, counts.id)):

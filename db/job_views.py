@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from bee.db.results import VISITS
 from bee.model.jobs import ActiveJob, JobCounts
 
 _View = TypeVar("_View")
 
+_LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now())
+    AND lapses_at <= coalesce(ended_at, now()) AND cache IN ('warmed', 'already_warm')"""
 # Any other field is the column of `jobs` with its name.
 _EXPRESSIONS = {
     "organisation": "o.name",
@@ -24,12 +27,14 @@ _EXPRESSIONS = {
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
     "seconds_running": "coalesce(extract(epoch FROM clock_timestamp() - started_at), 0)::float",
     "replaces": "coalesce(plan->>'purge' IS NOT NULL OR (plan->'refreshes')::boolean, false)",
-    "lapsed": """CASE WHEN kept_since IS NULL THEN '{}' ELSE (
-        SELECT coalesce(jsonb_object_agg(cache, tasks), '{}') FROM (
-            SELECT cache, count(*) AS tasks FROM tasks
-            WHERE job_id = j.id AND due_at <= coalesce(ended_at, now())
-              AND lapses_at <= coalesce(ended_at, now()) AND cache IN ('warmed', 'already_warm')
-            GROUP BY cache) lapsed) END""",
+    "awaits_sitemap": """visits IS NOT NULL AND kept_since IS NULL AND open_sources > 0
+        AND NOT listed AND (plan->'whole_site')::boolean AND plan->>'follow_links' IS NULL""",
+    "visits_lapsed": f"""CASE WHEN kept_since IS NULL OR visits IS NULL THEN 0 ELSE (
+        SELECT coalesce(sum({VISITS}), 0) FROM tasks WHERE {_LAPSED}) END""",
+    "lapsed": f"""CASE WHEN kept_since IS NULL THEN '{{}}' ELSE (
+        SELECT coalesce(jsonb_object_agg(cache, tasks), '{{}}') FROM (
+            SELECT cache, count(*) AS tasks FROM tasks WHERE {_LAPSED} GROUP BY cache) lapsed)
+        END""",
     "next_due": """CASE WHEN kept_since IS NOT NULL THEN (
         SELECT jsonb_build_array(extract(epoch FROM due_at - now()),
                                  (SELECT url FROM pages WHERE job_id = j.id AND number = t.number))
@@ -56,15 +61,23 @@ def newest_unended(connection: sa.Connection, limit: int) -> list[str]:
 
 
 def newest(
-    connection: sa.Connection, limit: int, before: str | None, owner: str | None
+    connection: sa.Connection,
+    limit: int,
+    before: str | None,
+    owner: str | None,
+    domain: str | None = None,
+    status: str | None = None,
 ) -> list[str]:
     clauses = f"""
         WHERE {_OWNED} AND (CAST(:before AS text) IS NULL OR (j.created_at, j.id) <
               (SELECT created_at, id FROM jobs
                WHERE id = :before AND (CAST(:owner AS text) IS NULL OR organisation_id = o.id)))
+          AND (CAST(:domain AS text) IS NULL OR d.name = :domain)
+          AND (CAST(:status AS text) IS NULL OR j.status = :status)
         ORDER BY j.created_at DESC, j.id DESC LIMIT :limit
     """
-    found = _read(connection, JobCounts, clauses, limit=limit, before=before, owner=owner)
+    values = {"before": before, "owner": owner, "domain": domain, "status": status}
+    found = _read(connection, JobCounts, clauses, limit=limit, **values)
     return [job.id for job in found]
 
 

@@ -25,7 +25,7 @@ def insert_unless_repeated(
     idempotency_key: str | None,
 ) -> str:
     """Return the new job's id, or that of the job which already has its idempotency key."""
-    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline")
+    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline", "site")
     values = {name: getattr(draft, name) for name in figures} | {
         "id": job_id,
         "organisation_id": organisation_id,
@@ -40,10 +40,10 @@ def insert_unless_repeated(
         sa.text("""
             INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
                               rest, max_pages, min_warm, idempotency_key, start_at, deadline_at,
-                              keeping)
+                              keeping, site)
             SELECT :id, :organisation_id, :domain_id, :tier, :engine, :plan, :secrets, :lanes,
                    :rest, :max_pages, :min_warm, :idempotency_key,
-                   start_at, start_at + make_interval(secs => :deadline), :keeping
+                   start_at, start_at + make_interval(secs => :deadline), :keeping, :site
             FROM greatest(CAST(:at AS timestamptz), now()) AS start_at
             ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
             RETURNING id
@@ -175,5 +175,6 @@ def anything_to_do(database: Database) -> bool:
         SELECT EXISTS (SELECT FROM jobs WHERE ended_at IS NULL AND status <> 'paused')
             OR EXISTS (SELECT FROM schedules)
             OR EXISTS (SELECT FROM webhooks WHERE due_at < now() + interval '5 minutes')
+            OR EXISTS (SELECT FROM alerts WHERE attempts < 5)
     """)
     return bool(database.run(lambda connection: connection.scalar(query)))

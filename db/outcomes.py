@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from bee.db import admission, counters, renewals, rereads
 from bee.db.counters import JobCounters
+from bee.db.results import VISITS
 from bee.model.states import TaskStatus, Verdict
 from bee.model.work import Discoveries, EarlyResult, Outcome, PriorityUpdate, Result, Stream
 
@@ -61,18 +62,18 @@ _RECORD_TASKS = sa.text(f"""
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
         {_UNDER_THEIR_CLAIMS}
-        RETURNING t.job_id, t.number, t.variant, r.claim, r.trace
+        RETURNING t.job_id, t.number, t.variant, r.claim, r.trace, {VISITS} AS visits
     ), buried AS (
         INSERT INTO dead_letters (job_id, number, variant, trace)
         SELECT job_id, number, variant, trace FROM written WHERE trace IS NOT NULL
     )
-    SELECT claim FROM written
+    SELECT claim, visits FROM written
 """)
 _RECORD_SOURCES = sa.text(f"""
     UPDATE sources t SET {_SHARED_ASSIGNMENTS},
         attempts = t.attempts + r.attempted::int, crashes = t.crashes + r.crashed::int,
         failures = t.failures + (r.failed_at IS NOT NULL AND NOT r.crashed)::int
-    {_UNDER_THEIR_CLAIMS} RETURNING r.claim
+    {_UNDER_THEIR_CLAIMS} RETURNING r.claim, 0
 """)
 
 
@@ -94,9 +95,10 @@ def record_if_claimed(
     # An ended job is fixed, or its gate could flip after the command has exited.
     unended = {counts.id for counts in jobs.values() if not counts.ended}
     wanted = renewals.arm(connection, jobs, [o for o in outcomes if o.stream.job_id in unended])
-    for outcome in _write(connection, wanted):
+    for outcome, visits in _write(connection, wanted):
         counts = jobs[outcome.stream.job_id]
         _count(counts, outcome)
+        counts.count_visits(outcome.result.status, outcome.result.cache, visits)
         if outcome.result.status == TaskStatus.PENDING:
             recorded.changed_jobs.add(counts.id)
         if outcome.discoveries:
@@ -148,18 +150,19 @@ def wake_due_retries(connection: sa.Connection, woken: Collection[str], limit: i
                 jobs[job_id].waiting_sources -= table == "sources"
 
 
-def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[Outcome]:
+def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[tuple[Outcome, int]]:
+    """Return those that took effect, each with its task's visits."""
     # A consumer that was presumed dead may report too. Of two reports, the first stands.
     by_claim = {outcome.claim: outcome for outcome in reversed(outcomes)}
-    written: set[int] = set()
+    written: dict[int, int] = {}
     for of_sources, statement in ((False, _RECORD_TASKS), (True, _RECORD_SOURCES)):
         batch = [o for o in by_claim.values() if o.stream.of_sources == of_sources]
         if batch:
             claims = [{"job": o.stream.job_id, "number": o.number, "claim": o.claim} for o in batch]
             results = to_json([o.result for o in batch], exclude_none=True)
             values = {"claims": to_json(claims).decode(), "results": results.decode()}
-            written.update(connection.scalars(statement, values))
-    return [outcome for claim, outcome in reversed(by_claim.items()) if claim in written]
+            written.update(connection.execute(statement, values).tuples().all())
+    return [(one, written[claim]) for claim, one in reversed(by_claim.items()) if claim in written]
 
 
 def _count(counts: JobCounters, outcome: Outcome) -> None:

@@ -50,8 +50,8 @@ def arm(
     """Take each task's last result out of its job's counters, and give the new one a due time."""
     if not any(counts.keeping for counts in jobs.values()):
         return list(outcomes)
-    query = sa.text("""
-        SELECT claim, status, cache, replaced, reason, redirects, memory, variant
+    query = sa.text(f"""
+        SELECT claim, {counters.COUNTED}, reason, redirects, memory, variant
         FROM jsonb_array_elements(:claims) c,
             LATERAL (SELECT * FROM tasks WHERE job_id = c->>0 AND number = (c->>1)::int
                                            AND claim = (c->>2)::bigint FOR NO KEY UPDATE) t
@@ -69,7 +69,7 @@ def arm(
             had_none_warm = counts.failed and not any(map(counts.verdicts.get, WARM))
             if outcome.result.cache in WARM and (had_none_warm or memory.failures >= _LONG_TROUBLE):
                 recovered.add(counts.id)
-            counts.uncount(row.status, row.cache, row.replaced)
+            counts.uncount(row)
             outcome = replace(outcome, result=_armed(counts, row, memory, outcome.result))
         armed.append(outcome)
     for job_id in recovered:
@@ -138,13 +138,13 @@ def _make_pending(
         UPDATE tasks t SET status = 'pending', cache = NULL, replaced = NULL, due_at = NULL,
             lapses_at = NULL, claim = NULL, lease_until = NULL, memory = memory || :changes,
             reason = CASE WHEN t.{_IS_WARM} THEN :reason ELSE t.reason END
-        FROM (SELECT ctid, status, cache, replaced FROM tasks WHERE job_id = :job AND {rows}
+        FROM (SELECT ctid, {counters.COUNTED} FROM tasks WHERE job_id = :job AND {rows}
               FOR NO KEY UPDATE SKIP LOCKED) old
-        WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.status, old.cache, old.replaced
+        WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
     """)
     given = {"job": counts.id, "limit": _BATCH, "reason": reason, "changes": _json(changes)}
     for old in connection.execute(statement, given | values):
-        counts.uncount(old.status, old.cache, old.replaced)
+        counts.uncount(old)
 
 
 def send_sentinels(connection: sa.Connection, job_ids: Collection[str], count: int) -> None:

@@ -1,16 +1,17 @@
 """Reading a kept job's sources again: pages join, change and leave."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.db import counters
-from bee.db.admission import url_key
+from bee.db.admission import add_sources, url_key
 from bee.db.counters import JobCounters
 from bee.model.keeping import Memory
-from bee.model.work import Found
+from bee.model.work import Found, Kind
 from bee.policy import keeping
 from bee.policy.endings import ROBOTS
 from bee.policy.replacing import EARLIEST_START
@@ -22,20 +23,25 @@ _BATCH = 5000
 _RULES_HOLD_AFTER = 120
 """Seconds by which every worker has read the job again."""
 
+_NEVER = "'-infinity'"
+FORGOTTEN = f"{counters.COUNTED}, memory"
+
 _BEGIN = (
+    "DELETE FROM omissions WHERE job_id = :job",
     # robots.txt names sitemaps again, and they their children. A target stays what it proved to be.
     """DELETE FROM sources s WHERE job_id = :job AND (
            kind = 'sitemap' AND url NOT IN (
                SELECT jsonb_array_elements_text(plan->'probes') FROM jobs WHERE id = :job)
            OR kind = 'guess' AND status <> 'completed' AND NOT :listed)""",
     """UPDATE sources s SET status = 'pending', reason = NULL, attempts = 0, failures = 0,
-                            crashes = 0
+                            crashes = 0, claim = NULL, lease_until = NULL, not_before = NULL
        WHERE job_id = :job AND (kind <> 'probe' OR
            NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key))
     """,
+)
+_BEGIN_IF_KEPT = (
     """DELETE FROM replacements r WHERE job_id = :job
        AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = r.key)""",
-    "DELETE FROM omissions WHERE job_id = :job",
     "UPDATE jobs SET read_at = now(), crawled_at = coalesce(crawled_at, now()) WHERE id = :job",
     # A crawl starts again where it first did.
     """UPDATE tasks SET due_at = now(), memory = memory || '{"refreshes": false}'
@@ -47,18 +53,47 @@ _BEGIN = (
 def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
     with counters.locked(connection, job_ids) as jobs:
         for counts in jobs.values():
-            if counts.ended or counts.open_sources or not counts.keeping:
-                continue
-            for statement in _BEGIN:
-                connection.execute(sa.text(statement), {"job": counts.id, "listed": counts.listed})
-            query = """
-                SELECT count(*), count(*) FILTER (WHERE status = 'pending') FROM sources
-                WHERE job_id = :job
-            """
-            left = connection.execute(sa.text(query), {"job": counts.id}).one()
-            counts.sources, counts.open_sources = left
-            counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
-            counts.keeping.is_rereading = True
+            if not counts.ended and not counts.open_sources:
+                begin_at_once(connection, counts)
+
+
+def begin_at_once(connection: sa.Connection, counts: JobCounters) -> None:
+    """Even in the middle of a reading, or of the first pass."""
+    assert counts.keeping
+    for statement in _BEGIN + _BEGIN_IF_KEPT * counts.is_kept:
+        connection.execute(sa.text(statement), {"job": counts.id, "listed": counts.listed})
+    query = sa.text("""
+        SELECT count(*), count(*) FILTER (WHERE status = 'pending') FROM sources WHERE job_id = :job
+    """)
+    counts.sources, counts.open_sources = connection.execute(query, {"job": counts.id}).one()
+    counts.waiting_sources = 0
+    counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
+    counts.keeping.is_rereading = counts.is_kept
+
+
+def forget_sources(connection: sa.Connection, counts: JobCounters, origin: str) -> None:
+    """For a job that has another target."""
+    connection.execute(sa.text("DELETE FROM sources WHERE job_id = :job"), {"job": counts.id})
+    counts.sources, counts.listed = 0, False
+    add_sources(connection, counts, [f"{origin}/robots.txt"], Kind.ROBOTS)
+
+
+def doubt(connection: sa.Connection, counts: JobCounters, numbers: list[int], origin: str) -> None:
+    """These pages leave, unless the next reading finds them in a sitemap or behind a link."""
+    statement = sa.text(f"""
+        UPDATE pages SET seen_at = {_NEVER}, found_on = :origin, depth = (kind = 'crawl')::int
+        WHERE job_id = :job AND number = ANY(:numbers)
+    """)
+    connection.execute(statement, {"job": counts.id, "numbers": numbers, "origin": origin})
+
+
+def note_crawl(connection: sa.Connection, job_id: str) -> None:
+    """The site has no sitemap, so the links of the pages that the job has already count too."""
+    statement = sa.text(f"""
+        UPDATE pages SET kind = 'crawl', depth = ((seen_at = {_NEVER}) IS TRUE)::int
+        WHERE job_id = :job AND kind = 'page' AND (found_on IS NULL OR seen_at = {_NEVER})
+    """)
+    connection.execute(statement, {"job": job_id})
 
 
 def note_robots(connection: sa.Connection, counts: JobCounters, text: str) -> None:
@@ -123,10 +158,11 @@ def note_linked(connection: sa.Connection, counts: JobCounters, keys: Collection
 
 # A listed page leaves if its own sitemap was read in full without it, or if all of them were.
 # If the job's own robots.txt failed, some were not even tried.
-_UNLISTED = """
+_UNLISTED = f"""
     depth = 0 AND found_on IS NOT NULL AND seen_at < j.read_at AND (
         found_on IN (SELECT url FROM sitemaps WHERE is_whole)
-        OR NOT j.lacks_pages AND (SELECT bool_and(is_whole) FROM sitemaps))
+        OR NOT j.lacks_pages AND coalesce((SELECT bool_and(is_whole) FROM sitemaps),
+                                          seen_at = {_NEVER}))
 """
 # A linked page leaves once every page has been read again, and none of them links to it.
 _UNLINKED = """
@@ -141,14 +177,14 @@ _GONE = sa.text(f"""
                   SELECT FROM pages WHERE job_id = :job AND found_on = s.url))
           AND (kind <> 'robots' OR status = 'failed' AND number > 0)
           AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = s.key)
-    ), gone AS (
-        DELETE FROM pages WHERE job_id = :job AND number = ANY(ARRAY(
-            SELECT number FROM pages, jobs j
-            WHERE job_id = :job AND j.id = :job AND ({_UNLISTED} OR {_UNLINKED}) LIMIT {_BATCH}))
-        RETURNING number, kind
     )
-    SELECT number, kind, status, cache, replaced, memory FROM gone JOIN tasks USING (number)
-    WHERE job_id = :job
+    SELECT number FROM pages, jobs j
+    WHERE job_id = :job AND j.id = :job AND ({_UNLISTED} OR {_UNLINKED}) LIMIT {_BATCH}
+""")
+_REMOVE = sa.text(f"""
+    WITH gone AS (
+        DELETE FROM pages WHERE job_id = :job AND number = ANY(:numbers) RETURNING number, kind)
+    SELECT number, kind, {FORGOTTEN} FROM gone JOIN tasks USING (number) WHERE job_id = :job
 """)
 _HAS_CRAWLED = sa.text("""
     SELECT NOT EXISTS (
@@ -166,15 +202,9 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
                 continue
             values = {"job": counts.id}
             has_crawled = connection.scalar(_HAS_CRAWLED, values)
-            rows = connection.execute(_GONE, values | {"has_crawled": has_crawled}).all()
-            for row in rows:
-                counts.uncount(row.status, row.cache, row.replaced)
-                keeping.count(counts.keeping, _MEMORY.validate_python(row.memory or {}), -1)
-            kinds = [*{row.number: row.kind for row in rows}.values()]
-            counts.total -= len(rows)
-            counts.assets -= kinds.count("asset")
-            counts.pages -= len(kinds) - kinds.count("asset")
-            if len(kinds) == _BATCH:
+            gone = list(connection.scalars(_GONE, values | {"has_crawled": has_crawled}))
+            remove(connection, counts, gone)
+            if len(gone) == _BATCH:
                 continue
             if has_crawled:
                 # The next crawl begins with the next reading, which has every page's links read.
@@ -182,3 +212,20 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
                 connection.execute(sa.text(statement), values)
             counts.keeping.is_rereading = False
             counters.look_back(connection, counts)
+
+
+def remove(connection: sa.Connection, counts: JobCounters, numbers: list[int]) -> None:
+    rows = connection.execute(_REMOVE, {"job": counts.id, "numbers": numbers}).all()
+    forget_tasks(counts, rows)
+    kinds = [*{row.number: row.kind for row in rows}.values()]
+    counts.assets -= kinds.count("asset")
+    counts.pages -= len(kinds) - kinds.count("asset")
+
+
+def forget_tasks(counts: JobCounters, rows: Sequence[sa.Row[Any]]) -> None:
+    """Take deleted tasks, with the columns of `FORGOTTEN`, out of their job's counters."""
+    assert counts.keeping
+    for row in rows:
+        counts.uncount(row)
+        keeping.count(counts.keeping, _MEMORY.validate_python(row.memory or {}), -1)
+    counts.total -= len(rows)

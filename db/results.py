@@ -11,16 +11,19 @@ from bee.model.states import WARM, TaskStatus, Verdict
 from bee.model.summary import Reason, ResultRow
 from bee.policy.causes import LAPSED
 from bee.policy.lifetimes import learned
+from bee.policy.priority import visits_of
 
 Filter = Literal["broken", "slow", "not_warm"]
 SLOW_MS = 1000
+VISITS = "greatest(floor(priority)::bigint - 1, 0)"
+"""As `bee.policy.priority.visits_of`."""
 _MEMORY = TypeAdapter(Memory)
 
 # An ended job's open rows are never rewritten, so what became of them is derived here. So is the
 # expiry of a kept page, which no worker may be there to write.
 TASKS_AS_REPORTED = f"""(
     SELECT t.job_id, t.number, t.variant, http_status, attempts, cold_ms, warm_ms, cold_ttfb_ms,
-           warm_ttfb_ms, size, redirects, edge, ttl, vary, t.replaced, memory,
+           warm_ttfb_ms, size, redirects, edge, ttl, vary, t.replaced, memory, priority,
            CASE WHEN j.ended_at IS NULL THEN extract(epoch FROM due_at - now())::float
            END AS due_in,
            CASE WHEN NOT has_lapsed THEN cache END AS cache,
@@ -41,7 +44,7 @@ PAGE_OF_TASK = """LATERAL (
     SELECT url, found_on FROM pages WHERE job_id = t.job_id AND number = t.number LIMIT 1
 )"""
 _IS_NOT_WARM = f"coalesce(cache, '') <> ALL('{{{','.join(WARM)}}}')"
-_FILTERS: dict[Filter | None, str] = {
+FILTERS: dict[Filter | None, str] = {
     None: "true",
     "broken": "status = 'failed' AND attempts > 0",
     "slow": f"greatest(cold_ms, warm_ms) >= {SLOW_MS}",
@@ -62,11 +65,16 @@ def rows_after(
     return select_rows(
         connection,
         job_id,
-        f"""WHERE (number, variant) > (:number, :variant) AND {_FILTERS[only]}
+        f"""WHERE (number, variant) > (:number, :variant) AND {FILTERS[only]}
             ORDER BY number, variant LIMIT :limit""",
         limit=limit,
         **after._asdict(),
     )
+
+
+def variants_of(connection: sa.Connection, job_id: str) -> list[Variant]:
+    query = sa.text("SELECT plan->'variants' FROM jobs WHERE id = :job")
+    return [Variant(*variant) for variant in connection.scalar(query, {"job": job_id}) or []]
 
 
 def select_rows(
@@ -74,10 +82,7 @@ def select_rows(
 ) -> list[tuple[Position, ResultRow]]:
     # A young job is missing from the statistics, and sorting "its one row" looks cheapest.
     connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off")
-    stored = connection.scalar(
-        sa.text("SELECT plan->'variants' FROM jobs WHERE id = :job"), {"job": job_id}
-    )
-    variants = [Variant(*variant) for variant in stored or []]
+    variants = variants_of(connection, job_id)
     query = f"SELECT * FROM (SELECT * FROM {TASKS_AS_REPORTED} t {clauses}) t, {PAGE_OF_TASK} p"
     return [
         (
@@ -104,6 +109,7 @@ def select_rows(
                 replaced=bool(row.replaced),
                 lifetime=row.memory and learned(_MEMORY.validate_python(row.memory).lifetime),
                 due_in=row.due_in and round(row.due_in, 1),
+                visits=visits_of(row.priority) or None,
             ),
         )
         for row in connection.execute(sa.text(query), {"job": job_id, **values})
@@ -119,18 +125,21 @@ def latest_error(connection: sa.Connection, job_id: str) -> str | None:
     return error
 
 
-def reasons(connection: sa.Connection, job_id: str, *, of_warm_too: bool = False) -> list[Reason]:
+def reasons(
+    connection: sa.Connection, job_id: str, *, of_warm_too: bool = False, of_open_too: bool = False
+) -> list[Reason]:
     rows = connection.execute(
         sa.text(f"""
             SELECT outcome, reason, tasks, url FROM (
                 SELECT job_id, coalesce(cache, status) AS outcome, reason, count(*) AS tasks,
                        min(number) AS number
                 FROM {TASKS_AS_REPORTED} t
-                WHERE reason IS NOT NULL AND status IN ('completed', 'failed', 'skipped')
+                WHERE reason IS NOT NULL
+                  AND (:of_open_too OR status IN ('completed', 'failed', 'skipped'))
                   AND (:of_warm_too OR {_IS_NOT_WARM})
                 GROUP BY 1, 2, 3 ORDER BY tasks DESC, number LIMIT 50
             ) t, {PAGE_OF_TASK} p ORDER BY tasks DESC, number
         """),
-        {"job": job_id, "of_warm_too": of_warm_too},
+        {"job": job_id, "of_warm_too": of_warm_too, "of_open_too": of_open_too},
     )
     return [Reason(*row) for row in rows]

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
+from bee.db.alerts import FIRST_OF_EACH_SITE
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.schedule import Schedule
 from bee.model.states import Tier
+from bee.policy.drafts import options_of, targets_of
 from bee.policy.recurrence import Recurrence
 
 _DRAFT = TypeAdapter(Draft)
@@ -50,16 +53,33 @@ def insert(
         INSERT INTO schedules (organisation_id, bounded, draft, every, cron, timezone, next_at)
         VALUES (:organisation, :bounded, :draft, :every, :cron, :timezone, :next_at) RETURNING id
     """)
-    values = {
+    values = _values(connection, draft, when) | {
         "organisation": organisation_id,
         "bounded": bounded,
+    }
+    return int(connection.execute(statement, values).scalar_one())
+
+
+def update(connection: sa.Connection, schedule_id: int, draft: Draft, when: Recurrence) -> None:
+    """It keeps its next time, unless its rhythm changes."""
+    statement = sa.text("""
+        UPDATE schedules SET draft = :draft, every = :every, cron = :cron, timezone = :timezone,
+            next_at = CASE WHEN (every, cron, timezone)
+                                IS NOT DISTINCT FROM (CAST(:every AS float), :cron, :timezone)
+                           THEN next_at ELSE :next_at END
+        WHERE id = :id
+    """)
+    connection.execute(statement, _values(connection, draft, when) | {"id": schedule_id})
+
+
+def _values(connection: sa.Connection, draft: Draft, when: Recurrence) -> dict[str, object]:
+    return {
         "draft": _DRAFT.dump_json(draft).decode(),
         "every": when.every,
         "cron": when.cron,
         "timezone": when.timezone,
         "next_at": when.first(connection.execute(sa.text("SELECT now()")).scalar_one()),
     }
-    return int(connection.execute(statement, values).scalar_one())
 
 
 def newest(
@@ -71,6 +91,10 @@ def newest(
                    CASE WHEN draft->>'tier' = ANY(:tiers) THEN draft->>'tier' ELSE 'medium' END
                        AS tier,
                    every, cron, timezone, next_at, last_job_id,
+                   CASE WHEN jsonb_typeof(draft->'pages') = 'array' THEN
+                       draft - 'omissions' - 'visited' || jsonb_build_object(
+                           'pages', jsonb_path_query_array(draft, '$.pages[0 to 2]'),
+                           'page_count', jsonb_array_length(draft->'pages')) END AS brief,
                    {_SKIPPED_BECAUSE} AS skipped_because
             FROM schedules s JOIN organisations o ON o.id = organisation_id
             WHERE {_OWNED} AND (CAST(:before AS bigint) IS NULL OR s.id < :before)
@@ -78,7 +102,16 @@ def newest(
         """),
         {"owner": owner, "limit": limit, "before": before, "tiers": list(map(str, Tier))},
     )
-    return [_SCHEDULE.validate_python(row._asdict()) for row in rows]
+    return [_SCHEDULE.validate_python(row._asdict() | _described(row.brief)) for row in rows]
+
+
+def _described(brief: Any) -> dict[str, object]:
+    try:
+        draft = _DRAFT.validate_python(brief)
+    except ValidationError:  # It must still be listed, so that it can be removed.
+        return {}
+    targets = targets_of(draft, brief["page_count"])
+    return {"site": draft.site, "targets": targets, "options": options_of(draft)}
 
 
 def failing(connection: sa.Connection) -> dict[int, str]:
@@ -126,6 +159,7 @@ def advance(
 ) -> None:
     connection.execute(
         sa.text("""
+            WITH made AS (UPDATE jobs SET schedule_id = :id WHERE id = :job)
             UPDATE schedules SET next_at = :next_at, skipped_because = :because,
                                  last_job_id = coalesce(:job, last_job_id)
             WHERE id = :id
@@ -139,10 +173,11 @@ def put_off(connection: sa.Connection, due: Due, next_at: datetime, cause: str) 
 
 
 def seconds_until_anything_is_due(connection: sa.Connection) -> float | None:
-    """The next schedule or webhook, if there is any."""
-    query = sa.text("""
-        SELECT extract(epoch FROM least((SELECT min(next_at) FROM schedules),
-                                        (SELECT min(due_at) FROM webhooks)) - now())::float
+    """The next schedule, webhook or alert, if there is any."""
+    query = sa.text(f"""
+        SELECT extract(epoch FROM least(
+            (SELECT min(next_at) FROM schedules), (SELECT min(due_at) FROM webhooks),
+            (SELECT min(due_at) FROM alerts WHERE id IN ({FIRST_OF_EACH_SITE}))) - now())::float
     """)
     seconds: float | None = connection.scalar(query)
     return seconds

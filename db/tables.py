@@ -157,6 +157,14 @@ jobs = sa.Table(
     sa.Column("keeping", JSONB),
     sa.Column("first_pass", JSONB),
     *(sa.Column(name, _TIME) for name in ("kept_since", "read_at", "crawled_at")),
+    sa.Column("site", sa.Text),
+    sa.Column("schedule_id", sa.BigInteger),
+    _required("edition", sa.Integer, "0"),
+    sa.Column("visits", sa.BigInteger),
+    *(_required(name, sa.BigInteger, "0") for name in ("visits_warm", "visits_skipped")),
+    sa.Index(
+        "jobs_of_schedule", "schedule_id", "created_at", postgresql_where="schedule_id IS NOT NULL"
+    ),
     _one_of("status", JobStatus),
     _one_of("tier", Tier),
     sa.CheckConstraint(
@@ -301,6 +309,31 @@ webhooks = sa.Table(
     _required("url", sa.Text),
     _required("attempts", sa.SmallInteger, "0"),
     sa.Column("due_at", _TIME, index=True),
+)
+
+sites = sa.Table(
+    "sites",
+    metadata,
+    _serial(),
+    _organisation_id(),
+    *(_required(name, sa.Text) for name in ("name", "file", "domain")),
+    _required("digests", JSONB),
+    sa.Column("job_id", _JOB_ID, sa.ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
+    sa.Column("schedule_id", sa.ForeignKey("schedules.id", ondelete="SET NULL"), index=True),
+    sa.Column("min_warm", sa.Double),
+    sa.Column("webhook", sa.Text),
+    _required("watch", JSONB, "'{}'::jsonb"),
+    sa.UniqueConstraint("organisation_id", "name"),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    _serial(),
+    sa.Column("site_id", sa.ForeignKey("sites.id", ondelete="CASCADE"), nullable=False, index=True),
+    _required("body", sa.Text),
+    _required("attempts", sa.SmallInteger, "0"),
+    _required("due_at", _TIME, "now()"),
 )
 
 workers = sa.Table(

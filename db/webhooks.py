@@ -22,6 +22,12 @@ def insert(connection: sa.Connection, job_id: str, url: str) -> None:
     )
 
 
+def replace(connection: sa.Connection, job_id: str, url: str | None) -> None:
+    connection.execute(sa.text("DELETE FROM webhooks WHERE job_id = :job"), {"job": job_id})
+    if url:
+        insert(connection, job_id, url)
+
+
 def claim_due(connection: sa.Connection, limit: int, lease: float) -> list[Delivery]:
     """Organisations take turns. If the sender dies, they are due again after the lease."""
     rows = connection.execute(

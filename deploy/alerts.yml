@@ -40,3 +40,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Most tasks wait for a consumer and not for their site. Add a worker.
+
+      - alert: BeeSiteIsCold
+        expr: bee_site_warm_ratio < bee_site_min_warm_ratio
+        for: 2m
+        keep_firing_for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.site }} is {{ $value | humanizePercentage }} warm, below its min_warm."

@@ -5,9 +5,8 @@ from typing import Any
 from celery.worker.request import Request
 
 from bee.errors import Unavailable
-from bee.model.options import parse_options
 from bee.model.queues import DISCOVERY
-from bee.service.drafts import draft_jobs
+from bee.service.drafts import draft_request
 from bee.tasks.application import app
 from bee.tasks.runtime import Runtime
 
@@ -35,12 +34,13 @@ class _Discreet(Request):
     default_retry_delay=5,
 )
 def submit_job(
-    self: Any, /, target: str, organisation: str | None = None, **keywords: Any
+    self: Any, /, target: str | None = None, organisation: str | None = None, **keywords: Any
 ) -> list[str]:
     """Takes the keywords of `Bee.warm`. A message that is delivered twice makes one job."""
     runtime = Runtime.current()
-    options = parse_options({"idempotency_key": f"celery:{self.request.id}", **keywords})
-    drafts = draft_jobs([target], options, runtime.settings, is_local=True)
+    keywords = {"idempotency_key": f"celery:{self.request.id}", **keywords}
+    named = [] if target is None else [target]
+    drafts, options = draft_request(named, keywords, runtime.settings, is_local=True)
     return runtime.submitter.submit(
         drafts, organisation, at=options.at, key=options.idempotency_key
     )

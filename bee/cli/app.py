@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from bee.cli import dead_letters, fleet, jobs, maintain, organisations, report, schedules, warm
+from bee.cli import (
+    apply,
+    dead_letters,
+    diff,
+    fleet,
+    jobs,
+    maintain,
+    organisations,
+    report,
+    schedules,
+    warm,
+)
 from bee.cli.exits import ExitStatus, status_of_error
 from bee.cli.output import say, show
 from bee.errors import BeeError, InvalidInput
@@ -21,7 +32,18 @@ app = typer.Typer(
         "4 the --min-warm gate was missed."
     ),
 )
-for group in (warm, jobs, report, fleet, maintain, dead_letters, schedules, organisations):
+for group in (
+    warm,
+    apply,
+    jobs,
+    report,
+    diff,
+    fleet,
+    maintain,
+    dead_letters,
+    schedules,
+    organisations,
+):
     app.add_typer(group.commands)
 
 

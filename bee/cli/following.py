@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bee.client.bee import Bee
     from bee.client.job import Job
 
+_COSTLIEST = 5
+
 
 class Follower:
     """Some jobs, and the last that was heard of them."""
@@ -83,7 +85,9 @@ def describe_all(jobs: list["Job"], summaries: list[JobSummary]) -> Iterator[str
     for place, summary in enumerate(summaries):
         if place:
             yield ""
-        yield from describe(summary, by_id[summary.id].reasons())
+        job = by_id[summary.id]
+        costliest = [] if summary.visits_warm_percent in (None, 100) else job.costliest(_COSTLIEST)
+        yield from describe(summary, job.reasons(), job.nodes(), costliest)
     if len(summaries) > 1:
         yield from ("", grand_total(summaries))
 

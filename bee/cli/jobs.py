@@ -15,6 +15,7 @@ from bee.cli.tables import table
 from bee.cli.wording import job_table
 from bee.errors import InvalidInput
 from bee.model.fleet import FleetStatus
+from bee.model.states import JobStatus
 from bee.model.summary import JobSummary
 
 if TYPE_CHECKING:
@@ -44,18 +45,26 @@ def status(
     ids: Annotated[
         list[str] | None, typer.Argument(metavar="JOB", help="Default: the recent jobs.")
     ] = None,
+    domain: Annotated[
+        str | None, typer.Option("--domain", metavar="DOMAIN", help="Only this site's jobs.")
+    ] = None,
+    state: Annotated[JobStatus | None, typer.Option("--status", help="Only such jobs.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The newest so many.")] = 20,
     as_json: AsJson = False,
 ) -> None:
     """Show some jobs in full, or the recent ones and the fleet."""
     with json_whatever_happens(as_json):
+        if ids and (domain or state):
+            raise InvalidInput("Name jobs, or find them with --domain and --status, but not both.")
         bee = connect()
-        jobs = _find(bee, ids) if ids else bee.jobs()
+        jobs = _find(bee, ids) if ids else bee.jobs(limit, domain=domain, status=state)
         summaries = bee.statuses(jobs)
         fleet = None if ids else bee.fleet()
     if as_json:
         show_jobs_as_json(summaries, **({"fleet": asdict(fleet)} if fleet else {}))
     elif fleet:
-        show(job_table(summaries) if jobs else ["No jobs yet. Start one with: bee warm SITE"])
+        none = "No such job." if domain or state else "No jobs yet. Start one with: bee warm SITE"
+        show(job_table(summaries) if jobs else [none])
         show(["", *_describe_fleet(fleet)])
     else:
         show(describe_all(jobs, summaries))

@@ -47,7 +47,8 @@ def given_options(context: typer.Context) -> dict[str, Any]:
     from bee.model.options import parse_options
 
     given: dict[str, Any] = context.meta.get(_GIVEN, {})
-    parse_options(given)
+    if "site" not in given:
+        parse_options(given)
     return given
 
 

@@ -62,4 +62,5 @@ def _lines(job: "Job", form: Format, only: "Filter | None") -> Iterator[str]:
     yield from report_lines(job.results(only), form)
     if form == Format.TABLE and only is None:
         report = job.report()
-        yield from ("", *describe(report.summary, report.reasons), "", *overview_lines(report))
+        summary = describe(report.summary, report.reasons, report.nodes, report.costliest)
+        yield from ("", *summary, "", *overview_lines(report))

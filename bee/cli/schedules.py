@@ -1,5 +1,7 @@
 """`bee schedule`."""
 
+import shlex
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -65,4 +67,22 @@ def _show_table(schedules: list[Schedule]) -> None:
         )
         for schedule in schedules
     ]
-    show(table([("ID", "DOMAIN", "WHEN", "NEXT", "LAST JOB", "SKIPPED BECAUSE"), *rows]))
+    heading, *lines = table(
+        [("ID", "DOMAIN", "WHEN", "NEXT", "LAST JOB", "SKIPPED BECAUSE"), *rows]
+    )
+    show([heading])
+    for line, schedule in zip(lines, schedules, strict=True):
+        site = f"site {schedule.site}: " if schedule.site else ""
+        words = [*schedule.targets, *_flags(schedule.options)]
+        show([line, f"    {site}{' '.join(words)}"])
+
+
+def _flags(options: dict[str, object]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            yield f"--{flag}" if value else f"--no-{flag}"
+            continue
+        for one in value if isinstance(value, list) else [value]:
+            text = f"{one:.12g}" if isinstance(one, float) else str(one)
+            yield f"--{flag} {shlex.quote(text)}"

@@ -1,10 +1,13 @@
 """What several commands share: arguments, options, and their way to the servers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bee.cli.output import relay_news, say
+from bee.cli.output import relay_news, say, show_json
+from bee.errors import BeeError
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee
@@ -18,6 +21,16 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standa
 Organisation = Annotated[
     str | None, typer.Option(metavar="NAME", help="Act as this organisation, within its limits.")
 ]
+
+
+@contextmanager
+def error_as_json(wanted: bool) -> Iterator[None]:
+    try:
+        yield
+    except BeeError as error:
+        if wanted:
+            show_json({"error": str(error)})
+        raise
 
 
 def connect(organisation: str | None = None) -> "Bee":

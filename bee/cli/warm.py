@@ -43,7 +43,7 @@ def warm(
     """
     with json_whatever_happens(as_json) as summaries:
         options = given_options(context)
-        if not (targets or "page" in options):
+        if not (targets or "page" in options or "site" in options):
             raise InvalidInput("Name something to warm, as in `bee warm example.com`.")
         if "-" in (targets or ()):
             _await_standard_input()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bee.cli.tables import table
 from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
-from bee.model.summary import JobSummary, Reason, Warmth
+from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow, Warmth
 from bee.policy.endings import DRY_RUN, ROBOTS
 from bee.reports.text import duration
 
@@ -31,18 +31,32 @@ def tasks_done(summary: JobSummary) -> int:
     return sum(summary.tasks[status] for status in _ENDED_TASKS) - summary.cancelled
 
 
-def describe(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
+def describe(
+    summary: JobSummary,
+    reasons: Sequence[Reason],
+    nodes: Sequence[NodeResult] = (),
+    costliest: Sequence[ResultRow] = (),
+) -> Iterator[str]:
     """What became of a job's pages, and why."""
     took = ""
     if summary.started_at and summary.ended_at:
         took = f" after {duration((summary.ended_at - summary.started_at).total_seconds())}"
-    yield f"{summary.domain}: job {summary.id} {summary.status}{took}"
+    yield f"{_name(summary)}: job {summary.id} {summary.status}{took}"
     if summary.tasks["total"]:
         yield from _counts(summary, reasons)
     for cause, count in summary.left_out.items():
         if count:
             yield _count_line(count, f"left out: {_LEFT_OUT_WORDS.get(cause, cause)}")
     yield from (note for note in summary.notes if note not in (summary.reason or ""))
+    for one in nodes:
+        edges = f", at {', '.join(one.edges)}" if one.edges else ""
+        yield f"Through {one.node}: {one.warm:,} of {one.counted:,} proven warm{edges}."
+    if costliest:
+        yield "The cold pages that cost the most visits:"
+    for row in costliest:
+        cause = row.reason or (row.cache or row.status).replace("_", " ")
+        where = ", ".join(filter(None, (row.profile, row.node)))
+        yield _count_line(row.visits or 0, f"{row.url} ({where}): {cause}")
     yield from _conclusion(summary)
 
 
@@ -72,11 +86,15 @@ def job_table(summaries: Sequence[JobSummary]) -> Iterator[str]:
             f"{summary.tasks[TaskStatus.FAILED]:,}",
             str(summary.consumers),
             f"{summary.created_at.astimezone():%Y-%m-%d %H:%M}",
-            summary.domain,
+            _name(summary),
         )
         for summary in summaries
     ]
     return table(rows)
+
+
+def _name(summary: JobSummary) -> str:
+    return f"{summary.domain} ({summary.site})" if summary.site else summary.domain
 
 
 def _counts(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
@@ -121,6 +139,8 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
         yield f"{share}, not counting {skipped:,} skipped." if skipped else f"{share}."
     elif summary.status != JobStatus.FAILED:
         yield "Nothing is proven warm."
+    if summary.visits_warm_percent is not None and not summary.dry_run:
+        yield f"{summary.visits_warm_percent:g}% of visits are to pages that are proven warm."
     if summary.replaced is not None and not summary.dry_run:
         yield f"{summary.replaced:,} replaced, with the new copy proven to be in the cache."
     if warm < counted:

@@ -9,17 +9,18 @@ from bee.client.session import InSession, Session
 from bee.db import dead_letters, job_views, results, schedules
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput, NotFound
+from bee.model import urls
 from bee.model.dead_letter import DeadLetter
 from bee.model.draft import Draft
 from bee.model.fleet import FleetStatus
-from bee.model.options import Options, parse_options
+from bee.model.options import Options
 from bee.model.schedule import Schedule
-from bee.model.states import Engine
+from bee.model.states import Engine, JobStatus
 from bee.model.summary import JobSummary, ResultRow
 from bee.policy.recurrence import Recurrence
 from bee.reports.fleet import read_fleet
 from bee.servers import Servers
-from bee.service.drafts import draft_jobs
+from bee.service.drafts import draft_request
 from bee.service.schedules import add as add_schedule
 from bee.settings import load_settings
 from bee.worker.browser.availability import require_chromium
@@ -69,9 +70,23 @@ class Bee(InSession):
         self._session.find([id])
         return Job(self, id)
 
-    def jobs(self, limit: int = 20, *, before: str | None = None) -> list[Job]:
+    def jobs(
+        self,
+        limit: int = 20,
+        *,
+        before: str | None = None,
+        domain: str | None = None,
+        status: JobStatus | str | None = None,
+    ) -> list[Job]:
         """The newest jobs, or the newest of those older than the job `before`."""
-        ids = self._session.run(job_views.newest, max(limit, 0), before, self._session.organisation)
+        if status is not None and status not in list(JobStatus):
+            raise InvalidInput(f"Option status: choose from {', '.join(JobStatus)}.", "status")
+        try:
+            domain = domain and urls.domain_of(urls.canonical(urls.with_scheme(domain)))
+        except urls.BadUrl:
+            raise InvalidInput("Option domain: must be one like example.com.", "domain") from None
+        limit, owner = min(max(limit, 0), 2**62), self._session.organisation
+        ids = self._session.run(job_views.newest, limit, before, owner, domain, status)
         return [Job(self, job_id) for job_id in ids]
 
     def statuses(self, jobs: Sequence[Job]) -> list[JobSummary]:
@@ -161,11 +176,11 @@ class Bee(InSession):
             raise InvalidInput(
                 "A target is a string or a path. For several, use warm_many.", "target"
             )
-        options = parse_options(keywords)
         settings, is_local = self._session.servers.settings, self._session.is_local
+        drafts, options = draft_request(named, keywords, settings, is_local=is_local)
         if options.engine != Engine.HTTP and is_local and settings.is_embedded:
             require_chromium(settings)
-        return draft_jobs(named, options, settings, is_local=is_local), options
+        return drafts, options
 
     def _draft_one(
         self, target: str | os.PathLike[str] | None, keywords: dict[str, Any]

@@ -8,15 +8,16 @@ from typing import get_args
 import redis
 import sqlalchemy as sa
 
+from bee.client.diff import Diff
 from bee.client.session import InSession
-from bee.db import jobs, results
+from bee.db import analysis, jobs, results
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput
 from bee.leader import recorder
 from bee.model.report import Report
 from bee.model.states import JobStatus
-from bee.model.summary import JobSummary, Reason, ResultRow
-from bee.reports.overview import build_report
+from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
+from bee.reports.overview import build_report, costliest
 
 _ROWS_AT_ONCE = 2000
 
@@ -78,6 +79,18 @@ class Job(InSession):
     def reasons(self) -> list[Reason]:
         """Why tasks are not warm, the most frequent cause first."""
         return self._session.run(results.reasons, self.id)
+
+    def costliest(self, limit: int = 10) -> list[ResultRow]:
+        """With `traffic`: the tasks that are not warm, the most visited first."""
+        return self._session.run(costliest, self.id, max(limit, 0))
+
+    def nodes(self) -> list[NodeResult]:
+        """How warm each node of `resolve` or region of `proxy` is."""
+        return self._session.run(analysis.nodes, self.id)
+
+    def diff(self, old: "Job | str | None" = None) -> Diff:
+        """What changed since `old`: by default, the domain's previous completed job."""
+        return Diff(self, old.id if isinstance(old, Job) else old, self.id)
 
     def _control(self, change: Callable[[sa.Connection, str], None], done: str) -> JobSummary:
         self._session.change(self.id, change)

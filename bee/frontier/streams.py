@@ -127,6 +127,7 @@ def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[st
     if job.status == JobStatus.PENDING:
         return
     state = "closed" if job.status.ended else "paused" if job.status == JobStatus.PAUSED else "open"
+    may_start = job.robots_read and not job.awaits_sitemap
     shared = {
         "revision": job.revision,
         "is_news": is_news,
@@ -144,7 +145,7 @@ def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[st
         "state": state,
         "home": queue_of(job.engine, job.tier),
         "has_twin": int(queue_of(job.engine, job.tier) in SLOW_TWINS),
-        "claimable": job.open_tasks - job.waiting if job.robots_read else 0,
+        "claimable": job.open_tasks - job.waiting if may_start else 0,
         "rest_first": rest_first,
     }
     yield shared | {

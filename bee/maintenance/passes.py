@@ -7,8 +7,10 @@ from bee.db import dead_letters, job_views, upkeep
 from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
+from bee.frontier import due_timer
 from bee.frontier.streams import Frontier, streams_of
 from bee.leader import recorder, recovery
+from bee.maintenance.alerts import queue_alerts
 from bee.settings import Settings
 
 _BATCH = 5000
@@ -40,6 +42,11 @@ class Maintenance:
     def flush_priorities(self) -> str:
         count = recorder.write_priorities(self.frontier.store, self.database)
         return f"Priority updates written: {count}."
+
+    def alerts(self) -> str:
+        if queued := self.database.run(queue_alerts, self.settings.alert_seconds):
+            due_timer.set_due(self.frontier.store)
+        return f"Alerts queued: {queued}."
 
     def vacuum(self) -> str:
         tables = self.database.run(upkeep.tables_worth_vacuuming)

@@ -26,3 +26,9 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     lacks_pages: bool = False
     """Whether a sitemap in a file could not be read in full."""
+    site: str | None = None
+    traffic: list[str] = field(default_factory=list)
+    """The files that `visited` was counted in."""
+    visited: list[tuple[str, int]] = field(default_factory=list)
+    visits_beyond: int = 0
+    """To pages that are past a limit."""

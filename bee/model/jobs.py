@@ -42,6 +42,8 @@ class QueuedJob(JobCounts):
     obeys_robots: bool
     crawl_delay: float | None
     domain_paused_for: float
+    awaits_sitemap: bool
+    """Its visited pages wait to learn whether their links are to be followed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -91,6 +93,11 @@ class ReportedJob(JobCounts):
     keeping: Keeping | None
     kept_since: datetime | None
     first_pass: FirstPass | None
+    site: str | None
+    visits: int | None
+    visits_warm: int
+    visits_skipped: int
+    visits_lapsed: int
     lapsed: dict[str, int]
     """By verdict: warm tasks whose copies have expired, though their rows do not say so yet."""
     next_due: tuple[float, str] | None
@@ -107,6 +114,7 @@ class JobConfig:
     """For a consumer: how to make its requests."""
 
     id: str
+    edition: int
     tier: Tier
     engine: Engine
     domain: str

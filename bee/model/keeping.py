@@ -100,3 +100,6 @@ class FirstPass(NamedTuple):
     replaced: int
     verdicts: dict[str, int]
     lacks_pages: bool
+    visits: int | None = None
+    visits_warm: int = 0
+    visits_skipped: int = 0

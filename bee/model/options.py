@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +19,7 @@ from pydantic import (
 
 from bee.errors import InvalidInput
 from bee.model.pins import Detour, Pin
+from bee.model.proxies import parse_proxies
 from bee.model.states import Engine, Purge, Tier
 from bee.model.urls import canonical, credentials_of, domain_of, with_scheme
 from bee.model.validation import check_headers, first_problem
@@ -93,6 +93,8 @@ class Options(WorkerOptions):
     )
     base: Text | None = _option(None, "URL", "The origin of bare paths in a file.")
     column: Text | None = _option(None, "NAME", "The column of a file that holds the URLs.")
+    site: Text | None = _option(None, "NAME", "Take the target and options from bee.toml.")
+    traffic: Repeatable = _option([], "FILE", "Access logs, or URLs and visits. A glob is allowed.")
     tier: Tier = _option(Tier.MEDIUM, None, "Share of the fleet.")
     engine: Engine = _option(Engine.HTTP, None, "How to fetch.")
     concurrency: int = _option(DEFAULT_LANES, "N", "Requests at once.", ge=1, le=MAX_LANES)
@@ -123,7 +125,9 @@ class Options(WorkerOptions):
     ca_bundle: Annotated[str, Field(max_length=2**21), AfterValidator(_storable)] | None = _option(
         None, "FILE", "Trust these certificates."
     )
-    proxy: Text | None = _option(None, "URL", "Send requests through this proxy.", repr=False)
+    proxy: Repeatable = _option(
+        [], "[NAME=]URL", "Send requests through it: one for each region.", repr=False
+    )
     retries: int | None = _option(None, "N", "For each failing page. Default: 3.", ge=0, le=10)
     min_warm: float | None = _option(
         None, "PERCENT", "Exit 0 if this much is proven warm, and 4 if not.", ge=0, le=100
@@ -141,6 +145,19 @@ class Options(WorkerOptions):
     @classmethod
     def _path_as_text(cls, path: object) -> object:
         return path.__fspath__() if hasattr(path, "__fspath__") else path
+
+    @field_validator("traffic", mode="before")
+    @classmethod
+    def _paths_as_text(cls, paths: object) -> object:
+        listed = paths if isinstance(paths, list | tuple) else [paths]
+        return [cls._path_as_text(path) for path in listed]
+
+    @field_validator("proxy", mode="before")
+    @classmethod
+    def _proxies_as_text(cls, proxies: object) -> object:
+        if isinstance(proxies, dict):
+            return [f"{name}={url}" for name, url in proxies.items()]
+        return [] if proxies is None else proxies
 
     @field_validator("expect", "reject")
     @classmethod
@@ -202,17 +219,9 @@ class Options(WorkerOptions):
 
     @field_validator("proxy")
     @classmethod
-    def _proxy_url(cls, url: str | None) -> str | None:
-        if url is not None:
-            try:
-                parts = urlsplit(url)
-                schemes = ("http", "https", "socks5", "socks5h")
-                usable = parts.scheme in schemes and parts.hostname and parts.port != 0
-            except ValueError:
-                usable = False
-            if not usable:
-                raise ValueError("must be a URL such as http://host:3128 or socks5://host:1080")
-        return url
+    def _proxies(cls, proxies: list[str]) -> list[str]:
+        parse_proxies(proxies)
+        return proxies
 
     @field_validator("allow_host")
     @classmethod

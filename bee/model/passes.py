@@ -14,6 +14,7 @@ PASSES = {
     "recover": Pass(30),
     "rebuild": Pass(60),
     "flush_priorities": Pass(5),
+    "alerts": Pass(10),
     "vacuum": Pass(60, at_most_every=50),
     "reindex": Pass(600, at_most_every=12 * 3600),
     "purge": Pass(600, at_most_every=500),

@@ -64,5 +64,7 @@ class Secrets(BaseModel):
     https_only: bool = False
     """Whether any URL that they were given for is https, even if the plan's origin is not."""
     proxy: str | None = Field(None, repr=False)
+    proxies: dict[str, str] = Field({}, repr=False)
+    """Those that have names, which are their tasks' nodes."""
     refresh_headers: dict[str, str] = Field({}, repr=False)
     purge_account: PurgeAccount | None = None

@@ -1,8 +1,8 @@
 """A job's results, summed up. A figure that was not measured is None."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from bee.model.summary import JobSummary, Reason, ResultRow
+from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,3 +22,5 @@ class Report:
     redirected: list[ResultRow]
     """The first few of each. `Job.results` has them all."""
     redirect_count: int
+    nodes: list[NodeResult] = field(default_factory=list)
+    costliest: list[ResultRow] = field(default_factory=list)

@@ -1,7 +1,8 @@
 """A recurring job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from bee.model.states import Tier
 
@@ -20,3 +21,8 @@ class Schedule:
     last_job_id: str | None
     skipped_because: str | None
     """Why it made no job when it was last due."""
+    site: str | None = None
+    targets: list[str] = field(default_factory=list)
+    """Of pages that were named, only the first three, and how many more."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those that are not at their defaults, with secrets hidden."""

@@ -53,6 +53,9 @@ class JobSummary:
     keep: bool = False
     kept_since: datetime | None = None
     """When a kept job's first pass ended."""
+    site: str | None = None
+    visits_warm_percent: float | None = None
+    """With `traffic`: the share of visits whose pages are proven warm."""
 
 
 class Warmth(NamedTuple):
@@ -108,6 +111,18 @@ class ResultRow:
     """For a kept job: the seconds that Bee has learned, where headers are silent or wrong."""
     due_in: float | None = None
     """For a kept job: seconds until its next visit."""
+    visits: int | None = None
+    """With `traffic`: those to its page, if it had any."""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeResult:
+    """The tasks of one cache node or region."""
+
+    node: str
+    warm: int
+    counted: int
+    edges: list[str]
 
 
 @dataclass(frozen=True, slots=True)

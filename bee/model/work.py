@@ -137,6 +137,8 @@ class Work:
     crashes: int
     progress: AttemptState | None = None
     renewal: Renewal | None = None
+    edition: int = 0
+    """That of its job's options, which `bee apply` may change."""
 
     @property
     def next_url(self) -> str:

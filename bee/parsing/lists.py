@@ -73,6 +73,12 @@ class Layout(NamedTuple):
 
 def read_list(lines: list[str], layout: Layout, base: str | None) -> Iterator[str | BadLine]:
     """Canonical URLs in order, repeats included. `base` is the origin of bare paths."""
+    return (url for _, url in read_rows(lines, layout, base))
+
+
+def read_rows(
+    lines: list[str], layout: Layout, base: str | None
+) -> Iterator[tuple[Row, str | BadLine]]:
     delimiter, header = layout.delimiter, layout.header
     host_column = next((i for i, name in enumerate(header.cells) if _is_host_heading(name)), None)
     for row in _rows(lines, delimiter):
@@ -81,11 +87,12 @@ def read_list(lines: list[str], layout: Layout, base: str | None) -> Iterator[st
         text = _url_cell(row, layout)
         host = None if host_column is None else row.cell(host_column).rstrip("/")
         try:
-            yield _url(text, host or base)
+            yield row, _url(text, host or base)
         except BadUrl as error:
             is_total = (delimiter or header.cells) and any(map(_is_total, row.cells))
             if _starts_like_url(text) or not is_total:
-                yield BadLine(row.number, quotable(text or " ".join(row.cells).strip()), str(error))
+                shown = quotable(text or " ".join(row.cells).strip())
+                yield row, BadLine(row.number, shown, str(error))
 
 
 def _is_title(row: Row, layout: Layout) -> bool:

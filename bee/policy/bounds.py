@@ -46,7 +46,9 @@ def _require_allowed(organisation: Organisation, draft: Draft) -> None:
         "ignore_robots": draft.plan.ignore_robots
         and not bounds.allow_ignore_robots
         and "not use it",
-        "proxy": draft.secrets.proxy and not bounds.allow_proxy and "not use it",
+        "proxy": (draft.secrets.proxy or draft.secrets.proxies)
+        and not bounds.allow_proxy
+        and "not use it",
         "resolve": draft.plan.pins and not bounds.allow_resolve and "not use it",
         "connect_to": draft.plan.detours and not bounds.allow_resolve and "not use it",
         # A cache accepts PURGE by the workers' address, whoever asked for it.

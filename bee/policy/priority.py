@@ -8,6 +8,7 @@ HOME_PRIORITY = 1.0
 DEFAULT_PRIORITY = 0.5
 _FOOTER_PRIORITY = 0.99
 _DECAY = 0.9
+_MOST_VISITS = 10**12
 
 
 class Place(StrEnum):
@@ -26,7 +27,16 @@ def link_priority(parent: float, parent_is_home: bool, place: Place) -> float:
         return HOME_PRIORITY
     if parent_is_home and place is Place.FOOTER:
         return _FOOTER_PRIORITY
-    return parent * _DECAY
+    return min(parent, HOME_PRIORITY) * _DECAY
+
+
+def visited_priority(visits: int) -> float:
+    """Above all others. It is the only record of a page's visits, exact up to 16 million."""
+    return HOME_PRIORITY + min(visits, _MOST_VISITS)
+
+
+def visits_of(priority: float) -> int:
+    return max(int(priority) - 1, 0)
 
 
 def sitemap_priority(url: str, declared: float | None) -> float:

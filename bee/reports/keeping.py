@@ -16,7 +16,13 @@ def after_first_pass(job: ReportedJob) -> ReportedJob:
     if not job.first_pass:
         return job
     return replace(
-        job, **job.first_pass._asdict(), waiting=0, open_sources=0, waiting_sources=0, lapsed={}
+        job,
+        **job.first_pass._asdict(),
+        waiting=0,
+        open_sources=0,
+        waiting_sources=0,
+        lapsed={},
+        visits_lapsed=0,
     )
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from bee.db import analysis, results
 from bee.model.report import Report
 from bee.model.states import TaskStatus, Verdict
-from bee.model.summary import JobSummary, Warmth
+from bee.model.summary import JobSummary, ResultRow, Warmth
 
 _SLOWEST = 10
 _LISTED = 100
@@ -36,7 +36,15 @@ def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
         broken=[row for _, row in broken],
         redirected=analysis.redirected(connection, job_id, _LISTED),
         redirect_count=timings.redirects,
+        nodes=analysis.nodes(connection, job_id),
+        costliest=costliest(connection, job_id, _SLOWEST)
+        if summary.visits_warm_percent is not None
+        else [],
     )
+
+
+def costliest(connection: sa.Connection, job_id: str, limit: int) -> list[ResultRow]:
+    return [row for row in analysis.coldest(connection, job_id, limit) if row.visits]
 
 
 def overview_lines(report: Report) -> Iterator[str]:

@@ -81,4 +81,12 @@ def summarise(
         replaced=job.replaced if job.replaces else None,
         keep=job.keeping is not None,
         kept_since=job.kept_since,
+        site=job.site,
+        visits_warm_percent=_visits_warm_percent(job),
     )
+
+
+def _visits_warm_percent(job: ReportedJob) -> float | None:
+    """Rounded down, so that 100 means all."""
+    counted = (job.visits or 0) - job.visits_skipped
+    return 10_000 * (job.visits_warm - job.visits_lapsed) // counted / 100 if counted > 0 else None

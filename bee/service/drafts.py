@@ -3,17 +3,21 @@
 import base64
 import ssl
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.files import read_text
-from bee.model.options import Options, WorkerOptions, parse_headers
+from bee.model.options import Options, WorkerOptions, parse_headers, parse_options
 from bee.model.pins import Detour, Pin
 from bee.model.plan import Plan, Secrets, Variant
+from bee.model.proxies import parse_proxies
 from bee.policy.profiles import BUILT_IN, browser_headers, overlay
 from bee.policy.warnings import covered_vary
 from bee.service.purge_accounts import purge_account
+from bee.service.site_file import SiteFile
 from bee.service.targets import Target, read_targets
 from bee.settings import Settings
 
@@ -39,7 +43,7 @@ def draft_jobs(
                 f"{next(iter(targets))}, nor of an allowed host.",
                 "connect_to",
             )
-    return [
+    drafts = [
         Draft(
             domain=domain,
             tier=options.tier,
@@ -56,9 +60,58 @@ def draft_jobs(
             omissions=target.omissions,
             notes=target.notes,
             lacks_pages=target.lacks_pages,
+            site=options.site,
         )
         for domain, target in targets.items()
     ]
+    return [_with_traffic(drafts, options, is_local)] if options.traffic else drafts
+
+
+def draft_request(
+    named: Sequence[str], keywords: dict[str, Any], settings: Settings, *, is_local: bool
+) -> tuple[list[Draft], Options]:
+    """With `site`, what is not given comes from bee.toml. It is for one run, unless `keep` is."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if "site" not in given:
+        options = parse_options(given)
+        return draft_jobs(named, options, settings, is_local=is_local), options
+    if not is_local:
+        raise InvalidInput("Option site: the HTTP API reads none of the operator's files.", "site")
+    entry = SiteFile().named(str(given["site"]))
+    has_target = bool(named or given.get("page"))
+    left_out = {"page", "base", "column", "traffic"} if has_target else set()
+    left_out |= set() if given.get("keep") else {"keep", "ttl"}
+    own = {name: value for name, value in entry.keywords.items() if name not in left_out}
+    with entry.mistakes_named(but=frozenset([*given, *["target"] * has_target])):
+        options = parse_options(own | given)
+        targets = named if has_target else entry.targets
+        return draft_jobs(targets, options, settings, is_local=True), options
+
+
+def _with_traffic(drafts: list[Draft], options: Options, is_local: bool) -> Draft:
+    from bee.service.traffic import read_traffic  # The parsers are slow to import.
+
+    if not is_local:
+        raise InvalidInput("Option traffic: the HTTP API reads no file.", "traffic")
+    if len(drafts) > 1:
+        raise InvalidInput(
+            f"Option traffic: it is for one site, and {len(drafts)} are named.", "traffic"
+        )
+    [draft] = drafts
+    own_agents = {
+        value
+        for headers in draft.secrets.site_headers.values()
+        for name, value in headers.items()
+        if name.lower() == "user-agent"
+    }
+    visited = read_traffic(draft.plan.origin, options, own_agents)
+    return replace(
+        draft,
+        traffic=options.traffic,
+        visited=visited.pages,
+        visits_beyond=visited.beyond,
+        notes=draft.notes + visited.notes,
+    )
 
 
 class _Planner:
@@ -77,10 +130,19 @@ class _Planner:
         self.purge_account = purge_account(options.purge, is_local)
         self.ca_pem = _ca_pem(options, is_local)
         self.pins = [Pin.parse(text) for text in options.resolve]
+        proxies = parse_proxies(options.proxy)
+        self.proxy = proxies.get(None)
+        self.regions = {name: url for name, url in proxies.items() if name}
 
     def plan(self, domain: str, target: Target) -> Plan:
         options, pins = self.options, self.pins
         nodes = dict.fromkeys(pin.address for pin in pins if _is_pin_for(pin, domain))
+        if self.regions and len(nodes) > 1:
+            raise InvalidInput(
+                "Option proxy: regions cannot go with several nodes of resolve: run a job a node.",
+                "proxy",
+            )
+        nodes = dict.fromkeys(self.regions) or nodes
         profiles = dict.fromkeys(options.profile)
         variants = [Variant(name, node) for name in profiles for node in nodes or [None]]
         if len(variants) > _MAX_VARIANTS:
@@ -123,7 +185,8 @@ class _Planner:
                 for name in self.options.profile
             },
             https_only=target.names_https,
-            proxy=self.options.proxy,
+            proxy=self.proxy,
+            proxies=self.regions,
             refresh_headers=self.refresh_headers,
             purge_account=self.purge_account,
         )

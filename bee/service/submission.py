@@ -4,27 +4,36 @@ import logging
 import math
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 import redis
 import sqlalchemy as sa
 
-from bee.db import admission, counters, domains, job_views, jobs, open_jobs, organisations, webhooks
+from bee.db import (
+    admission,
+    counters,
+    domains,
+    job_views,
+    jobs,
+    open_jobs,
+    organisations,
+    seeds,
+    webhooks,
+)
 from bee.db.database import Database
 from bee.errors import NotAllowed, RateLimited, Unavailable
-from bee.frontier import buckets, registry
+from bee.frontier import buckets, due_timer, registry
 from bee.frontier.streams import Frontier
 from bee.model.draft import Draft
-from bee.model.jobs import JobConfig
+from bee.model.jobs import JobConfig, QueuedJob
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
-from bee.model.work import Found, Kind, Omission
+from bee.model.work import Kind
 from bee.policy.bounds import TOKEN_COST, require_room, within_bounds
-from bee.policy.scope import Scope
 from bee.settings import Settings
 
-_BATCH = 10_000
 _log = logging.getLogger("bee")
 
 
@@ -109,6 +118,15 @@ class Submitter:
         except Unavailable as error:
             _log.warning("%s The job is stored, and runs when Redis is back.", error)
 
+    def announce_changes(self, *job_ids: str | None) -> None:
+        """Of jobs or schedules. If Redis is down, the leader's sweep finds them afterwards."""
+        ids = [job_id for job_id in job_ids if job_id]
+        with suppress(redis.RedisError):
+            due_timer.set_due(self.frontier.store)
+            if ids:
+                self.frontier.sync(self.database.run(job_views.by_ids, QueuedJob, ids))
+                self.frontier.mark_changed(*ids)
+
 
 def store(
     connection: sa.Connection,
@@ -127,24 +145,9 @@ def store(
 
 
 def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
-    plan = draft.plan
-    scope = Scope(draft.domain, plan.include, plan.exclude)
-    kind = Kind.CRAWL if plan.follow_links else Kind.PAGE
     if draft.webhook:
         webhooks.insert(connection, job_id, draft.webhook)
     with counters.locked(connection, [job_id]) as locked:
-        counts = locked[job_id]
-        admission.add_sources(connection, counts, [f"{plan.origin}/robots.txt"], Kind.ROBOTS)
-        admission.omit(connection, counts, draft.omissions)
-        counts.lacks_pages = draft.lacks_pages
-        for note in draft.notes:
-            counts.note(note)
-        for start in range(0, len(draft.pages), _BATCH):
-            found, omitted = [], []
-            for url, priority in draft.pages[start : start + _BATCH]:
-                if refusal := scope.refusal(url):
-                    omitted.append(Omission(url, refusal))
-                else:
-                    found.append(Found(url, priority, kind))
-            admission.admit_listed(connection, counts, admission.keyed(found))
-            admission.omit(connection, counts, omitted)
+        robots = f"{draft.plan.origin}/robots.txt"
+        admission.add_sources(connection, locked[job_id], [robots], Kind.ROBOTS)
+        seeds.add_pages(connection, locked[job_id], draft)

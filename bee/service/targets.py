@@ -65,7 +65,8 @@ def read_targets(named: Sequence[str], options: Options, *, may_read_files: bool
     targets, pages = Targets(), options.page
     file_names = {text for text in named if may_read_files and _is_file(text)}
     for option in ("base", "column"):
-        if getattr(options, option) is not None and not file_names:
+        has_file = file_names or (option == "column" and options.traffic)
+        if getattr(options, option) is not None and not has_file:
             raise InvalidInput(
                 f"Option {option}: it is for a file of URLs, and none is given.", option
             )
@@ -100,7 +101,16 @@ def _origin(base: str) -> str:
     )
 
 
-def _is_file(text: str) -> bool:
+def seen_from(folder: Path, text: str) -> str:
+    """A target that was written in that folder, so that it means the same in any other."""
+    if text == "-":
+        raise InvalidInput("cannot be standard input.", "target")
+    if _is_file(text, folder):
+        return str(folder / Path(text).expanduser())
+    return urls.with_scheme(text)
+
+
+def _is_file(text: str, folder: Path = Path()) -> bool:
     if text == "-":
         return True
     if "://" in text or not text.strip() or "\0" in text:
@@ -108,7 +118,7 @@ def _is_file(text: str) -> bool:
     if _LOOKS_LIKE_A_FILE.search(text):
         return True
     try:
-        return Path(text).exists() and not Path(text).is_dir()
+        return (folder / text).exists() and not (folder / text).is_dir()
     except OSError:
         return False
 

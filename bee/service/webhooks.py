@@ -1,4 +1,4 @@
-"""Telling a URL that a job has ended, signed as the Standard Webhooks specification says."""
+"""Posting a job's end or a site's alert, signed as the Standard Webhooks specification says."""
 
 import base64
 import hmac
@@ -7,11 +7,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from hashlib import sha256
+from itertools import chain
+from typing import NamedTuple
 
 import sqlalchemy as sa
 import structlog
 
-from bee.db import counters, job_views, webhooks
+from bee.db import alerts, counters, job_views, webhooks
+from bee.db.alerts import Alert
 from bee.db.database import Database
 from bee.db.savepoints import Locked, impatient
 from bee.db.webhooks import Delivery
@@ -21,7 +25,7 @@ from bee.model.http import Fault, FetchError, Request, Route
 from bee.model.jobs import ReportedJob
 from bee.model.urls import canonical
 from bee.policy.retry import backoff
-from bee.reports.rows import job_as_json
+from bee.reports.causes import job_with_causes
 from bee.reports.summaries import summarise
 from bee.version import VERSION
 
@@ -34,18 +38,31 @@ _MOST_ANSWER_BYTES = 2**20
 _log = structlog.get_logger(__name__)
 
 
+class _Receiver(NamedTuple):
+    url: str
+    secret: str
+    allowed_networks: list[str] | None
+
+
 def deliver_due(database: Database, http: HttpClient) -> int:
     """Return how many were tried. One may arrive twice, with the same `webhook-id`."""
-    due = database.run(webhooks.claim_due, _AT_ONCE, 6 * _TIMEOUT)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return len(list(pool.map(partial(_deliver, database, http), due)))
+    ends = database.run(webhooks.claim_due, _AT_ONCE, 6 * _TIMEOUT)
+    news = database.run(alerts.claim_due, _AT_ONCE, 6 * _TIMEOUT)
+    with ThreadPoolExecutor(2 * _AT_ONCE) as pool:
+        tried = chain(
+            pool.map(partial(_deliver, database, http), ends),
+            pool.map(partial(_deliver_alert, database, http), news),
+        )
+        return len(list(tried))
 
 
 def _deliver(database: Database, http: HttpClient, delivery: Delivery) -> None:
     try:
         [job] = database.run(job_views.by_ids, ReportedJob, [delivery.job_id])
-        body = json.dumps({"type": "job.ended", "job": job_as_json(summarise(job, {}, None))})
-        problem, lasting = _post(http, delivery, body.encode())
+        body = {"type": "job.ended"} | database.run(job_with_causes, summarise(job, {}, None))
+        event = f"{delivery.job_id}-{delivery.ended_at.timestamp():.0f}"
+        to = _Receiver(delivery.url, delivery.secret, delivery.allowed_networks)
+        problem, lasting = _post(http, to, event, json.dumps(body).encode())
     except Unavailable:
         raise
     except Exception as error:
@@ -56,10 +73,23 @@ def _deliver(database: Database, http: HttpClient, delivery: Delivery) -> None:
         database.run(_settle, delivery, problem, lasting or delivery.attempts >= _ATTEMPTS)
 
 
-def _post(http: HttpClient, delivery: Delivery, body: bytes) -> tuple[str | None, bool]:
+def _deliver_alert(database: Database, http: HttpClient, alert: Alert) -> None:
+    problem = None
+    if alert.url:
+        body = alert.body.encode()
+        event = f"alert-{sha256(body).hexdigest()[:20]}"
+        problem, _ = _post(http, _Receiver(alert.url, alert.secret, None), event, body)
+    if problem:
+        _log.warning("alert not delivered", site=alert.site, attempt=alert.attempts, cause=problem)
+    again = problem and alert.attempts < _ATTEMPTS
+    database.run(
+        alerts.settle, alert.id, backoff(_FIRST_RETRY, alert.attempts - 1, 0) if again else None
+    )
+
+
+def _post(http: HttpClient, to: _Receiver, event: str, body: bytes) -> tuple[str | None, bool]:
     """What went wrong, if anything, and whether trying again is pointless."""
-    event, now = f"{delivery.job_id}-{delivery.ended_at.timestamp():.0f}", f"{time.time():.0f}"
-    key = base64.b64decode(delivery.secret.removeprefix("whsec_"))
+    now, key = f"{time.time():.0f}", base64.b64decode(to.secret.removeprefix("whsec_"))
     signature = hmac.digest(key, f"{event}.{now}.".encode() + body, "sha256")
     headers = {
         "Content-Type": "application/json",
@@ -68,11 +98,9 @@ def _post(http: HttpClient, delivery: Delivery, body: bytes) -> tuple[str | None
         "webhook-timestamp": now,
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
-    networks = delivery.allowed_networks
+    networks = to.allowed_networks
     route = Route(allowed_networks=None if networks is None else tuple(networks))
-    request = Request(
-        canonical(delivery.url), headers, route, _TIMEOUT, _MOST_ANSWER_BYTES, "POST", body
-    )
+    request = Request(canonical(to.url), headers, route, _TIMEOUT, _MOST_ANSWER_BYTES, "POST", body)
     try:
         status = http.fetch(request).status
     except FetchError as error:

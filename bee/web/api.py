@@ -13,6 +13,7 @@ from bee.db.results import Filter, Position
 from bee.model.dead_letter import DeadLetter
 from bee.model.options import Options, Text
 from bee.model.schedule import Schedule
+from bee.model.states import JobStatus
 from bee.model.summary import JobSummary, ResultRow
 from bee.servers import Servers
 from bee.service.accounts import digest_of
@@ -95,8 +96,11 @@ def list_jobs(
     bee: Client,
     limit: Limit = 50,
     cursor: Annotated[str | None, Query(pattern="^[0-9a-f]{12}$")] = None,
+    domain: Text | None = None,
+    status: JobStatus | None = None,
 ) -> Jobs:
-    jobs, following = _page(bee.jobs(limit + 1, before=cursor), limit, lambda job: job.id)
+    found = bee.jobs(limit + 1, before=cursor, domain=domain, status=status)
+    jobs, following = _page(found, limit, lambda job: job.id)
     return Jobs(jobs=bee.statuses(jobs), next=following)
 
 

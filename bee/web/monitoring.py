@@ -1,6 +1,6 @@
-"""/health and /metrics. They need no key, and so tell of no organisation, site or server.
+"""/health and /metrics. They need no key, and so tell of no domain, URL or server.
 
-Every label of a metric comes from a closed vocabulary.
+A label is from a closed vocabulary, or is a name that the operator gave to a site or organisation.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,16 +20,19 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bee.db import schema
+from bee.db import job_views, schema, sites
+from bee.db.database import Database
 from bee.errors import Unavailable
 from bee.frontier import registry
 from bee.frontier.allocations import latest_allocation
 from bee.frontier.metrics import BUCKETS, SUM, Totals, bucket_counts, totals
 from bee.frontier.store import RedisStore
+from bee.model.jobs import ReportedJob
 from bee.model.queues import DISCOVERY, TIER_QUEUES
 from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
 from bee.policy.scaling import Decision, ScalingReason
 from bee.reports.fleet import QueueStatus, read_queues
+from bee.reports.summaries import summarise
 from bee.servers import Servers
 
 router = APIRouter()
@@ -75,10 +78,37 @@ def health(request: Request, response: Response) -> Health:
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(request: Request) -> Response:
-    """The whole fleet's, from Redis: scrape one API process, not each worker."""
-    store = request.app.state.servers.unchecked().frontier.store
-    with store.explained():
-        return Response(generate_latest(FleetCollector(store)), media_type=CONTENT_TYPE_LATEST)
+    """The whole fleet's: scrape one API process, not each worker."""
+    database, frontier = request.app.state.servers.unchecked()
+    with frontier.store.explained():
+        text = generate_latest(FleetCollector(frontier.store))
+    with suppress(Unavailable):
+        text += generate_latest(SiteCollector(database))
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+
+class SiteCollector(Collector):
+    """For the sites of `bee apply`, each once its first pass or run has ended."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def collect(self) -> Iterable[Metric]:
+        self._database.run(schema.require_current)
+        marks = self._database.run(sites.current_jobs)
+        found = self._database.run(job_views.by_ids, ReportedJob, list(marks))
+        jobs = [summarise(job, {}, None) for job in found if job.kept_since or job.status.ended]
+        for name, text, percents in (
+            ("warm", "Tasks that are proven warm.", [job.warm_percent or 0 for job in jobs]),
+            ("visits_warm", "Visits to warm pages.", [job.visits_warm_percent for job in jobs]),
+            ("min_warm", "The site's min_warm.", [marks[job.id] for job in jobs]),
+        ):
+            values = {
+                (job.organisation, job.site): percent / 100
+                for job, percent in zip(jobs, percents, strict=True)
+                if percent is not None
+            }
+            yield _gauge(f"site_{name}_ratio", text, ["organisation", "site"], values)
 
 
 class FleetCollector(Collector):

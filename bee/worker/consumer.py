@@ -14,7 +14,8 @@ from bee.errors import Unavailable
 from bee.frontier.client import Completion, FrontierClient, Grant, Intent
 from bee.frontier.metrics import Metrics
 from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, home_of
-from bee.model.states import WaitReason
+from bee.model.states import TaskStatus, WaitReason
+from bee.model.work import Result
 from bee.policy.retry import Failure, Feedback, Signal
 from bee.worker import visits
 from bee.worker.context import JobContexts
@@ -114,7 +115,9 @@ class Consumers:
         unsure = Feedback(Signal.NEUTRAL)
         job = None
         try:
-            job = self.contexts.of(grant.lease.stream.job_id)
+            job = self.contexts.of(grant.lease.stream.job_id, grant.work.edition)
+            if job and job.edition > grant.work.edition:
+                return visits.completion_of(grant, Result(TaskStatus.PENDING, attempted=False))
             completion = visitor.visit(job, grant) if job else Completion()
         except (Unavailable, redis.RedisError) as error:
             _log.warning("work put back", job=grant.lease.stream.job_id, error=str(error))

@@ -26,6 +26,7 @@ _NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-a
 class JobContext:
     def __init__(self, config: JobConfig, secrets: Secrets, robots: HostRules) -> None:
         self.id = config.id
+        self.edition = config.edition
         self.domain = config.domain
         self.tier = config.tier
         self.engine = config.engine
@@ -79,16 +80,17 @@ class JobContext:
         return self.site_headers(url, variant) != self.site_headers(secure, variant)
 
     def route(self, url: str, variant: int) -> Route:
-        plan = self.plan
-        address = None
+        plan, address = self.plan, None
+        node = plan.variants[variant].node
+        proxy = self._secrets.proxies.get(node or "", self._secrets.proxy)
         if plan.pins:
             # The node serves the whole site, so a redirect to www. or https stays on it.
-            node = plan.variants[variant].node if domain_of(url) == self.domain else None
+            if domain_of(url) != self.domain or self._secrets.proxies:
+                node = None
             place = host_and_port(url)
             pinned = [pin.address for pin in plan.pins if (pin.host, pin.port) == place]
             address = node if node in pinned or not pinned else pinned[0]
         elsewhere = next(filter(None, (rule.place_for(url) for rule in plan.detours)), None)
-        proxy = self._secrets.proxy
         return Route(address, proxy, plan.ca_pem, plan.insecure, plan.allowed_networks, elsewhere)
 
     def warms_assets_at(self, url: str) -> bool:
@@ -126,12 +128,13 @@ class JobContexts:
         self._robots = RobotsCache()
         self._reading = threading.Lock()
 
-    def of(self, job_id: str) -> JobContext | None:
-        """None for a job that has ended for good."""
-        if job := self._kept.get(job_id):
+    def of(self, job_id: str, edition: int) -> JobContext | None:
+        """Of that edition or a later one. None for a job that has ended for good."""
+        if (job := self._kept.get(job_id)) and job.edition >= edition:
             return job
         with self._reading:
-            return self._kept.get(job_id) or self._read(job_id)
+            job = self._kept.get(job_id)
+            return job if job and job.edition >= edition else self._read(job_id)
 
     def forget_old(self) -> None:
         """A passed deadline is forgotten too, as reopening the job lifts it."""

@@ -179,6 +179,8 @@ class SourceWriter:
         for path in _USUAL_PLACES:
             if admission.add_sources(connection, counts, [self.job.plan.origin + path], Kind.GUESS):
                 return
+        if self.job.plan.follow_links is None and (counts.visits is not None or counts.keeping):
+            rereads.note_crawl(connection, counts.id)
         self._admit_home(connection, counts)
 
     def _admit_home(self, connection: sa.Connection, counts: JobCounters) -> None:

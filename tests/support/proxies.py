@@ -116,3 +116,15 @@ class HAProxy(_Proxy):
                 {self._status_line}
 """
         return [program("haproxy"), "-db", "-f", self._write("haproxy.cfg", config)]
+
+
+class ForwardSquid(Squid):
+    """A proxy that stores nothing, and sends whatever it is asked for to one server."""
+
+    def __init__(self, server_url):
+        super().__init__(
+            server_url, rules="cache deny all\nvia off\nreply_header_access X-Cache deny all"
+        )
+
+    def _write(self, name, text):
+        return super()._write(name, text.replace(" accel", ""))

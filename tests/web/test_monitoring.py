@@ -38,7 +38,9 @@ def test_health_and_metrics_are_the_whole_fleets(own_fleet, site):
     samples = [s for family in text_string_to_metric_families(metrics) for s in family.samples]
     assert sum(s.value for s in samples if s.name == "bee_pages_total") == 40
     alerted_on = set(re.findall(r"bee_\w+", (ROOT / "deploy/alerts.yml").read_text()))
-    assert alerted_on <= {sample.name for sample in samples}
+    assert alerted_on <= {sample.name for sample in samples} | set(
+        re.findall(r"bee_site\w+", metrics)
+    )
     subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
 
 

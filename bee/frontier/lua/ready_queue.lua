@@ -156,9 +156,15 @@ function place(stream)
   end
 end
 
-local function change_queue(stream, queue)
+-- Before its queue or its pace changes, as its places are named after them.
+local function withdraw(stream)
+  call('SREM', 'bee:parked:' .. stream.domain, stream.id)
   move(stream, 'out')
   if stream.wanting == 1 then set_wanting(stream, false) end
+end
+
+local function change_queue(stream, queue)
+  withdraw(stream)
   set(stream, 'queue', queue, 'used', 0)
   place(stream)
   wake_leader() -- That queue may have no quota yet.

@@ -7,6 +7,10 @@ local TOMBSTONE = 3600
 if ARGV[2] and call('GET', 'bee:rebuild') ~= ARGV[2] then return end
 
 local function open(stream, order)
+  if stream.queue and (stream.home ~= order.home or stream.pace ~= order.pace) then
+    withdraw(stream)
+    set(stream, 'queue', order.home, 'used', 0)
+  end
   for _, field in ipairs({'home', 'has_twin', 'org', 'domain', 'pace', 'lanes', 'rest', 'polite'}) do
     set(stream, field, order[field])
   end

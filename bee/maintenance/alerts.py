@@ -1,0 +1,58 @@
+"""Looking at each named site, and queueing an alert when it goes cold or recovers."""
+
+import json
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from bee.db import alerts, job_views, sites
+from bee.db.sites import Watched
+from bee.model.jobs import ReportedJob
+from bee.model.passes import PASSES
+from bee.model.summary import JobSummary, Warmth
+from bee.policy.alerts import Watch, observe
+from bee.reports.causes import job_with_causes
+from bee.reports.summaries import summarise
+
+_LONGEST_GAP = 1.5 * PASSES["alerts"].every
+"""Nothing is known of a longer time between two looks."""
+
+
+def queue_alerts(connection: sa.Connection, alert_seconds: float) -> int:
+    watched, queued = sites.lock_watched(connection), 0
+    found = job_views.by_ids(connection, ReportedJob, [site.job_id for site in watched])
+    jobs = {job.id: job for job in found}
+    for site in watched:
+        job = jobs[site.job_id]
+        summary = summarise(job, {}, None)
+        watch = _observed(site, summary, job.now.timestamp(), alert_seconds)
+        if watch != site.watch:
+            sites.store_watch(connection, site.id, watch)
+        if watch.is_cold != site.watch.is_cold:
+            body = {
+                "type": "site.cold" if watch.is_cold else "site.warm",
+                "site": summary.site,
+                "at": job.now.isoformat(),
+                "warm_percent": summary.warm_percent,
+                "min_warm": site.min_warm,
+            }
+            alerts.insert(
+                connection, site.id, json.dumps(body | job_with_causes(connection, summary))
+            )
+            queued += 1
+    return queued
+
+
+def _observed(site: Watched, job: JobSummary, now: float, alert_seconds: float) -> Watch:
+    watch = site.watch
+    if job.status.ended:
+        if job.id == watch.seen_job:
+            return watch
+        return replace(observe(watch, bool(job.gate_passed), 1, to_recover=1), seen_job=job.id)
+    if not job.kept_since:
+        return watch
+    # Not the gate: a kept job holds on to the pages of a sitemap that fails.
+    warm, counted = Warmth.of(job)
+    is_warm = counted > 0 and 100 * warm >= site.min_warm * counted - 1e-9
+    periods = min(now - watch.seen_at, _LONGEST_GAP) / alert_seconds
+    return replace(observe(watch, is_warm, periods, to_recover=2), seen_at=now)

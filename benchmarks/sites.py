@@ -1,0 +1,77 @@
+"""Reading a large access log, and comparing two large jobs. Each is a whole command."""
+
+import json
+import os
+import subprocess
+import time
+
+from benchmarks.rig import Figure, Rig, at_most, case
+from tests.support.fleet import BEE
+
+LINES = 1_000_000
+AGENT = (
+    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36"
+)
+TARGETS = {
+    "5,000 pages": lambda n: f"/products/item-{n * n % 9973}",
+    "every path different": lambda n: f"/products/category-{n % 97}/a-long-name-of-an-item-{n}",
+    "every query different": lambda n: f"/search?q=words+{n}&page=2",
+}
+
+
+def measured(fleet, *arguments):
+    """Seconds, peak megabytes and standard output."""
+    started, output = time.time(), fleet.folder / "output"
+    with output.open("w") as file:
+        command = subprocess.Popen(
+            [BEE, *map(str, arguments)], env=fleet.env, stdout=file, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(command.pid, 0)
+    command.returncode = os.waitstatus_to_exitcode(status)
+    assert command.returncode in (0, 1)
+    return time.time() - started, usage.ru_maxrss / 1024, output.read_text()
+
+
+@case
+def million_log_lines():
+    with Rig(workers=0) as rig:
+        log = rig.fleet.folder / "access.log"
+        for name, target in TARGETS.items():
+            with log.open("w") as file:
+                file.writelines(
+                    f'192.0.2.{n % 250} - - [01/Jan/2030:00:00:00 +0000] "GET {target(n)} '
+                    f'HTTP/1.1" 200 5120 "https://shop.test/" "{AGENT}"\n'
+                    for n in range(LINES)
+                )
+            arguments = ("warm", "shop.test", "--traffic", log, "--detach")
+            seconds, megabytes, _ = measured(rig.fleet, *arguments)
+            yield at_most(f"{name}: until the job is stored", seconds, 10, "{:.1f} s")
+            yield at_most("peak memory", megabytes, 200, "{:.0f} MB")
+
+
+@case
+def large_diff():
+    with Rig(workers=0) as rig:
+        ids = [rig.bee.warm("shop.test").id for _ in range(2)]
+        for shift, job in enumerate(ids):
+            for start in range(10, 500_010, 50_000):
+                rig.fleet.sql(_FILL, job=job, start=start, shift=1000 * shift)
+        rig.fleet.sql("UPDATE jobs SET status = 'completed', ended_at = now(), total = 500000")
+        seconds, megabytes, output = measured(rig.fleet, "diff", *ids, "--json")
+        yield Figure("two jobs of 500,000 pages", f"{seconds:.1f} s")
+        yield at_most("peak memory", megabytes, 200, "{:.0f} MB")
+        yield at_most(
+            "called slower, of noise alone", json.loads(output)["counts"]["slower"], 0, "{}"
+        )
+
+
+_FILL = """
+    WITH made AS (
+        INSERT INTO pages (job_id, number, key, depth, kind, url)
+        SELECT :job, n, hashint8extended(n + :shift, 0), 0, 'page',
+               'https://shop.test/' || n + :shift
+        FROM generate_series(:start, :start + 49999) n RETURNING number)
+    INSERT INTO tasks (job_id, number, variant, priority, status, cache, attempts, cold_ms, warm_ms)
+    SELECT :job, number, 0, 0.5, 'completed', 'warmed', 1, 100 + 700 * random(), 20 * random()
+    FROM made
+"""
