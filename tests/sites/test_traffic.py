@@ -133,7 +133,7 @@ def test_a_table_is_read_by_its_column_of_visits(read, table):
         (b"some\nwords\n", "no line in a known format.*Caddy.*CloudFront.*Cloudflare"),
         (b"/a\n/b\n", "no line in a known format"),
         (b"URL,Status\n/a,200\n/b,200\n", "no column is headed Views.*are Status"),
-        (gzip.compress(b"x" * 999)[:15], "cut short"),
+        (gzip.compress(b"x" * 999, mtime=0)[:15], "cut short"),
     ],
 )
 def test_a_file_with_no_good_line_is_refused(read, content, message):
