@@ -161,7 +161,7 @@ def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[tuple
             claims = [{"job": o.stream.job_id, "number": o.number, "claim": o.claim} for o in batch]
             results = to_json([o.result for o in batch], exclude_none=True)
             values = {"claims": to_json(claims).decode(), "results": results.decode()}
-            written.update(connection.execute(statement, values).tuples().all())
+            written.update((row[0], row[1]) for row in connection.execute(statement, values))
     return [(one, written[claim]) for claim, one in reversed(by_claim.items()) if claim in written]
 
 

@@ -14,6 +14,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
+    WithJsonSchema,
     field_validator,
 )
 
@@ -44,6 +45,10 @@ def _as_list(value: object) -> object:
 
 Text = Annotated[str, Field(max_length=8192), AfterValidator(_storable)]
 Repeatable = Annotated[list[Text], BeforeValidator(_as_list), Field(max_length=200)]
+_TEXT = {"type": "string", "maxLength": 8192}
+_ONE_OR_MORE = WithJsonSchema(
+    {"anyOf": [_TEXT, {"type": "array", "items": _TEXT, "maxItems": 200}, {"type": "null"}]}
+)
 
 
 def _option(default: Any, value: str | None, text: str, **limits: Any) -> Any:
@@ -125,7 +130,7 @@ class Options(WorkerOptions):
     ca_bundle: Annotated[str, Field(max_length=2**21), AfterValidator(_storable)] | None = _option(
         None, "FILE", "Trust these certificates."
     )
-    proxy: Repeatable = _option(
+    proxy: Annotated[Repeatable, _ONE_OR_MORE] = _option(
         [], "[NAME=]URL", "Send requests through it: one for each region.", repr=False
     )
     retries: int | None = _option(None, "N", "For each failing page. Default: 3.", ge=0, le=10)

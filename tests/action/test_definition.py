@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from bee.local.programs import COMPLETE
@@ -30,6 +31,7 @@ def steps_as_a_workflow():
     return yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}})
 
 
+@pytest.mark.long
 def test_actionlint_passes_the_action_and_the_example_and_finds_mistakes_in_them(tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / ".github/workflows").mkdir(parents=True)

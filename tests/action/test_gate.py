@@ -67,6 +67,7 @@ def test_a_passed_gate_takes_every_input_as_it_is_and_keeps_the_header_private(
     assert step.commands == []
 
 
+@pytest.mark.long
 def test_a_missed_gate_names_the_reasons_and_what_a_site_says_stays_text(
     fleet, start, site, cache, make_site
 ):
@@ -170,6 +171,7 @@ def test_a_summary_keeps_within_githubs_limit_and_makes_no_markup():
     assert text.endswith("The log has the rest.\n")
 
 
+@pytest.mark.long
 def test_a_refresh_header_replaces_the_old_release_and_the_summary_counts_it(fleet, start, site):
     site.serve("/page", "release-1")
     with refreshed_varnish(site.url) as cache:

@@ -26,6 +26,7 @@ def test_a_new_database_asks_for_migrate_and_then_works(unmigrated):
     assert "No jobs yet" in unmigrated.run("status").stdout
 
 
+@pytest.mark.long
 def test_up_on_real_servers_migrates_serves_and_leaves_no_child(unmigrated, site):
     site.add_pages(2)
     up = unmigrated.spawn("up")

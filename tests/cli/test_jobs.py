@@ -43,6 +43,7 @@ def test_an_unknown_job_is_bad_input(fleet):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.long
 def test_a_signal_to_wait_leaves_the_job_alone(fleet, bee, site, sent):
     site.add_pages(1000)
     job = bee.warm(site.url)

@@ -82,6 +82,7 @@ def test_a_site_that_stays_down_is_probed_and_its_job_fails_with_the_cause(bee, 
     assert len(site.requests) < 60
 
 
+@pytest.mark.long
 def test_a_task_that_always_kills_its_worker_ends_alone_as_a_dead_letter(own_fleet, site):
     fleet = own_fleet(lease_seconds=2)
 

@@ -36,7 +36,7 @@ CACHES = {
     "H": partial(HAProxy, status=True),
     "h": HAProxy,
 }
-IN_CI = ("N", "V", "t", "S", "a", "h")
+IN_CI = ("N", "V", "S", "a")
 ALL = (*CACHES, "hN", "hV", "NV", "VN", "SN", "TV", "aS")
 BOTH_WARM, BOTH_COLD, UNSEEN = "✓", "·", "?"
 

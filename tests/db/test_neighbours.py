@@ -40,6 +40,7 @@ def shared(postgres):
     postgres.drop_database(url)
 
 
+@pytest.mark.long
 def test_a_role_that_owns_only_the_schema_does_everything_through_pgbouncer(
     shared, redis_url, site
 ):
@@ -68,6 +69,7 @@ def test_the_grant_that_migrate_asks_for_is_enough(shared, redis_url, before):
         assert fleet.run("migrate").returncode == 0
 
 
+@pytest.mark.long
 def test_the_grant_that_a_second_role_is_told_is_enough(shared, redis_url, site):
     site.add_pages(1)
     with Fleet(shared.admin_url, redis_url) as owner, Fleet(shared.url, redis_url) as fleet:

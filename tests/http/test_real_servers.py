@@ -175,7 +175,7 @@ def test_the_environments_bundle_may_be_a_folder(nginx, fetch, ca_pem, tmp_path,
 @SOCKS
 def test_a_pin_holds_through_socks(nginx, logged, socks, fetch, ca_pem, scheme):
     url = nginx().replace("127.0.0.1", "shop.test")
-    proxy = Options(proxy=f"{scheme}://{socks}").proxy
+    [proxy] = Options(proxy=f"{scheme}://{socks}").proxy
     route = Route("127.0.0.1", proxy, ca_pem, allowed_networks=("127.0.0.1/32",))
     for _ in range(2):
         fetch(f"{url}/%7e", route=route)

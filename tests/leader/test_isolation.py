@@ -70,6 +70,7 @@ def test_a_locked_job_holds_up_no_other(fleet, bee, make_site, site, rows, momen
     check_that_it_ends_whole(fleet, job, site)
 
 
+@pytest.mark.long
 def test_a_locked_job_past_its_deadline_holds_up_no_other(fleet, bee, make_site, site):
     site.serve("/robots.txt", delay=500)
     job = bee.warm(site.url, deadline=3)
@@ -80,6 +81,7 @@ def test_a_locked_job_past_its_deadline_holds_up_no_other(fleet, bee, make_site,
 
 
 @pytest.mark.parametrize("code", ["check_violation", "program_limit_exceeded"])
+@pytest.mark.long
 def test_a_result_that_cannot_be_written_holds_up_no_other(fleet, bee, make_site, site, code):
     job = start(bee, site)
     fleet.sql(REFUSE.format(code=code, job=job.id))

@@ -93,6 +93,7 @@ def test_a_resumed_job_requests_each_page_once(bee, site):
     assert sorted(seen.path for seen in site.page_requests) == sorted(paths)
 
 
+@pytest.mark.long
 def test_with_one_consumer_every_tier_is_served_and_high_the_most(own_fleet, make_site):
     fleet = own_fleet(max_consumers=1)
     fleet.start_worker()
@@ -113,6 +114,7 @@ def test_tiers_that_meet_on_a_domain_share_its_lanes_by_weight(bee, site):
     assert high.status().tasks["completed"] > 2 * 12
 
 
+@pytest.mark.long
 def test_why_names_the_crawl_delay_and_status_shows_the_fleet(fleet, bee, site):
     site.serve("/robots.txt", "User-agent: *\nCrawl-delay: 10")
     job = bee.warm(page=[f"{site.url}/{n}" for n in range(200)], tier="low")

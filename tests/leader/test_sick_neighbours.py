@@ -37,6 +37,7 @@ def test_a_healthy_job_ends_beside_twenty_sites_that_hang(bee, make_site, site, 
     assert jobs[0].status().why.endswith("3 lanes, all in use by slow requests.")
 
 
+@pytest.mark.long
 def test_ultra_runs_when_every_other_slot_is_hung(own_fleet, make_site, site):
     fleet = own_fleet(max_consumers=1, min_consumers=1, http_limit=1)
     fleet.start_worker()
@@ -51,6 +52,7 @@ def test_ultra_runs_when_every_other_slot_is_hung(own_fleet, make_site, site):
 
 
 @pytest.mark.parametrize(("sites", "tier"), [(10, "low"), (31, "high")])
+@pytest.mark.long
 def test_sitemaps_that_hang_keep_no_other_job_from_its_own(bee, make_site, site, sites, tier):
     sick = hanging(make_site, sites, "/sitemap.xml")
     jobs = bee.warm_many(
@@ -82,6 +84,7 @@ def test_ultra_lets_go_through_a_long_crawl_delay(bee, make_site, site):
     assert warm_healthy(bee, site, tier="low").status == "completed"
 
 
+@pytest.mark.long
 def test_ultra_lets_go_when_its_credits_are_pledged_to_other_jobs(fleet, bee, make_site, site):
     fleet.run("org", "create", "short", "--max-tier", "ultra", "--credits", "4")
     [theirs] = hanging(make_site, 1)

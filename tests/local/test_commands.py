@@ -49,6 +49,7 @@ def checks_of(doctor):
     return {check["name"]: check for check in json.loads(doctor.stdout)["checks"]}
 
 
+@pytest.mark.long
 def test_a_missing_library_is_named_by_warm_and_by_doctor(shell, site, tmp_path):
     (tmp_path / "packaging.py").write_text("raise ModuleNotFoundError('No packaging here')")
     site.add_pages(1)
@@ -80,6 +81,7 @@ def test_a_beat_that_dies_is_named_and_stops_no_job(shell, site, tmp_path):
     assert warm.stderr.count("beat dies as it starts") == 1
 
 
+@pytest.mark.long
 def test_down_ends_the_dashboard_and_a_wait_and_stays_down(shell, site):
     site.add_pages(100)
     dashboard = f"http://127.0.0.1:{shell.env['BEE_API_PORT']}/"
@@ -105,6 +107,7 @@ def test_down_ends_the_dashboard_and_a_wait_and_stays_down(shell, site):
     assert log_path(shell.settings).read_text().count("postgresql started") == 1
 
 
+@pytest.mark.long
 def test_a_command_with_other_settings_says_so_in_one_line(shell):
     assert "keeps the settings" not in shell.run("status", BEE_MAX_CONSUMERS=7).stderr
     same = shell.run("status", BEE_MAX_CONSUMERS=7, BEE_AUTH="its:own", BEE_MAX_RETRIES=1)

@@ -111,6 +111,7 @@ def test_the_stack_and_its_data_come_back_after_any_kill(new_stack, open_folder)
     assert all(map(has_ended, orphans))
 
 
+@pytest.mark.long
 def test_it_stops_by_itself_only_when_not_kept_up_used_or_busy(new_stack, site):
     settings = new_stack(idle_seconds=1)
     site.serve("/slow", delay=3)
@@ -134,6 +135,7 @@ def test_it_stops_by_itself_only_when_not_kept_up_used_or_busy(new_stack, site):
         assert sql(settings, "SELECT status::text FROM jobs") == [("completed",)]
 
 
+@pytest.mark.long
 def test_a_deleted_home_stops_its_stack_and_its_data_does_not_come_back(new_stack):
     settings = new_stack()
     stack.ensure(settings)
@@ -147,6 +149,7 @@ def test_a_deleted_home_stops_its_stack_and_its_data_does_not_come_back(new_stac
     assert sql(settings, "SELECT to_regclass('old')") == [(None,)]
 
 
+@pytest.mark.long
 def test_a_moved_home_keeps_its_data(new_stack, tmp_path):
     settings, moved = new_stack(), new_stack(home=tmp_path / "moved")
     stack.ensure(settings)
@@ -159,6 +162,7 @@ def test_a_moved_home_keeps_its_data(new_stack, tmp_path):
     assert sql(moved, "SELECT * FROM kept") == [(7,)]
 
 
+@pytest.mark.long
 def test_a_stack_that_cannot_start_says_why_and_leaves_nothing_running(new_stack):
     settings = new_stack()
     stack.ensure(settings)
@@ -176,6 +180,7 @@ def test_a_stack_that_cannot_start_says_why_and_leaves_nothing_running(new_stack
     assert running(settings) == []
 
 
+@pytest.mark.long
 def test_it_runs_for_an_ordinary_user(open_folder):
     account = Account.for_postgres()
     account.make_private_folder(open_folder / "user")

@@ -14,6 +14,7 @@ PAGES = 200
 
 
 @pytest.mark.parametrize("release", data_set.ALL, ids=str)
+@pytest.mark.long
 def test_todays_command_replaces_the_stack_and_its_job_finishes(release, embedded, site, tmp_path):
     commit = release.read("story")["commit"]
     if not is_in_history(commit):

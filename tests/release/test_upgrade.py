@@ -32,7 +32,7 @@ def origin():
         yield site
 
 
-@pytest.fixture(params=["bee", "warmer"])
+@pytest.fixture(params=["bee", pytest.param("warmer", marks=pytest.mark.long)])
 def owners_url(request, postgres):
     """An empty database. A role named `bee` has a schema of that name on its search path."""
     role, url = request.param, postgres.create_database()
@@ -70,6 +70,7 @@ def test_it_opens_on_real_servers_after_bee_migrate(origin, release, owners_url,
         assert bee.logged_errors() == []
 
 
+@pytest.mark.long
 def test_it_opens_on_the_embedded_stack_by_itself(origin, release, embedded):
     home = embedded.folder / "home"
     home.mkdir(mode=0o711)

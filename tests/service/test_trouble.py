@@ -156,6 +156,7 @@ def test_a_locked_lease_counts_as_taken(records):
 
 
 @pytest.mark.usefixtures("two_schedules")
+@pytest.mark.long
 def test_beat_and_a_worker_go_past_a_damaged_schedule(records, database_url, redis_url, site):
     records.sql("UPDATE schedules SET draft = '{}'")
     with Fleet(database_url, redis_url) as fleet:

@@ -118,7 +118,7 @@ class Simulation:
             id=job.id, status=status, robots_read=True, total=10**6, failed=0, skipped=0, **counts,
             revision=next(self._serial), organisation_id=job.org, tier=Tier(job.tier),
             engine=Engine.HTTP, domain=job.domain, lanes=job.lanes, rest=job.rest,
-            obeys_robots=True, crawl_delay=0, domain_paused_for=0,
+            obeys_robots=True, crawl_delay=0, domain_paused_for=0, awaits_sitemap=False,
         )  # fmt: skip
         self.worker.sync([record])
 

@@ -27,6 +27,7 @@ def connected(worker):
     return worker
 
 
+@pytest.mark.long
 def test_the_fleet_pauses_says_why_and_recovers(own_fleet, make_site):
     fleet, site, later = own_fleet(), make_site(latency=0.1), make_site()
     paths, _ = site.add_pages(60), later.add_pages(2)
@@ -77,6 +78,7 @@ def test_a_worker_that_reconnects_or_starts_meanwhile_waits(own_fleet, site):
     assert workers[0].is_running
 
 
+@pytest.mark.long
 def test_the_api_stores_jobs_and_is_not_healthy(own_fleet):
     fleet = own_fleet()
     key = create_organisation(fleet, "acme")["api_key"]

@@ -64,6 +64,7 @@ def test_another_apps_countdown_is_not_redelivered(own_fleet):
     assert fleet.redis.llen("celery") == 0
 
 
+@pytest.mark.long
 def test_another_apps_tasks_on_queues_of_the_same_names_run_once(own_fleet):
     fleet = own_fleet()
     worker = fleet.start_worker()
@@ -95,6 +96,7 @@ def warms(database_url, url, site):
         eventually(lambda: fleet.run("doctor").returncode == 0, 60)
 
 
+@pytest.mark.long
 def test_options_in_the_url_reach_both_clients(database_url, site):
     with Redis("--requirepass", "p@ss/word") as server:
         url = f"redis://:p%40ss%2Fword@127.0.0.1:{server.port}"
@@ -103,6 +105,7 @@ def test_options_in_the_url_reach_both_clients(database_url, site):
 
 
 @pytest.mark.parametrize("option", ["ssl_cert_reqs=CERT_NONE", "ssl_ca_certs={ca}"])
+@pytest.mark.long
 def test_tls_in_celerys_spelling_and_in_that_of_redis(database_url, site, tmp_path, option):
     authority, port = trustme.CA(), free_port()
     pem, ca = tmp_path / "server.pem", tmp_path / "ca.pem"
@@ -116,6 +119,7 @@ def test_tls_in_celerys_spelling_and_in_that_of_redis(database_url, site, tmp_pa
             assert "certificate verify failed" in unverified.run("status").stderr
 
 
+@pytest.mark.long
 def test_a_user_without_info_is_enough_and_one_without_channels_is_told(database_url, site):
     with Redis() as server:
         admin, url = server.client(), f"redis://warmer:secret@127.0.0.1:{server.port}"
@@ -130,6 +134,7 @@ def test_a_user_without_info_is_enough_and_one_without_channels_is_told(database
 
 
 @pytest.mark.parametrize("db", [0, 1])
+@pytest.mark.long
 def test_cluster_mode_is_named(database_url, db):
     with Redis("--cluster-enabled", "yes", "--cluster-port", str(free_port())) as server:
         server.client().execute_command("CLUSTER ADDSLOTS", *range(16384))

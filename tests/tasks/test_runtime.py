@@ -42,6 +42,7 @@ def test_sigterm_finishes_requests_writes_results_and_returns_claims(own_fleet, 
     assert sorted(seen.path for seen in site.page_requests) == sorted(paths)
 
 
+@pytest.mark.long
 def test_a_retry_and_a_pause_outlive_the_workers_and_redis(own_fleet, make_site):
     fleet, flaky, busy = own_fleet(lease_seconds=2), make_site(), make_site()
     worker, bee = fleet.start_worker(), fleet.client()
@@ -105,6 +106,7 @@ def test_a_submission_that_fails_halfway_stores_nothing(own_fleet, monkeypatch):
     assert fleet.sql("SELECT id FROM jobs UNION SELECT job_id FROM tasks") == []
 
 
+@pytest.mark.long
 def test_celerys_own_command_runs_a_worker_and_beat(own_fleet, site):
     fleet = own_fleet(CELERY_BROKER_URL="redis://127.0.0.1:1/0")
     site.add_pages(2)
@@ -127,6 +129,7 @@ def test_celerys_own_command_runs_a_worker_and_beat(own_fleet, site):
             part.wait()
 
 
+@pytest.mark.long
 def test_everything_works_behind_pgbouncer_in_transaction_mode(database_url, redis_url, site):
     site.add_pages(20)
     with pgbouncer(database_url) as url, Fleet(url, redis_url) as fleet:

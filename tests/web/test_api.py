@@ -153,6 +153,7 @@ def test_a_job_reaches_no_address_outside_the_allowed_networks(tenant, bee, site
     assert private.requests == []
 
 
+@pytest.mark.long
 def test_schemathesis_finds_no_server_error(own_fleet):
     """With no worker and no beat, so that no generated URL is ever requested."""
     fleet = own_fleet(rate_limit=10**6)

@@ -58,6 +58,7 @@ def test_nothing_listens_off_loopback_without_a_login(fleet, part):
     assert (run.returncode, "BEE_LOGIN" in run.stderr) == (2, True)
 
 
+@pytest.mark.long
 def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_url, site):
     """As plain processes, on loopback, each passing its own health check."""
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -110,6 +111,7 @@ def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_
     assert "worker ready" in [json.loads(line)["event"] for line in lines if line.startswith("{")]
 
 
+@pytest.mark.long
 def test_bee_up_serves_the_dashboard_and_flower(own_fleet):
     ports = {"api_port": free_port(), "flower_port": free_port()}
     up = own_fleet(**ports).spawn("up", stdout=None, stderr=None)

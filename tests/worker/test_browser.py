@@ -135,6 +135,7 @@ def test_a_page_whose_script_fails_once_is_rendered_again(bee, site):
     assert (list(rows), rows["/"].attempts) == (["/", "/app.js", "/data"], 2)
 
 
+@pytest.mark.long
 def test_an_endless_script_costs_only_its_own_page(bee, site):
     site.serve("/spin", "<script>while (true) {}</script>"), site.serve("/fine", "<p>")
     rows = warm(bee, page=[f"{site.url}/spin", f"{site.url}/fine"], request_timeout=5)
@@ -144,6 +145,7 @@ def test_an_endless_script_costs_only_its_own_page(bee, site):
     )
 
 
+@pytest.mark.long
 def test_a_crash_costs_a_retry_and_no_chromium_outlives_its_worker(own_fleet, site):
     fleet, crashes = own_fleet(), [True]
     worker = fleet.start_worker()
@@ -164,6 +166,7 @@ def test_a_crash_costs_a_retry_and_no_chromium_outlives_its_worker(own_fleet, si
     eventually(lambda: all(map(has_gone, processes)))
 
 
+@pytest.mark.long
 def test_an_open_page_gives_way_to_a_pause_without_using_an_attempt(bee, site):
     site.fallback = lambda _: Reply("", headers={"Content-Type": "image/png"})
     site.serve("/", "".join(f"<img src=/{n}.png>" for n in range(30)))

@@ -65,6 +65,7 @@ def test_the_http_engine_sends_what_chromium_does(warm, site, host):
 
 
 @pytest.mark.parametrize("engine", ["browser", "stealth"])
+@pytest.mark.long
 def test_so_do_the_browser_engines(warm, site, engine):
     serve(site, PAGE + "<script>fetch('/data', {headers: {'X-Part': '1'}})</script>")
     expected = sent_by_chromium(site, site.url, KINDS + 1)
@@ -109,6 +110,7 @@ def test_each_profile_asks_with_the_headers_that_a_script_chose(warm, site):
 @pytest.mark.parametrize(
     ("agent", "hint"), [("(Android) Chrome/150 Mobile", "?1"), ("(iPhone) Mobile Safari", None)]
 )
+@pytest.mark.long
 def test_client_hints_follow_a_users_own_agent(warm, open_site, agent, hint):
     warm(page=open_site.url, user_agent=agent)
     assert open_site.page_requests[0].headers.get("sec-ch-ua-mobile") == hint

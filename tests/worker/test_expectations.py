@@ -99,6 +99,7 @@ def test_a_copy_must_be_known_to_be_young(warm, site):
         ]
 
 
+@pytest.mark.long
 def test_a_browser_still_warms_what_a_failed_page_leads_to(warm, site):
     site.serve("/", "<a href=/next>on</a><script>fetch('/data')</script>", headers=HIT)
     site.serve("/next", "build-2", headers=HIT), site.serve("/data", headers=HIT)

@@ -169,6 +169,7 @@ def test_a_later_lastmod_replaces_that_page_alone(
     assert [asked(site)[path] for path in origin.paths] == [2, 1, 1]
 
 
+@pytest.mark.long
 def test_a_crawled_site_is_crawled_again(keep, rereading, site):
     def link(path, *targets):
         links = "".join(f"<a href={target}>x</a>" for target in targets)
@@ -181,6 +182,7 @@ def test_a_crawled_site_is_crawled_again(keep, rereading, site):
     eventually(lambda: paths_of(job) == ["/", "/a", "/deep", "/new"], 60)
 
 
+@pytest.mark.long
 def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rereading, site):
     paths, is_up = site.add_pages(2), True
 
@@ -202,6 +204,7 @@ def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rereading, site
     assert rereading.redis.zcard("bee:holds") == 0
 
 
+@pytest.mark.long
 def test_with_too_few_lanes_the_most_important_stay_warm_and_bee_says_so(keep, site):
     site.fallback = lambda seen: Reply(seen.path, headers=HIT)
     paths = [f"/p/{number}" for number in range(30)]

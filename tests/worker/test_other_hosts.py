@@ -54,6 +54,7 @@ def test_an_allowed_hosts_assets_are_tasks_under_its_rules_and_without_secrets(
     assert not any({"authorization", "x-key"} & set(seen.headers) for seen in static.requests)
 
 
+@pytest.mark.long
 def test_a_browser_warms_an_allowed_hosts_assets_under_its_rules(warm, open_site, static):
     _, rows = warm(page=open_site.url, assets=True, allow_host=static.domain, engine="browser")
     assert (rows["/s.css"].status, rows["/private.png"].reason) == ("completed", "robots")

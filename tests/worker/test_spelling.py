@@ -3,6 +3,8 @@
 import html
 import re
 
+import pytest
+
 from bee.parsing.robots import Robots
 from tests.support.site import Reply
 from tests.support.visitor import real_chromium
@@ -10,6 +12,7 @@ from tests.support.visitor import real_chromium
 CHARACTERS = [*map(chr, range(0x20, 0x7F)), "é", "%7c", "%41", "/%2e/"]
 
 
+@pytest.mark.long
 def test_every_printable_character_goes_on_the_wire_as_from_chromium(warm, site):
     targets = [form.format(one) for form in ("a{}b", "?a{}b") for one in CHARACTERS]
     anchors = (f'<a href="/{n}/{html.escape(one)}"></a>' for n, one in enumerate(targets))

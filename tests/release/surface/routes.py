@@ -44,6 +44,7 @@ def _schema_of(message):
 
 
 def _alternatives(schema, schemas):
+    schema = {} if schema is True else schema
     if "$ref" in schema:
         return _alternatives(schemas[schema["$ref"].rpartition("/")[2]], schemas)
     return [one for inner in schema.get("anyOf", []) for one in _alternatives(inner, schemas)] or [
