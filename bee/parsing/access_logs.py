@@ -16,9 +16,10 @@ Logged = tuple[str, str, int, str, str, str]
 """Method, path and query, status, host, User-Agent and address. What a log lacks is empty."""
 
 _OTHER: Logged = ("", "", 0, "", "", "")
-# Apache's vhost_combined starts with a host and port. Another prefix, as syslog's, is skipped.
+# A line may start with its host, as in vhost_combined. Another prefix, as syslog's, is skipped.
 _combined = re.compile(
-    r'(?:([a-zA-Z\d.-]++):\d++ (?=\S++ \S++ \S++ \[))?([^"]*?) \[\d\d/[^\]"]++\] '
+    r"(?:([a-zA-Z\d.-]++)(?::\d++|(?<=[a-zA-Z])(?= [\da-f.:]++ )) (?=\S++ \S++ \S++ \[))?"
+    r'([^"]*?) \[\d\d/[^\]"]{1,40}+\] '
     r'"(?:([A-Z]++) (?:https?://([^/ ]*+))?(\S*+) HTTP/[\d.]++|(?:[^"\\]|\\.)*+)" (\d{3}) \S++'
     r'(?: "[^"]*+" "([^"]*+))?'
 ).match

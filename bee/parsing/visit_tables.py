@@ -18,11 +18,15 @@ _HEADINGS = (
 _whole_number = re.compile(
     r"(\d{1,3}(?:[,.'\u2019\s]\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d+)(?:[.,]00?)?"
 )
+_UNIQ_C = re.compile(r"^ *(\d+) (?=\S+\s*$)")
 
 
 def read_table(lines: list[str], base: str, column: str | None) -> Iterator[tuple[str, int] | None]:
     """Each row's URL and visits, or None for a bad row. Nothing if the lines are no such table."""
     layout = lists.layout_of(lines, column)
+    if not layout.delimiter:
+        lines = [_UNIQ_C.sub("\\1\t", line) for line in lines]
+        layout = lists.layout_of(lines, column)
     if not layout.delimiter:
         return
     counts = _column_of_visits(layout)

@@ -16,9 +16,11 @@ _FILE_TYPES = frozenset(
     """
     css js mjs map wasm json webmanifest xml txt rss atom ico png jpg jpeg gif svg webp avif jxl bmp
     woff woff2 ttf otf eot mp3 m4a ogg wav mp4 m4v webm mov m3u8 ts zip gz tgz xz bz2 7z rar iso dmg
-    exe msi apk deb rpm
+    exe msi apk deb rpm sql bak swp
     """.split()  # noqa: SIM905
 )
+# Scanners ask for /.env and its like, and a site with a catch-all route answers 200.
+_is_no_page = re.compile(r"^/(?:/|_next/)|/\.\w").search
 _is_for_tracking = re.compile(
     r"(?:(?:utm|mtm|pk|mc|hsa)_\w+|(?:g|d|fb|ms|tt|tw|y)cl[a-z]*id|[gw]braid|gad_\w+|gclsrc|srsltid"
     r"|_ga|_gl|_hsenc|_hsmi|_kx|igshid|li_fat_id|mkt_tok)(?:=|$)"
@@ -27,9 +29,10 @@ _is_private = re.compile(
     r"""
       [?&;][\w.-]*(?:token|passw(?:or)?d|secret|signature|nonce|e-?mail|api[-_]?key|credential)=
     | [?&;](?:key|auth|sig|otp|jwt|ticket)= | [?&;]code=[^&]{16}
-    | (?:@|%40)[\w-]+\.[a-z]{2,}(?:[/?&]|$)
-    | /(?:unsubscribe|opt[-_]?out|confirm|verify|activate|magic[-_]?link|invit(?:e|ation)s?
+    | (?<!/)(?:@|%40)[\w-]+\.[a-z]{2,}(?:[/?&]|$)
+    | /(?:unsubscribe|opt[-_]?out|confirm|activate|magic[-_]?link|invites?
         |(?:reset|confirm|verify)[-_]?(?:password|email)|password[-_/]reset|order[-_]received)[/?].
+    | /(?:verify|invitations?)[/?](?!(?-i:[a-z/-]*+)$)      # Plain words are a section's pages.
     """,
     re.IGNORECASE | re.VERBOSE,
 ).search
@@ -47,7 +50,7 @@ def is_a_visitor(agent: str) -> bool:
 def page_of(target: str) -> str | None:
     """The path and query without what marks one visit. None for a file that is no page."""
     path, _, query = target.partition("?")
-    if path.rpartition(".")[2].lower() in _FILE_TYPES or path.startswith("/_next/"):
+    if path.rpartition(".")[2].lower() in _FILE_TYPES or _is_no_page(path):
         return None
     if not (query or ";" in path or "(" in path):
         return path

@@ -63,13 +63,14 @@ class VisitCounts:
     def chosen(self) -> Visited:
         pages: Counter[str] = Counter()
         for url, visits in self._most_visited_first():
-            if len(pages) >= self._most:
+            if len(pages) >= MOST_PAGES:
                 self._pass_over(url, visits)
             elif page := self._as_a_page(url, visits):
                 pages[page] += visits
-        visited = Visited(pages.most_common(), self._beyond)
-        visited.notes = list(self._notes(pages))
-        return visited
+        # Cut last, so that what is no page does not count as a cold one.
+        chosen = Counter(dict(pages.most_common(self._most)))
+        self._beyond += pages.total() - chosen.total()
+        return Visited(list(chosen.items()), self._beyond, list(self._notes(chosen)))
 
     def _most_visited_first(self) -> list[tuple[str, int]]:
         return sorted(self._visits.items(), key=itemgetter(1), reverse=True)

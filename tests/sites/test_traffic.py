@@ -30,6 +30,10 @@ def vhost(target, host="shop.test", **more):
     return f"{host}:443 {combined(target, **more)}"
 
 
+def named_host(target, host="shop.test", **more):
+    return f"{host} {combined(target, **more)}"
+
+
 def varnishncsa(target, host="shop.test", **more):
     return combined(f"http://{host}{target}", **more)
 
@@ -69,7 +73,9 @@ def counts(visited):
     return {url.removeprefix(ORIGIN): visits for url, visits in visited.pages}
 
 
-@pytest.mark.parametrize("line", [combined, vhost, varnishncsa, caddy, cloudflare, cloudfront])
+@pytest.mark.parametrize(
+    "line", [combined, vhost, named_host, varnishncsa, caddy, cloudflare, cloudfront]
+)
 @pytest.mark.parametrize(
     "saved",
     [
@@ -107,6 +113,19 @@ def test_strangers_urls_become_no_pages(read):
     assert not any(text in str(visited) for text in ("192.0.2", "rash", "token=", "Firefox"))
 
 
+def test_scanners_probes_are_no_pages_but_pages_that_look_private_are(read):
+    probes = ["/.env", "/.git/config", "/app/.env.bak", "//evil.test/x", "/backup.sql"]
+    pages = ["/@jane.doe", "/invitations/wedding", "/verify/how-it-works"]
+    lines = map(combined, [*probes, *pages, "/invite/x7Kq", "/verify/?id=a"] * 10)
+    assert list(counts(read(lines))) == pages
+
+
+def test_what_is_no_page_is_no_cold_visit_past_max_pages(read):
+    lines = map(combined, ["/a"] * 3 + ["/b", "/cart/add", "/wp-admin/", "/x/../a"])
+    visited = read(lines, max_pages=1)
+    assert (counts(visited), visited.beyond) == ({"/a": 4}, 1)
+
+
 def test_a_log_of_endless_urls_keeps_the_most_visited(read, monkeypatch):
     monkeypatch.setattr(visit_counts, "_MOST_COUNTED", 40)
     lines = [combined(path) for n in range(500) for path in (f"/once/{n}", f"/often/{n % 3}")]
@@ -120,6 +139,7 @@ def test_a_log_of_endless_urls_keeps_the_most_visited(read, monkeypatch):
         '# Pages\n\nPage path and screen class,Active users,Views\n/a,3,"1,200"\n/b,9,7\n,12,1207',
         "Seite;Aufrufe;Rate\nhttps://shop.test/b;7;0,5\nhttps://shop.test/a;1.200;0,25\n",
         "7\t/b\n1200\t/a\n",
+        "   1200 /a\r\n      7 /b\r\n",
     ],
 )
 def test_a_table_is_read_by_its_column_of_visits(read, table):
