@@ -45,14 +45,16 @@ def queue_alerts(connection: sa.Connection, alert_seconds: float) -> int:
 
 def _observed(site: Watched, job: JobSummary, now: float, alert_seconds: float) -> Watch:
     watch = site.watch
+    warm, counted = Warmth.of(job)
+    is_warm = counted > 0 and 100 * warm >= site.min_warm * counted - 1e-9
     if job.status.ended:
         if job.id == watch.seen_job:
             return watch
-        return replace(observe(watch, bool(job.gate_passed), 1, to_recover=1), seen_job=job.id)
+        if job.min_warm == site.min_warm:  # Else it ran under another gate, or none.
+            is_warm = bool(job.gate_passed)
+        return replace(observe(watch, is_warm, 1, to_recover=1), seen_job=job.id)
     if not job.kept_since:
         return watch
     # Not the gate: a kept job holds on to the pages of a sitemap that fails.
-    warm, counted = Warmth.of(job)
-    is_warm = counted > 0 and 100 * warm >= site.min_warm * counted - 1e-9
     periods = min(now - watch.seen_at, _LONGEST_GAP) / alert_seconds
     return replace(observe(watch, is_warm, periods, to_recover=2), seen_at=now)

@@ -5,6 +5,7 @@ import json
 import pytest
 from prometheus_client import generate_latest
 
+from bee.maintenance.alerts import queue_alerts
 from bee.maintenance.passes import Maintenance
 from bee.policy.alerts import Watch, observe
 from bee.servers import Servers
@@ -65,6 +66,16 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
         assert alert["examples"][-1] == alert["causes"][-1]["example"] == pages[alert["site"]][1]
         assert "HTTP 500" in alert["causes"][-1]["reason"]
     assert not refusals
+
+
+def test_a_run_from_before_min_warm_was_set_is_judged_by_the_new_mark(agency, bee, site):
+    site.serve("/a", headers={"X-Cache-Status": "HIT"})
+    blog = {"page": f"{site.url}/a", "cron": "0 0 1 1 *"}
+    schedule = agency.apply(blog=blog)["blog"]["schedule_id"]
+    run = bee.warm(page=blog["page"]).wait(60)
+    agency.fleet.sql(f"UPDATE jobs SET schedule_id = {schedule} WHERE id = '{run.id}'")
+    agency.apply(blog=blog | {"min_warm": 90, "webhook": site.url})
+    assert agency.fleet.database.run(queue_alerts, 30) == 0
 
 
 def flips(states, periods, to_recover):
