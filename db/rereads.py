@@ -10,7 +10,9 @@ from pydantic_core import to_json
 from bee.db import counters
 from bee.db.admission import add_sources, url_key
 from bee.db.counters import JobCounters
+from bee.db.results import VISITS
 from bee.model.keeping import Memory
+from bee.model.states import LeftOut
 from bee.model.work import Found, Kind
 from bee.policy import keeping
 from bee.policy.endings import ROBOTS
@@ -43,11 +45,15 @@ _BEGIN_IF_KEPT = (
     """DELETE FROM replacements r WHERE job_id = :job
        AND NOT EXISTS (SELECT FROM pages WHERE job_id = :job AND key = r.key)""",
     "UPDATE jobs SET read_at = now(), crawled_at = coalesce(crawled_at, now()) WHERE id = :job",
-    # A crawl starts again where it first did.
-    """UPDATE tasks SET due_at = now(), memory = memory || '{"refreshes": false}'
-       WHERE job_id = :job AND due_at > now() AND number IN (
-           SELECT number FROM pages WHERE job_id = :job AND kind = 'crawl' AND found_on IS NULL)""",
+    # A crawl starts again where it first did, but not from each of thousands of visited pages.
+    f"""UPDATE tasks t SET due_at = now(), memory = memory || '{{"refreshes": false}}'
+        FROM pages p, jobs j
+        WHERE j.id = :job AND t.job_id = :job AND p.job_id = :job AND p.number = t.number
+          AND due_at > now() AND kind = 'crawl' AND found_on IS NULL
+          AND ({VISITS} = 0 OR url = (plan->>'origin') || '/')""",
 )
+# The next crawl begins with the next reading, which has every page's links read.
+_END_CRAWL = sa.text("UPDATE jobs SET crawled_at = NULL WHERE id = :job")
 
 
 def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
@@ -74,6 +80,7 @@ def begin_at_once(connection: sa.Connection, counts: JobCounters) -> None:
 def forget_sources(connection: sa.Connection, counts: JobCounters, origin: str) -> None:
     """For a job that has another target."""
     connection.execute(sa.text("DELETE FROM sources WHERE job_id = :job"), {"job": counts.id})
+    connection.execute(_END_CRAWL, {"job": counts.id})
     counts.sources, counts.listed = 0, False
     add_sources(connection, counts, [f"{origin}/robots.txt"], Kind.ROBOTS)
 
@@ -81,7 +88,9 @@ def forget_sources(connection: sa.Connection, counts: JobCounters, origin: str) 
 def doubt(connection: sa.Connection, counts: JobCounters, numbers: list[int], origin: str) -> None:
     """These pages leave, unless the next reading finds them in a sitemap or behind a link."""
     statement = sa.text(f"""
-        UPDATE pages SET seen_at = {_NEVER}, found_on = :origin, depth = (kind = 'crawl')::int
+        UPDATE pages SET found_on = :origin, depth = (kind = 'crawl')::int,
+            -- The crawl that is under way may have found its link already.
+            seen_at = coalesce(CASE WHEN kind = 'crawl' THEN seen_at END, {_NEVER})
         WHERE job_id = :job AND number = ANY(:numbers)
     """)
     connection.execute(statement, {"job": counts.id, "numbers": numbers, "origin": origin})
@@ -90,8 +99,15 @@ def doubt(connection: sa.Connection, counts: JobCounters, numbers: list[int], or
 def note_crawl(connection: sa.Connection, job_id: str) -> None:
     """The site has no sitemap, so the links of the pages that the job has already count too."""
     statement = sa.text(f"""
-        UPDATE pages SET kind = 'crawl', depth = ((seen_at = {_NEVER}) IS TRUE)::int
-        WHERE job_id = :job AND kind = 'page' AND (found_on IS NULL OR seen_at = {_NEVER})
+        WITH unread AS (
+            UPDATE pages SET kind = 'crawl', depth = (found_on IS NOT NULL)::int
+            WHERE job_id = :job AND kind = 'page' AND (found_on IS NULL OR seen_at = {_NEVER})
+            RETURNING number)
+        UPDATE tasks SET claim = NULL, lease_until = NULL,
+            due_at = CASE WHEN due_at IS NOT NULL THEN least(due_at, now()) END,
+            memory = memory || '{{"parsed_at": 0, "refreshes": false}}'
+        WHERE job_id = :job AND number IN (SELECT number FROM unread)
+          AND (claim IS NOT NULL OR memory IS NOT NULL)
     """)
     connection.execute(statement, {"job": job_id})
 
@@ -148,9 +164,9 @@ def note_linked(connection: sa.Connection, counts: JobCounters, keys: Collection
         UPDATE pages SET seen_at = now()
         WHERE ctid = ANY(ARRAY(
             SELECT p.ctid FROM unnest(CAST(:keys AS bigint[])) k,
-                LATERAL (SELECT ctid, depth, seen_at FROM pages
+                LATERAL (SELECT ctid, depth, found_on, seen_at FROM pages
                          WHERE job_id = :job AND key = k LIMIT 1) p
-            WHERE depth > 0
+            WHERE (depth > 0 OR found_on IS NULL)
               AND (seen_at > (SELECT crawled_at FROM jobs WHERE id = :job)) IS NOT TRUE))
     """)
     connection.execute(statement, {"job": counts.id, "keys": list(keys)})
@@ -207,9 +223,10 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
             if len(gone) == _BATCH:
                 continue
             if has_crawled:
-                # The next crawl begins with the next reading, which has every page's links read.
-                statement = "UPDATE jobs SET crawled_at = NULL WHERE id = :job"
-                connection.execute(sa.text(statement), values)
+                connection.execute(_END_CRAWL, values)
+            if counts.left_out.get(LeftOut.MAX_PAGES) and counts.pages < (counts.max_pages or 0):
+                begin_at_once(connection, counts)  # There is room now for those turned away.
+                continue
             counts.keeping.is_rereading = False
             counters.look_back(connection, counts)
 

@@ -1,5 +1,8 @@
 """Giving a kept job new options. The pages that stay keep their results and their due times."""
 
+import re
+from itertools import islice
+
 import sqlalchemy as sa
 
 from bee.db import admission, claims, counters, rereads, seeds, webhooks
@@ -14,6 +17,7 @@ from bee.policy.scaling import ASSUMED_LATENCY
 from bee.policy.scope import Scope
 
 _WHERE_PAGES_COME_FROM = {"origin", "whole_site", "probes", "sitemaps", "follow_links"}
+_FIGURES = re.compile(r"\d[\d,]*")
 _STORE = sa.text("""
     UPDATE jobs j SET tier = :tier, engine = :engine, lanes = :lanes, rest = :rest, plan = :plan,
         secrets = :secrets, max_pages = :max_pages, min_warm = :min_warm, revision = revision + 1,
@@ -45,6 +49,9 @@ def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
         has_lost_pages = _change_pages(connection, counts, old, draft)
         if asks_otherwise or has_new_limit or has_lost_pages:
             rereads.begin_at_once(connection, counts)
+        # The files' notes take the place of those with the last figures.
+        renewed = {_FIGURES.sub("", note) for note in draft.notes}
+        counts.notes = [note for note in counts.notes if _FIGURES.sub("", note) not in renewed]
         last = counts.last_number
         seeds.add_pages(connection, counts, draft)
         # They are new to the job and not to the site, so their copies need no replacing.
@@ -98,7 +105,7 @@ def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draf
 def _change_pages(connection: sa.Connection, counts: JobCounters, old: Plan, draft: Draft) -> bool:
     """Return whether any page has lost its reason to be in the job."""
     plan, scope = draft.plan, Scope(draft.domain, draft.plan.include, draft.plan.exclude)
-    named = admission.keyed(seeds.pages_of(draft)[0])
+    named = dict(islice(admission.keyed(seeds.pages_of(draft)[0]).items(), draft.max_pages))
     _change_priorities(connection, counts.id, {key: page.priority for key, page in named.items()})
     has_moved = any(getattr(old, name) != getattr(plan, name) for name in _WHERE_PAGES_COME_FROM)
     starts = [*plan.probes, *([f"{plan.origin}/"] * plan.whole_site)]

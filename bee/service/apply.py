@@ -20,7 +20,7 @@ from bee.policy.recurrence import Recurrence
 from bee.service.drafts import draft_jobs
 from bee.service.site_file import SiteEntry, SiteFile
 from bee.service.submission import Submitter, store
-from bee.settings import Settings
+from bee.settings import Settings, read_config
 
 _STORED = ":stored"
 _PATHS = {"traffic", "header", "refresh_header", "ca_bundle"}
@@ -85,8 +85,10 @@ class Applier:
         stored = self._database.run(sites.of, self._owner.id)
         wanted = [self._checked(one, stored.get(one.entry.name)) for one in wanted]
         named = {one.entry.name for one in wanted}
-        # The file may have moved, as a checkout does.
-        files = {self._file, *(stored[name].file for name in named & stored.keys())}
+        # The file may have moved, as a checkout does, or just one site may have.
+        known = (stored[name] for name in named & stored.keys())
+        others = (site for site in known if site.file != self._file)
+        files = {self._file, *(site.file for site in others if not _has_left_its_file(site))}
         gone = [site for site in stored.values() if site.name not in named and site.file in files]
         self._charge(wanted, stored, dry_run)
         for one in wanted:
@@ -163,6 +165,13 @@ class Applier:
             job_id=None if site.schedule_id else site.job_id,
             schedule_id=site.schedule_id,
         )
+
+
+def _has_left_its_file(site: StoredSite) -> bool:
+    try:
+        return site.name not in read_config(Path(site.file)).get("sites", {})
+    except InvalidInput:
+        return Path(site.file).exists()
 
 
 def _step_for(one: Wanted, site: StoredSite | None) -> Applied:

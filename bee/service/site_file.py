@@ -73,7 +73,7 @@ class SiteEntry:
                 raise
             problem = str(error).removeprefix(f"Option {error.field}: ")
             for value in sorted(self._values, key=len, reverse=True):
-                problem = problem.replace(value, self._values[value])
+                problem = _without(value, problem, self._values[value])
             key = f", key {error.field}" if error.field else ""
             where = f"{self._path}, site {self.name}{key}"
             raise type(error)(f"{where}: {problem}", error.field) from None
@@ -113,6 +113,15 @@ class SiteEntry:
             "ca_bundle": absolute(bundle) if bundle and "-----BEGIN" not in bundle else bundle,
         }
         return {key: value for key, value in paths.items() if key in given}
+
+
+def _without(value: str, message: str, variable: str) -> str:
+    """A message may have the value escaped, in lower case, or cut short."""
+    for form in (repr(value)[1:-1], value):
+        cuts = (form[:end] + "…" for end in range(min(len(form), len(message)), 0, -1))
+        for shown in (form, *(cut for cut in cuts if cut in message)):
+            message = re.sub(re.escape(shown), variable, message, flags=re.IGNORECASE)
+    return message
 
 
 def _checked(table: dict[str, object]) -> _Keys:

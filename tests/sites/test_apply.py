@@ -1,6 +1,7 @@
 """`bee apply` and --site, judged by what the origin sees."""
 
 import json
+import time
 from collections import Counter
 
 import pytest
@@ -80,6 +81,21 @@ def test_one_file_leaves_anothers_sites_alone(agency, monkeypatch):
     assert (status, "has a site of that name" in errors) == (2, True)
 
 
+def test_a_site_that_moves_to_another_file_takes_no_other_with_it(agency, monkeypatch):
+    shop, blog = ({"target": f"{name}.test", "cron": "0 0 1 1 *"} for name in ("shop", "blog"))
+    agency.apply(shop=shop, blog=blog)
+    agency.write(blog=blog)
+
+    def pruned_in(folder, **sites):
+        agency.folder /= folder
+        agency.folder.mkdir()
+        monkeypatch.setenv("BEE_CONFIG", str(agency.folder / "bee.toml"))
+        return actions(agency.apply("--prune", **sites))
+
+    assert pruned_in("other", shop=shop, news=blog) == {"shop": "unchanged", "news": "created"}
+    assert pruned_in("its_next_checkout", shop=shop) == {"shop": "unchanged", "news": "ended"}
+
+
 def test_new_options_take_effect_in_the_same_job_with_no_cold_gap(agency, bee, site, running):
     origin = Origin(site, pages=4)
     cache = running(refreshed_nginx(site.url))
@@ -128,6 +144,10 @@ def test_pages_follow_the_target_and_the_log_as_they_change(agency, bee, site):
     settled(job)
     assert sorted(row.visits or 0 for row in job.results()) == [0, 3, 7]
     assert job.status().visits_warm_percent == 100
+    for count in (4, 3):
+        visits(new=7, listed=count)
+        agency.apply()
+    assert [note[:18] for note in job.status().notes if "Visits" in note] == ["Visits counted: 10"]
 
     agency.apply(shop=shop | {"max_pages": 1})
     assert (paths_of(job), job.status().visits_warm_percent) == ({"/new"}, 70)
@@ -136,6 +156,43 @@ def test_pages_follow_the_target_and_the_log_as_they_change(agency, bee, site):
     agency.apply(shop={"target": "pages.txt", **KEPT})
     eventually(lambda: paths_of(job) == {"/named"})
     assert job.status().visits_warm_percent is None
+
+
+def test_max_pages_holds_for_a_list_and_for_a_new_target(agency, bee, site):
+    site.fallback = lambda seen: Reply(seen.path, 404 if "." in seen.path else 200, HIT)
+    site.serve("/sitemap.xml", urlset(site.url, "/x", "/y", "/z"))
+    shop = {"page": [f"{site.url}/{name}" for name in "abc"], **KEPT}
+    job = bee.job(agency.apply(shop=shop)["shop"]["job_id"])
+    settled(job)
+    agency.apply(shop=shop | {"max_pages": 2})
+    assert paths_of(job) == {"/a", "/b"}
+    agency.apply(shop={"target": site.url, "max_pages": 2, **KEPT})
+    eventually(lambda: paths_of(job) == {"/x", "/y"}, 20)
+
+
+def test_a_crawled_site_keeps_its_linked_pages_through_changes(agency, bee, site):
+    for path, link in {"/": "/a", "/a": "/b", "/b": "/c", "/c": "/"}.items():
+        site.serve_with(path, lambda _, link=link: Reply(f'<a href="{link}">x</a>', headers=HIT))
+    views = agency.folder / "views.csv"
+    views.write_text("Page,Views\n/,9\n/b,5\n/c,2")
+    shop = {"target": site.url, "traffic": views.name, **KEPT}
+    job = bee.job(agency.apply(shop=shop | {"follow_links": False})["shop"]["job_id"])
+    settled(job)
+    # The pages are looked at again before it turns out that there is no sitemap.
+    site.serve_with("/sitemap.xml", lambda _: time.sleep(2) or Reply(status=404))
+    agency.apply(shop=shop)
+    eventually(lambda: "/a" in paths_of(job), 20)
+    settled(job)
+
+    site.serve("/sitemap.xml", status=404)
+    rereading = f"SELECT 1 FROM jobs WHERE id = '{job.id}' AND keeping->'is_rereading' = 'true'"
+    eventually(lambda: not agency.fleet.sql(rereading))
+    # As when every page was renewed between two readings.
+    agency.fleet.sql(f"UPDATE jobs SET crawled_at = created_at WHERE id = '{job.id}'")
+    views.write_text("Page,Views\n/,9\n/b,5")
+    agency.apply()
+    eventually(lambda: not agency.fleet.sql(rereading))
+    assert paths_of(job) == {"/", "/a", "/b", "/c"}
 
 
 def test_a_change_in_the_first_pass_loses_no_page(agency, bee, site):
@@ -170,6 +227,7 @@ def test_a_site_that_changes_its_kind_or_has_ended_gets_one_new_job(agency, bee,
             {"tier": "${KEY}"},
             "key tier: should be 'ultra', 'high', 'medium' or 'low', not '${KEY}'",
         ),
+        ({"target": "https://b.test:x/?${KEY}"}, "key target: 'https://b.test:x/?${KEY}"),
         ({"keep": True, "every": 60}, "key keep: cannot go with every or cron"),
         ({"cron": "daily"}, "key cron: needs five fields"),
         ({"traffic": "none.log"}, "key traffic: no file is named"),
@@ -182,7 +240,7 @@ def test_a_site_that_changes_its_kind_or_has_ended_gets_one_new_job(agency, bee,
 def test_a_mistake_names_its_site_and_key_and_nothing_is_applied(
     agency, bee, monkeypatch, keys, message
 ):
-    monkeypatch.setenv("KEY", "s3cret")
+    monkeypatch.setenv("KEY", "s3cret\\" * 50)  # Messages escape and shorten it.
     agency.write(good={"target": "good.test", "cron": "0 0 1 1 *"}, bad={"target": "b.test"} | keys)
     status, output, errors = agency.run("apply")
     assert (status, output, bee.schedules()) == (2, "", [])
