@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> int:
         return int(app(arguments, prog_name="bee", standalone_mode=False) or ExitStatus.DONE)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        problem = error.format_message()
+        problem = error.format_message().replace("Value error, ", "", 1)
         full_stop = "" if problem.endswith((".", "?")) else "."
         say(f"{problem}{full_stop} See `{context.command_path if context else 'bee'} --help`.")
         return ExitStatus.BAD_INPUT
