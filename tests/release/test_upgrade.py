@@ -98,7 +98,7 @@ def _at_rest(shown):
 def _once_running(shown):
     """Without what workers and beat change as soon as they start."""
     job = _at_rest(shown)["jobs"]["interrupted"]
-    _drop(job, "status", "tasks", "cache", "warm_percent", "ended_at")
+    _drop(job, "status", "tasks", "cache", "warm_percent", "notes", "ended_at")
     rows = shown["results"]["interrupted"]
     rows[:] = [row if row["status"] == "completed" else {"url": row["url"]} for row in rows]
     for schedule in shown["schedules"]:
@@ -120,6 +120,8 @@ def _corrected(shown):
 
 
 def _check_shown(today, released):
+    for name, job in released["jobs"].items():
+        assert _without_new_keys(today["jobs"][name], job) == job
     assert _without_new_keys(today, released) == released
 
 
