@@ -25,7 +25,7 @@ lint: $(INSTALLED) ## Check style, formatting, types, import layers and dependen
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy scripts/github_action.py
+	$(BIN)/mypy scripts/github_action.py tests/client/typed_usage.py
 	$(BIN)/lint-imports
 	$(BIN)/deptry bee db tasks
 

@@ -1,6 +1,7 @@
 """Bee warms a site's cache, proves that it is warm, and never overloads the site.
 
-The names in `__all__` are the public API. Every submodule is private.
+The names in `__all__` are the public API, with those of `bee.contrib.celery` and `bee.testing`.
+Every other submodule is private.
 """
 
 from importlib import import_module
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from bee.model.schedule import Schedule
     from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
     from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
+    from bee.model.typed_options import WarmOptions
 
 __version__ = VERSION
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "InvalidInput", "Job", "JobStatus", "JobSummary", "NoWorker", "NodeResult", "NotAllowed",
     "NotFound", "RateLimited", "Reason", "Report", "ResultRow", "ScalingStatus", "Schedule",
     "TaskStatus", "Tier", "TierStatus", "Unavailable", "Verdict", "WaitStatus", "WaitTimeout",
+    "WarmOptions",
 ]  # fmt: skip
 
 # Loaded on first use, so that `bee --help` does not pay for the database drivers.
@@ -50,6 +53,7 @@ _LAZY = {
     "model.schedule": ("Schedule",),
     "model.states": ("Engine", "JobStatus", "TaskStatus", "Tier", "Verdict"),
     "model.summary": ("JobSummary", "NodeResult", "Reason", "ResultRow"),
+    "model.typed_options": ("WarmOptions",),
 }
 
 

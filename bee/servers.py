@@ -2,16 +2,19 @@
 
 import copy
 import logging
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
 from bee.db import schema
 from bee.db.database import Database
+from bee.errors import Unavailable
 from bee.frontier.store import RedisStore
 from bee.frontier.streams import Frontier
 from bee.local import stack
+from bee.service.deadlines import within
 from bee.settings import Settings
 
 _log = logging.getLogger("bee")
@@ -29,7 +32,7 @@ class Servers:
         self.settings = settings
         self._size = connections
         self._lock = threading.Lock()
-        self._open: dict[tuple[str, str], Connections] = {}
+        self._open: dict[tuple[str, str, int], Connections] = {}
         self._schema_is_current = False
         self._said: set[str] = set()
         self._since: str | None = None
@@ -73,15 +76,30 @@ class Servers:
         with connections.frontier.store.explained():
             yield connections
 
+    def require_an_answer(self) -> None:
+        """From PostgreSQL, which is all that a submission needs."""
+        database, seconds = self.unchecked().database, self.settings.submit_seconds
+        with suppress(TimeoutError):
+            within(0.5 * seconds, lambda: database.run(lambda _: None))
+            return
+        try:
+            within(0.4 * seconds, database.ping_apart)  # Other threads may be using the pool.
+        except TimeoutError:
+            raise Unavailable(
+                f"PostgreSQL at {database.place} gave no answer within {seconds:g} s: "
+                "check that it is running, or raise BEE_SUBMIT_SECONDS."
+            ) from None
+
     def close(self) -> None:
         with self._lock:
-            for database, frontier in self._open.values():
+            for key in [key for key in self._open if key[2] == os.getpid()]:
+                database, frontier = self._open.pop(key)
                 database.close()
                 frontier.store.close()
-            self._open.clear()
 
     def _connections(self, addressed: Settings) -> Connections:
-        urls = (addressed.database_url or "", addressed.redis_url or "")
+        # After a fork, the parent's connections are neither used nor closed.
+        urls = (addressed.database_url or "", addressed.redis_url or "", os.getpid())
         with self._lock:
             if urls not in self._open:
                 store = RedisStore(urls[1], connections=4 * self._size)

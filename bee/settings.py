@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     embedded: Literal["auto", "never"] = "auto"
     home: Path | None = None
     idle_seconds: float = Field(60, gt=0)
+    submit_seconds: float = Field(3, gt=0, le=3600)
     celery_config: FilePath | None = None
     log_format: Literal["text", "json"] = "text"
 

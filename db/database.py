@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import psycopg2
@@ -50,6 +50,7 @@ class Database:
             raise InvalidInput(
                 "BEE_DATABASE_URL is not valid: write postgresql://USER:PASSWORD@HOST:PORT/NAME."
             ) from None
+        self._url = url
         self._begin_statement = _BEGIN.format(lock_ms=5000)
         self.place = f"{parameters.get('host', 'localhost')}:{parameters.get('port', 5432)}"
         self._engine = sa.create_engine(
@@ -85,6 +86,11 @@ class Database:
 
         with self._explained():
             return self._retrying.copy()(attempt)
+
+    def ping_apart(self) -> None:
+        """Once, on a connection outside the pool."""
+        with closing(Database(self._url, patience=0)) as apart:
+            apart.run(lambda _: None)
 
     def with_lock_wait(self, seconds: float) -> Self:
         """The same pool, with transactions that give up on a lock so soon."""

@@ -112,3 +112,16 @@ def erase_unneeded_secrets(connection: sa.Connection) -> None:
                 FOR UPDATE OF webhooks SKIP LOCKED)
         """)
     )
+
+
+def jobs_with_any(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.text("SELECT DISTINCT job_id FROM dead_letters")))
+
+
+def dismiss(connection: sa.Connection, job_id: str | None, letter_id: int | None) -> None:
+    """One, a job's, or all. Their tasks stay failed."""
+    statement = sa.text("""
+        DELETE FROM dead_letters WHERE (CAST(:job AS text) IS NULL OR job_id = :job)
+                                   AND (CAST(:id AS bigint) IS NULL OR id = :id)
+    """)
+    connection.execute(statement, {"job": job_id, "id": letter_id})

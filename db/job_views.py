@@ -1,6 +1,7 @@
 """Reading jobs as one of the views in `bee.model.jobs`."""
 
 from dataclasses import fields
+from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -55,9 +56,16 @@ def unended(connection: sa.Connection) -> list[ActiveJob]:
     return _read(connection, ActiveJob, "WHERE ended_at IS NULL")
 
 
-def newest_unended(connection: sa.Connection, limit: int) -> list[str]:
-    query = sa.text("SELECT id FROM jobs WHERE ended_at IS NULL ORDER BY created_at DESC LIMIT :n")
-    return list(connection.scalars(query, {"n": limit}))
+def lately_active(connection: sa.Connection, limit: int) -> dict[str, datetime | None]:
+    """Jobs that have just ended, and those under way, each with the time of its end."""
+    query = sa.text("""
+        (SELECT id, ended_at FROM jobs WHERE ended_at > now() - interval '1 minute'
+         ORDER BY ended_at DESC LIMIT :limit)
+        UNION ALL
+        (SELECT id, NULL FROM jobs WHERE ended_at IS NULL AND started_at IS NOT NULL
+         ORDER BY started_at DESC LIMIT :limit)
+    """)
+    return {row[0]: row[1] for row in connection.execute(query, {"limit": limit})}
 
 
 def newest(

@@ -336,6 +336,15 @@ alerts = sa.Table(
     _required("due_at", _TIME, "now()"),
 )
 
+# No foreign key: a sample must not wait for a lock on its job, and is gone after a day.
+warmth = sa.Table(
+    "warmth",
+    metadata,
+    sa.Column("job_id", _JOB_ID, primary_key=True),
+    sa.Column("at", _TIME, primary_key=True),
+    _required("percent", sa.REAL),
+)
+
 workers = sa.Table(
     "workers",
     metadata,

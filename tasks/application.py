@@ -3,6 +3,7 @@
 import os
 import runpy
 import sys
+from importlib import import_module
 from typing import Any
 
 from celery import Celery, signals
@@ -92,7 +93,10 @@ if "flower" in sys.modules:
     # Left alone, it listens on every interface and keeps 100,000 tasks, about 300 MB.
     for name, value in (("ADDRESS", "127.0.0.1"), ("MAX_TASKS", "5000")):
         os.environ.setdefault(f"FLOWER_{name}", value)
-    os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,result,received,runtime,worker")
+    os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,args,result,received,runtime")
+    # Flower leaves its metrics open, whatever login is set.
+    metrics = import_module("flower.views.monitor").Metrics
+    metrics.get = import_module("tornado.web").authenticated(metrics.get)
 
 
 @signals.setup_logging.connect

@@ -13,6 +13,7 @@ from bee.errors import Unavailable
 from bee.model.queues import MAINTENANCE, TIER_QUEUES
 from bee.model.states import Engine
 from bee.tasks.application import app, settings
+from bee.tasks.events import Events
 from bee.tasks.full_redis import ConsumeWhileFull
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
@@ -119,6 +120,7 @@ class HandBackForeignTasks(bootsteps.Step):
 
 
 app.steps["worker"].add(RuntimeStep)
+app.steps["consumer"].add(Events)
 app.steps["consumer"].add(RestoreOnlyAtShutdown)
 app.steps["consumer"].add(ConsumeWhileFull)
 app.steps["consumer"].add(HandBackForeignTasks)

@@ -10,9 +10,10 @@ from bee.db import upkeep
 from bee.db.schedules import seconds_until_anything_is_due
 from bee.errors import Unavailable
 from bee.frontier import due_timer
-from bee.model.passes import PASSES
+from bee.model.passes import PASSES, Idle, unless_idle
 from bee.service import schedules, webhooks
 from bee.tasks.application import app
+from bee.tasks.events import ShownUnlessIdle
 from bee.tasks.runtime import Runtime
 
 # Slow passes share one slot and one connection, so they never crowd out the rest.
@@ -22,7 +23,7 @@ _delivering = threading.Semaphore(3)
 
 
 def _register(name: str) -> None:
-    @app.task(name=f"bee.{name}", shared=False)
+    @app.task(name=f"bee.{name}", base=ShownUnlessIdle, shared=False)
     def run_pass() -> str:
         return _quietly(lambda: _run(name))
 
@@ -32,14 +33,14 @@ def _run(name: str) -> str:
     passes = runtime.recovery if name == "recover" else runtime.maintenance
     one_pass: Callable[[], str] = getattr(passes, name)
     if name == "reindex" and datetime.now(UTC).hour != runtime.settings.reindex_hour:
-        return "Outside the maintenance window."
+        return Idle("Outside the maintenance window.")
     if seconds is None:
         return one_pass()
     if not _slow_slot.acquire(timeout=20):
         return "Skipped: another slow pass is under way."
     try:
         is_due = passes.database.run(upkeep.take_lease, f"beat:{name}", seconds)
-        return one_pass() if is_due else "Done a moment ago."
+        return one_pass() if is_due else Idle("Done a moment ago.")
     finally:
         _slow_slot.release()
 
@@ -52,7 +53,7 @@ def _quietly(one_pass: Callable[[], str]) -> str:
         return f"Skipped: {error}"
 
 
-@app.task(name="bee.fire_due", shared=False)
+@app.task(name="bee.fire_due", base=ShownUnlessIdle, shared=False)
 def fire_due() -> str:
     return _quietly(_fire_due)
 
@@ -73,7 +74,7 @@ def _fire_due() -> str:
         seconds = runtime.database.run(seconds_until_anything_is_due)
     if seconds is not None:
         due_timer.set_due_in(runtime.store, seconds)
-    return f"Schedules fired: {made}. Webhooks tried: {tried}."
+    return unless_idle(made or tried, f"Schedules fired: {made}. Webhooks tried: {tried}.")
 
 
 for _name in PASSES:

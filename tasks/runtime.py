@@ -31,6 +31,7 @@ from bee.model.states import Engine
 from bee.policy.pools import Pool, ordinary_pools, slow_pools
 from bee.service.submission import Submitter
 from bee.settings import Settings
+from bee.tasks.events import JobEvents
 from bee.worker.browser.lazy import LazyBrowser
 from bee.worker.consumer import Consumers, Handler
 from bee.worker.context import JobContexts
@@ -80,6 +81,7 @@ class Runtime:
         self._sender = ThreadPoolExecutor(1, "bee-sender")
         self._contexts = JobContexts(self.database, self.frontier)
         self._leader = Leader(settings, self.frontier, self._leader_database, self.metrics)
+        self._job_events = JobEvents(self.database)
         self.consumers = Consumers(
             self.frontier, self._contexts, self._handlers(), self.metrics, self.stopping
         )
@@ -90,6 +92,7 @@ class Runtime:
                 self._lead,
                 self._recover_if_leading,
                 self._retry_jobs_set_aside,
+                self._show_jobs_if_leading,
                 self.consumers.move_slow_requests,
             )
         ]
@@ -218,3 +221,6 @@ class Runtime:
         if self._leader.leads:
             recorder.write_set_aside(self.frontier, self.recovery.database)
         return 0.3 if self._leader.leads_jobs else 2
+
+    def _show_jobs_if_leading(self) -> float:
+        return self._job_events.show_news() if self._leader.leads else 2

@@ -3,16 +3,20 @@
 import time
 
 import redis
-from celery import Task
 from kombu.exceptions import OperationalError
 
 from bee.frontier.client import Booking
+from bee.model.passes import Idle
 from bee.model.queues import celery_queue_of
 from bee.tasks.application import app
+from bee.tasks.events import ShownUnlessIdle
 from bee.tasks.runtime import Runtime
+from bee.worker.consumer import Turn
+
+_JOBS_NAMED = 10
 
 
-class DomainCooldownTask(Task):  # type: ignore[type-arg]
+class DomainCooldownTask(ShownUnlessIdle):
     """Waits out a site's rest as a message with a countdown, and never in a pool slot.
 
     This is no `Task.retry`: a rest is not an attempt, and there is no limit to them.
@@ -38,13 +42,23 @@ def turn(self: DomainCooldownTask, /, consumer: str, born: float, queue: str = "
         return "Retired, as an earlier release sent it"
     runtime = Runtime.current()
     try:
-        requests, queue, countdown = runtime.consumers.take_turn(queue, consumer)
-        if countdown is not None:
-            self.come_back(Booking(queue, consumer, countdown), born)
+        done = runtime.consumers.take_turn(queue, consumer)
+        if done.countdown is not None:
+            self.come_back(Booking(done.queue, consumer, done.countdown), born)
     except (redis.RedisError, OperationalError):
         return f"{queue}: retired, as Redis is out of reach"
-    served = f"{queue}: {requests} request{'s' * (requests != 1)}"
-    if countdown is None:
+    if done.countdown is None:
         runtime.metrics.observe(time.time() - born, "consumer_lifetime")
-        return f"{served}, then retired"
-    return f"{served}, back in {countdown * 1000:.0f} ms"
+    return _sentence(done) if done.requests or done.awaited else Idle("Nothing to do")
+
+
+def _sentence(done: Turn) -> str:
+    served = [
+        f"{count} request{'s' * (count != 1)} to {domain} (job {job_id})"
+        for (domain, job_id), count in done.requests.most_common(_JOBS_NAMED)
+    ]
+    if others := len(done.requests) - len(served):
+        served.append(f"{others} more jobs")
+    after = "retired" if done.countdown is None else f"back in {done.countdown * 1000:.0f} ms"
+    rest = f", after the rest of {done.awaited}" if done.awaited else ""
+    return f"{done.queue}: {', '.join(served) or 'no request'}; {after}{rest}"

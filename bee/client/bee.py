@@ -1,9 +1,11 @@
 """The one API behind Python, the command line and HTTP."""
 
+import asyncio
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Self, Unpack
 
+from bee.client.drafting import Target, draft_many, draft_one
 from bee.client.job import Job
 from bee.client.session import InSession, Session
 from bee.db import dead_letters, job_views, results, schedules
@@ -17,17 +19,19 @@ from bee.model.options import Options
 from bee.model.schedule import Schedule
 from bee.model.states import Engine, JobStatus
 from bee.model.summary import JobSummary, ResultRow
+from bee.model.typed_options import WarmOptions
 from bee.policy.recurrence import Recurrence
 from bee.reports.fleet import read_fleet
 from bee.servers import Servers
-from bee.service.drafts import draft_request
 from bee.service.schedules import add as add_schedule
 from bee.settings import load_settings
 from bee.worker.browser.availability import require_chromium
 
+_Drafts = tuple[list[Draft], Options]
+
 
 class Bee(InSession):
-    """A client. It connects on first use, and may be shared between threads.
+    """A client. It connects on first use, and may be shared between threads and across a fork.
 
     With no URLs, here or in the environment, it uses the embedded stack under `home`.
     With an `organisation`, it acts as that one, and sees only its jobs.
@@ -56,15 +60,17 @@ class Bee(InSession):
         """Which servers it uses, as a phrase."""
         return self._session.servers.mode
 
-    def warm(self, target: str | os.PathLike[str] | None = None, **options: Any) -> Job:
+    def warm(self, target: Target | None = None, **options: Unpack[WarmOptions]) -> Job:
         """Store one job and return at once. The keywords are the options of `bee warm`."""
-        draft, checked = self._draft_one(target, options)
-        return self._submit([draft], checked)[0]
+        return self._submit(*self._draft(draft_one, target, options))[0]
 
-    def warm_many(self, targets: Iterable[str | os.PathLike[str]], **options: Any) -> list[Job]:
+    async def warm_async(self, target: Target | None = None, **options: Unpack[WarmOptions]) -> Job:
+        """As `warm`, off the event loop. If it is cancelled, the job may still be stored."""
+        return await asyncio.to_thread(lambda: self.warm(target, **options))
+
+    def warm_many(self, targets: Iterable[Target], **options: Unpack[WarmOptions]) -> list[Job]:
         """Store a job for each domain that the targets name: all of them, or none."""
-        listed = [targets] if isinstance(targets, str) else targets
-        return self._submit(*self._draft(listed, options))
+        return self._submit(*self._draft(draft_many, targets, options))
 
     def job(self, id: str) -> Job:
         self._session.find([id])
@@ -131,15 +137,15 @@ class Bee(InSession):
 
     def add_schedule(
         self,
-        target: str | os.PathLike[str] | None = None,
+        target: Target | None = None,
         *,
         every: float | None = None,
         cron: str | None = None,
         timezone: str = "UTC",
-        **options: Any,
+        **options: Unpack[WarmOptions],
     ) -> Schedule:
         """Make a job every so many seconds, or by cron. A file is read now, and only now."""
-        draft, checked = self._draft_one(target, options)
+        [draft], checked = self._draft(draft_one, target, options)
         for option in ("at", "idempotency_key", "keep"):
             if getattr(checked, option):
                 raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
@@ -168,31 +174,13 @@ class Bee(InSession):
         self._session.servers.close()
 
     def _draft(
-        self, targets: Iterable[str | os.PathLike[str]], keywords: dict[str, Any]
-    ) -> tuple[list[Draft], Options]:
-        # A path object is a file, whatever its name looks like.
-        named = [os.path.abspath(t) if isinstance(t, os.PathLike) else t for t in targets]  # noqa: PTH100
-        if not all(isinstance(target, str) for target in named):
-            raise InvalidInput(
-                "A target is a string or a path. For several, use warm_many.", "target"
-            )
+        self, draft: Callable[..., _Drafts], target: object, keywords: WarmOptions
+    ) -> _Drafts:
         settings, is_local = self._session.servers.settings, self._session.is_local
-        drafts, options = draft_request(named, keywords, settings, is_local=is_local)
+        drafts, options = draft(target, keywords, settings, is_local)
         if options.engine != Engine.HTTP and is_local and settings.is_embedded:
             require_chromium(settings)
         return drafts, options
-
-    def _draft_one(
-        self, target: str | os.PathLike[str] | None, keywords: dict[str, Any]
-    ) -> tuple[Draft, Options]:
-        drafts, options = self._draft([] if target is None else [target], keywords)
-        if len(drafts) > 1:
-            raise InvalidInput(
-                f"That names {len(drafts)} domains, and a job has one: submit each by itself, "
-                "or use warm_many.",
-                "target",
-            )
-        return drafts[0], options
 
     def _submit(self, drafts: list[Draft], options: Options) -> list[Job]:
         with self._session.submitter() as submitter:

@@ -1,15 +1,17 @@
 """A handle on one job."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 import redis
 import sqlalchemy as sa
 
 from bee.client.diff import Diff
-from bee.client.session import InSession
+from bee.client.session import POLL_SECONDS, InSession
 from bee.db import analysis, jobs, results
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput
@@ -41,6 +43,19 @@ class Job(InSession):
         Raises WaitTimeout or NoWorker.
         """
         return deque(self._session.watch([self.id], timeout), maxlen=1)[0][0]
+
+    async def wait_async(self, timeout: float | None = None) -> JobSummary:
+        """As `wait`, off the event loop. If it is cancelled, the job goes on."""
+        polls = self._session.poll([self.id], timeout)
+        latest: list[JobSummary] = []
+        ask = partial(next, polls, latest)
+        # In a thread, as each poll asks the servers. An empty list stands for the end.
+        while (summaries := await asyncio.to_thread(ask)) != []:
+            if summaries is None:
+                await asyncio.sleep(POLL_SECONDS)
+            else:
+                latest = summaries
+        return latest[0]
 
     def pause(self) -> JobSummary:
         """Start no more requests. Those in flight finish."""

@@ -25,7 +25,7 @@ from bee.reports.waits import worker_command
 from bee.servers import Servers
 from bee.service.submission import Submitter
 
-_POLL_SECONDS = 0.2
+POLL_SECONDS = 0.2
 _NO_WORKER_SECONDS = 10
 _OWN_WORKER_SECONDS = 40
 """The embedded stack says by itself when its worker cannot start."""
@@ -51,6 +51,7 @@ class Session:
 
     @contextmanager
     def submitter(self) -> Iterator[Submitter]:
+        self.servers.require_an_answer()
         with self.servers.use() as connections:
             yield Submitter(*connections, self.servers.settings)
 
@@ -70,6 +71,14 @@ class Session:
         return read_snapshot(self.servers.unchecked().frontier, jobs)
 
     def watch(self, ids: Sequence[str], timeout: float | None) -> Iterator[list[JobSummary]]:
+        for summaries in self.poll(ids, timeout):
+            if summaries is None:
+                time.sleep(POLL_SECONDS)
+            else:
+                yield summaries
+
+    def poll(self, ids: Sequence[str], timeout: float | None) -> Iterator[list[JobSummary] | None]:
+        """None asks the caller for a pause."""
         started = reached_at = served_at = time.monotonic()
         patience = 0
         session = replace(self, servers=self.servers.until_down())
@@ -105,7 +114,7 @@ class Session:
                     raise NoWorker(self._how_to_serve(min(unserved)))
             if timeout is not None and time.monotonic() - started >= timeout:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")
-            time.sleep(_POLL_SECONDS)
+            yield None
 
     def change(self, job_id: str, change: Callable[[sa.Connection, str], _T]) -> _T:
         with self.servers.use() as (database, frontier):

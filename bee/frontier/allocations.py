@@ -89,3 +89,7 @@ def recent_samples(store: RedisStore) -> list[Sample]:
     oldest = time.time() - SAMPLES * SAMPLE_SECONDS
     samples = (Sample(*json.loads(text)) for text in store.redis.lrange("bee:history", 0, -1))
     return [sample for sample in samples if sample.at > oldest]
+
+
+def is_held_by_ultra(store: RedisStore) -> bool:
+    return bool(store.redis.zcount("bee:holds", 1000 * store.redis.time()[0], "+inf"))

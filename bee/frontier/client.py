@@ -84,6 +84,8 @@ class Step(NamedTuple):
     grant: Grant | None
     countdown: float | None
     """With no grant: when to come back, or None to retire."""
+    awaited: str | None = None
+    """The domain that can be asked then."""
 
 
 class FrontierClient(Frontier):
@@ -146,7 +148,7 @@ class FrontierClient(Frontier):
             self._consumers[consumer] = queue
         self._send_all(reply.get("bookings", ()))
         countdown = reply.get("countdown")
-        return Step(grant, None if countdown is None else countdown / 1000)
+        return Step(grant, None if countdown is None else countdown / 1000, reply.get("awaited"))
 
     def move_to_slow_twin(self, queue: str, consumer: str, stream: Stream) -> None:
         bookings = self.store.run(

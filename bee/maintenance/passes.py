@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from bee.db import dead_letters, job_views, upkeep
+from bee.db import dead_letters, job_views, search, upkeep, warmth
 from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
@@ -11,6 +11,9 @@ from bee.frontier import due_timer
 from bee.frontier.streams import Frontier, streams_of
 from bee.leader import recorder, recovery
 from bee.maintenance.alerts import queue_alerts
+from bee.model.jobs import ReportedJob
+from bee.model.passes import Idle, unless_idle
+from bee.reports.summaries import summarise
 from bee.settings import Settings
 
 _BATCH = 5000
@@ -27,7 +30,10 @@ class Maintenance:
     def recover(self) -> str:
         lease = recovery.claim_lease(self.settings.lease_seconds)
         renewed, freed, ended = recovery.recover(self.frontier, self.database, lease)
-        return f"Expired claims freed: {freed}; renewed: {renewed}. Overdue jobs ended: {ended}."
+        sentence = (
+            f"Expired claims freed: {freed}; renewed: {renewed}. Overdue jobs ended: {ended}."
+        )
+        return unless_idle(freed or ended, sentence)
 
     def rebuild(self) -> str:
         """The leader then refills their buffers and allocates. Requests in flight are untouched."""
@@ -37,23 +43,33 @@ class Maintenance:
         self.frontier.sync(missing)
         if started:
             self.frontier.mark_changed(*(job.id for job in missing or started[:1]))
-        return f"Jobs put back in the frontier: {len(missing)}."
+        return unless_idle(missing, f"Jobs put back in the frontier: {len(missing)}.")
 
     def flush_priorities(self) -> str:
         count = recorder.write_priorities(self.frontier.store, self.database)
-        return f"Priority updates written: {count}."
+        return unless_idle(count, f"Priority updates written: {count}.")
 
     def alerts(self) -> str:
         if queued := self.database.run(queue_alerts, self.settings.alert_seconds):
             due_timer.set_due(self.frontier.store)
-        return f"Alerts queued: {queued}."
+        return unless_idle(queued, f"Alerts queued: {queued}.")
+
+    def sample(self) -> str:
+        ids = self.database.run(search.coldest_kept_jobs, None)
+        jobs = [
+            job for job in self.database.run(job_views.by_ids, ReportedJob, ids) if job.kept_since
+        ]
+        self.database.run(
+            warmth.add, {j.id: summarise(j, {}, None).warm_percent or 0 for j in jobs}
+        )
+        return Idle(f"Kept jobs sampled: {len(jobs)}.")
 
     def vacuum(self) -> str:
         tables = self.database.run(upkeep.tables_worth_vacuuming)
         for table in tables:
             with self.database.outside_transaction() as connection:
                 upkeep.vacuum(connection, table)
-        return f"Vacuumed: {', '.join(tables)}." if tables else "No table needs a vacuum."
+        return f"Vacuumed: {', '.join(tables)}." if tables else Idle("No table needs a vacuum.")
 
     def vacuum_full(self, lock_timeout: float) -> str:
         """Never run by beat: nothing can use a table while it is rewritten."""
@@ -71,7 +87,7 @@ class Maintenance:
 
     def reindex(self) -> str:
         if not self.database.run(upkeep.take_lease, "reindex", _LONGEST_REINDEX):
-            return "Another reindex is under way."
+            return Idle("Another reindex is under way.")
         try:
             with self.database.outside_transaction() as connection:
                 for index in upkeep.CHURNED_INDEXES:
@@ -88,12 +104,12 @@ class Maintenance:
             if count < _BATCH:
                 break
         self.database.run(dead_letters.erase_unneeded_secrets)
-        return f"Dead letters purged: {purged}."
+        return unless_idle(purged, f"Dead letters purged: {purged}.")
 
     def retention(self) -> str:
         days = self.settings.retention_days
         if days is None:
-            return "Jobs are kept for ever. Set BEE_RETENTION_DAYS to delete old ones."
+            return Idle("Jobs are kept for ever. Set BEE_RETENTION_DAYS to delete old ones.")
         deleted, passed_over = 0, set[str]()
         for _ in range(10 * _MOST_BATCHES):
             finished = self.database.run(
@@ -102,4 +118,4 @@ class Maintenance:
             if finished is None:
                 break
             deleted += finished
-        return f"Old jobs deleted: {deleted}."
+        return unless_idle(deleted, f"Old jobs deleted: {deleted}.")

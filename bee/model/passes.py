@@ -3,6 +3,14 @@
 from typing import NamedTuple
 
 
+class Idle(str):
+    """What a task says when it found nothing to do. Flower does not show it."""
+
+
+def unless_idle(work: object, sentence: str) -> str:
+    return sentence if work else Idle(sentence)
+
+
 class Pass(NamedTuple):
     every: float
     """Seconds between beat's messages."""
@@ -15,6 +23,7 @@ PASSES = {
     "rebuild": Pass(60),
     "flush_priorities": Pass(5),
     "alerts": Pass(10),
+    "sample": Pass(60),
     "vacuum": Pass(60, at_most_every=50),
     "reindex": Pass(600, at_most_every=12 * 3600),
     "purge": Pass(600, at_most_every=500),

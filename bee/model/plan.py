@@ -38,6 +38,8 @@ class Plan(WorkerOptions):
     retries: int = 3
     refreshes: bool = False
     """Whether its secrets hold refresh headers."""
+    has_secrets: bool | None = None
+    """Whether its `Secrets` hold anything. None for a job from before this was stored."""
     given: list[str] = []
     """The options that the client sent. A bound refuses those, and lowers a default."""
 
@@ -68,3 +70,8 @@ class Secrets(BaseModel):
     """Those that have names, which are their tasks' nodes."""
     refresh_headers: dict[str, str] = Field({}, repr=False)
     purge_account: PurgeAccount | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        held = (self.proxy, self.proxies, self.refresh_headers, self.purge_account)
+        return not any((*held, *self.site_headers.values()))

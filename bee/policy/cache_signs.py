@@ -155,3 +155,12 @@ CONTROLS = (
     "surrogate-control",
     "cache-control",
 )
+
+
+STATUS_LINES = {
+    "nginx": "add_header X-Cache-Status $upstream_cache_status always;",
+    "Apache": "CacheHeader on",
+    "HAProxy": "http-after-response set-header X-Cache-Status %[res.cache_hit,iif(HIT,MISS)]",
+    "Traffic Server": "CONFIG proxy.config.http.insert_response_via_str INT 2",
+}
+"""For the caches that send no status header until they are told to."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bee.model.states import JobStatus, LeftOut
-from bee.model.summary import Reason
+from bee.model.summary import JobSummary, Reason
 
 DRY_RUN = "dry_run"
 ROBOTS = "robots"
@@ -58,3 +58,12 @@ def asset_host_note(hosts: Sequence[str]) -> str:
 
 def _listed(hosts: Sequence[str]) -> str:
     return ", ".join(hosts[:3]) + (" and others" if len(hosts) > 3 else "")
+
+
+def failure_of(job: JobSummary) -> str | None:
+    """Why whatever waits for this job should not go on."""
+    if job.status in (JobStatus.FAILED, JobStatus.CANCELLED):
+        return job.reason or f"The job is {job.status}."
+    if job.gate_passed is False:
+        return f"It missed the gate of {job.min_warm:g}% warm, with {job.warm_percent or 0:g}%."
+    return None

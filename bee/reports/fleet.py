@@ -1,9 +1,9 @@
 """Reading the status of the fleet and its queues from Redis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bee.frontier import metrics, registry
-from bee.frontier.allocations import consumers_and_messages, latest_allocation
+from bee.frontier.allocations import consumers_and_messages, is_held_by_ultra, latest_allocation
 from bee.frontier.store import RedisStore
 from bee.model.fleet import Allocation, FleetStatus, ScalingStatus, TierStatus, WaitStatus
 from bee.model.queues import TIER_QUEUES, home_of, tier_of
@@ -15,6 +15,10 @@ def read_fleet(store: RedisStore, weights: dict[Tier, float]) -> FleetStatus:
     allocation = latest_allocation(store) if workers else None
     if allocation:
         weights = {Tier(tier): weight for tier, weight in allocation.weights.items()}
+    if allocation and is_held_by_ultra(store):
+        # The other tiers keep their quotas, to go on at once, but cannot use them.
+        quotas = {q: n for q, n in allocation.quotas.items() if tier_of(q) == Tier.ULTRA}
+        allocation = replace(allocation, quotas=quotas)
     hour = metrics.last_hour(store)
     return FleetStatus(
         workers=len(workers),

@@ -167,6 +167,7 @@ class _Planner:
             allowed_networks=None if self.is_local else self.settings.allow_networks,
             retries=self.settings.max_retries if options.retries is None else options.retries,
             refreshes=bool(self.refresh_headers),
+            has_secrets=not self.secrets(target).is_empty,
             given=sorted(options.model_fields_set),
         )
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import redis
 import sqlalchemy as sa
@@ -32,6 +33,7 @@ from bee.model.organisation import Organisation
 from bee.model.states import Tier
 from bee.model.work import Kind
 from bee.policy.bounds import TOKEN_COST, require_room, within_bounds
+from bee.service.deadlines import within
 from bee.settings import Settings
 
 _log = logging.getLogger("bee")
@@ -85,8 +87,9 @@ class Submitter:
                 f"That costs {cost} tokens, and {organisation.name}'s bucket holds {size}."
             )
         try:
-            wait = buckets.take(self.frontier.store, str(organisation.id), cost, size, window)
-        except redis.RedisError:
+            take = partial(buckets.take, self.frontier.store, str(organisation.id))
+            wait = within(self._redis_seconds, lambda: take(cost, size, window))
+        except (redis.RedisError, TimeoutError):
             wait = 0  # Nothing runs without Redis, and a job sent meanwhile must not be lost.
         if wait:
             seconds = math.ceil(wait)
@@ -109,14 +112,23 @@ class Submitter:
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
         """Ultra takes hold of the fleet at once, without waiting for the leader."""
         frontier = self.frontier
-        try:
+
+        def tell() -> None:
             with frontier.store.explained():
                 if draft.tier == Tier.ULTRA and starts_now:
                     served = registry.engines_served(registry.live_workers(frontier.store))
                     frontier.set_holds(dict.fromkeys(job_ids, draft.engine in served))
                 frontier.mark_changed(*job_ids)
-        except Unavailable as error:
-            _log.warning("%s The job is stored, and runs when Redis is back.", error)
+
+        try:
+            within(self._redis_seconds, tell)
+        except (Unavailable, TimeoutError) as error:
+            cause = str(error) or f"Redis at {frontier.store.place} gives no answer."
+            _log.warning("%s The job is stored, and runs when Redis is back.", cause)
+
+    @property
+    def _redis_seconds(self) -> float:
+        return self.settings.submit_seconds / 3
 
     def announce_changes(self, *job_ids: str | None) -> None:
         """Of jobs or schedules. If Redis is down, the leader's sweep finds them afterwards."""

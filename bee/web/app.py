@@ -12,6 +12,7 @@ from bee.servers import Servers
 from bee.settings import Settings
 from bee.version import VERSION
 from bee.web import api, dashboard, monitoring
+from bee.web.dashboard.rendering import page
 from bee.web.guards import BodyLimit
 from bee.web.problems import answer_errors
 
@@ -23,7 +24,7 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(title="Bee", version=VERSION, docs_url=None, redoc_url=None)
     app.state.servers = Servers(settings, _CONNECTIONS).until_down()
     app.add_middleware(BodyLimit)
-    answer_errors(app)
+    answer_errors(app, page)
     for router in (api.router, monitoring.router, dashboard.router):
         app.include_router(router)
     return app

@@ -3,6 +3,7 @@
 import threading
 import time
 import traceback
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,11 +36,14 @@ class Handler(NamedTuple):
 
 
 class Turn(NamedTuple):
-    requests: int
+    requests: Counter[tuple[str, str]]
+    """By domain and job."""
     queue: str
     """The slow twin, if one of its requests was slow."""
     countdown: float | None
     """When the consumer is wanted again, or None if it retires."""
+    awaited: str | None = None
+    """The domain whose rest that waits out."""
 
 
 @dataclass(slots=True)
@@ -65,23 +69,25 @@ class Consumers:
         handler = self.handlers[queue]
         if self.stopping.is_set() or not handler.slots.acquire(blocking=False):
             countdown = self.frontier.step(queue, consumer_id, Intent.DECLINE).countdown
-            return Turn(0, queue, None if countdown is None else max(countdown, _ELSEWHERE_IN))
+            return Turn(
+                Counter(), queue, None if countdown is None else max(countdown, _ELSEWHERE_IN)
+            )
         consumer = self._in_a_turn[threading.get_ident()] = _Consumer(consumer_id, queue)
         try:
             ends_at = time.monotonic() + _TURN_SECONDS
-            requests = 0
+            requests: Counter[tuple[str, str]] = Counter()
             step = self.frontier.step(queue, consumer_id, Intent.ARRIVE)
             while grant := step.grant:
+                requests[str(grant.lease.domain), grant.lease.stream.job_id] += 1
                 consumer.serving = grant, time.monotonic()
                 completion = self._serve(home_of(queue), handler.visitor, grant)
                 with consumer.lock:
                     consumer.serving = None
-                requests += 1
                 over = time.monotonic() >= ends_at or self.stopping.is_set()
                 intent = Intent.LEAVE if over else Intent.CONTINUE
                 last = grant.lease, completion
                 step = self.frontier.step(consumer.queue, consumer_id, intent, last)
-            return Turn(requests, consumer.queue, step.countdown)
+            return Turn(requests, consumer.queue, step.countdown, step.awaited)
         finally:
             del self._in_a_turn[threading.get_ident()]
             self.handlers[consumer.queue].slots.release()

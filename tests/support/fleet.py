@@ -97,12 +97,12 @@ class ServerContainer(LocalContainer):
 class BeeProcess(LocalContainer):
     """A worker or beat."""
 
-    def __init__(self, arguments, env, folder, ready_prompt=None):
+    def __init__(self, arguments, env, folder, ready_prompt=None, module="bee.tasks"):
         self._ready_prompt = ready_prompt
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "bee.tasks", *arguments],
+                [sys.executable, "-P", "-m", module, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -4,47 +4,205 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bee.maintenance.passes import Maintenance
 from tests.support.markup import links
 from tests.support.site import Reply
+from tests.support.waiting import eventually
 from tests.support.web import Client, serving
 
 expect.set_options(timeout=30_000)
 
+HIT = {"X-Cache-Status": "HIT"}
+# Copies of one ended job, an hour apart, each on a domain of its own.
+COPIES = """
+    WITH made AS (INSERT INTO domains (name) SELECT 'copy-' || n || '.test'
+                  FROM generate_series(1, 1000) n RETURNING id, name)
+    INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, status, plan, lanes, rest,
+                      created_at, start_at, ended_at)
+    SELECT left(md5(name), 12), organisation_id, made.id, tier, engine,
+           CASE WHEN n % 10 = 0 THEN 'failed' ELSE 'completed' END, plan, lanes, rest, at, at, at
+    FROM jobs, made, CAST(substring(name FROM '[0-9]+') AS int) n,
+         LATERAL (SELECT timestamptz '2020-03-01 00:30Z' - n * interval '1 hour' AS at) moment
+    WHERE jobs.id = :job
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
 
 @pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+def page(browser):
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or problems.append(r.url))
+    yield page
+    page.close()
+    assert problems == []
 
 
-def test_an_operator_makes_a_job_watches_it_and_retries_a_dead_letter(page, api_url, bee, site):
-    requested, errors = [], []
-    page.on("request", lambda request: requested.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    site.serve("/", links("/missing"), headers={"Vary": "<img src=x>"}, delay=1)
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    boxes = "[document.documentElement, ...document.querySelectorAll('section')]"
+    fits = page.evaluate(f"{boxes}.every(box => box.scrollWidth <= box.clientWidth)")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    return fits
+
+
+def test_an_operator_makes_a_job_and_finds_what_is_not_warm_and_why(page, api_url, bee, site):
+    site.serve("/", links("/missing", "/silent", "/later"), headers=HIT | {"Vary": "<img src=x>"})
+    site.serve("/silent"), site.serve("/later", headers=HIT)
     page.goto(api_url)
     page.get_by_label("Site, sitemap or page").fill("http://")
+    page.locator("[name=tier]").select_option("high")
+    page.get_by_label("Gate").fill("90")
     page.get_by_role("button", name="Warm").click()
     expect(page.get_by_role("alert")).to_contain_text("not a site or a URL")
     page.get_by_label("Site, sitemap or page").fill(site.url)
-    page.get_by_label("Tier", exact=False).first.select_option("high")
+    form = page.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
+    Client(api_url).post("/jobs", data=form).raise_for_status()  # The first click of two.
     page.get_by_role("button", name="Warm").click()
-    expect(page.locator(".job", has_text=site.domain)).to_contain_text("high · default · completed")
-    page.get_by_role("link", name=site.domain).click()
-    expect(page.locator("section", has_text="Broken links")).to_contain_text("/missing")
-    assert page.locator("img").count() == 0
+    row = page.locator(".job", has_text=site.domain)
+    expect(row).to_contain_text("high · default · completed")
+    expect(row).to_contain_text("gate missed")
+    assert len(bee.jobs(domain=site.url)) == 1
 
-    answers = [Reply(), Reply(), Reply("", 500)]
-    site.serve_with("/down", lambda _: answers.pop())
-    job = bee.warm(page=f"{site.url}/down", retries=0)
+    row.get_by_role("link", name="2 not warm").click()
+    expect(page.locator("#task-rows tr")).to_have_count(2)
+    expect(page.locator("#status-lines")).to_contain_text("add_header X-Cache-Status")
+    expect(page.locator("section", has_text="Broken links")).to_contain_text("/missing")
+    assert (page.locator("img").count(), fits_a_phone(page)) == (0, True)
+    page.locator("#tasks").get_by_role("link", name="HTTP 404").click()
+    expect(page.locator("#task-rows tr")).to_have_count(1)
+    download = page.get_by_role("link", name="Download").get_attribute("href")
+    _, line = Client(api_url).get(download).text.splitlines()
+    assert line.startswith(f"{site.url}/missing,")
+
+    site.serve("/later", status=404)
+    page.get_by_role("button", name="Warm again").click()
+    expect(page.locator("#changes tr", has_text="broken")).to_contain_text("/later")
+    page.goto(f"{api_url}/jobs/0123")
+    expect(page.get_by_role("alert")).to_contain_text("There is no job")
+
+
+def test_a_job_that_had_credentials_is_not_repeated_without_them(api_url, bee, site):
+    job = bee.warm(page=site.url, auth="user:secret")
     job.wait(60)
-    page.set_viewport_size({"width": 375, "height": 700})
-    page.goto(api_url)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    page.locator(".letter", has_text=f"{site.url}/down").get_by_role("button").click()
-    expect(page.locator(".letter", has_text=f"{site.url}/down")).to_have_count(0)
-    assert job.wait(60).tasks["completed"] == 1
-    assert (errors, [url for url in requested if not url.startswith(api_url)]) == ([], [])
+    text = Client(api_url).get(f"/jobs/{job.id}").text
+    assert ("Warm again</button>" in text, "does not keep an ended job" in text) == (False, True)
+    token = re.search('name="token" value="(.+?)"', Client(api_url).get("/").text + text)
+    again = Client(api_url).post(f"/jobs/{job.id}/again", data={"token": token[1]})
+    assert (again.status_code, len(bee.jobs(domain=site.url))) == (409, 1)
+
+
+def test_any_of_a_thousand_jobs_is_found_and_updates_disturb_nothing(
+    page, api_url, fleet, bee, site
+):
+    site.serve("/", headers=HIT)
+    waiting = bee.warm("http://127.0.0.1:9/", at="2100-01-01T00:00")
+    fleet.sql(COPIES, job=waiting.id)
+    try:
+        page.goto(f"{api_url}/?status=failed&until=2020-02-28")
+        expect(page.locator(".job").first).to_contain_text("copy-30.test")
+        page.get_by_role("link", name="Older").click()
+        expect(page.locator(".job").first).to_contain_text("copy-230.test")
+        page.get_by_label("Find by site").fill("https://www.COPY-990.test/a")
+        page.get_by_role("button", name="Search").click()
+        expect(page.locator(".job")).to_have_count(1)
+        assert "status=failed" in page.url
+
+        page.goto(api_url)
+        row = page.locator(f"#job-{waiting.id}")
+        page.mouse.wheel(0, 60)
+        row.get_by_role("button", name="Pause").focus()
+        row.locator("code").evaluate("code => getSelection().selectAllChildren(code)")
+        row.hover()
+        top = row.bounding_box()["y"]
+        kept = bee.warm(page=site.url, keep=True)
+        waiting.pause()
+        expect(row).to_contain_text("paused")
+        expect(page.locator(f"#kept-{kept.id}")).to_contain_text("100.0% warm")
+        assert row.bounding_box()["y"] == pytest.approx(top, abs=1)
+        assert page.evaluate("[String(getSelection()), document.activeElement.textContent]") == [
+            waiting.id,
+            "Resume",
+        ]
+        page.locator("header").click(position={"x": 300, "y": 5})
+        Maintenance(fleet.database, None, None).sample()
+        expect(page.locator(f"#job-{kept.id}")).to_be_visible()
+        expect(page.locator(f"#kept-{kept.id} path")).to_have_attribute("d", re.compile("v-100"))
+        assert fits_a_phone(page)
+
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        row.get_by_role("button", name="Cancel").click()
+        assert waiting.status().status == "paused"
+        page.once("dialog", lambda dialog: dialog.accept())
+        row.get_by_role("button", name="Cancel").click()
+        expect(row).to_contain_text("cancelled")
+    finally:
+        fleet.sql("DELETE FROM jobs WHERE created_at < '2021-01-01'")
+
+
+def test_dead_letters_are_paged_retried_and_dismissed(page, api_url, bee, site):
+    # Never twenty failures in a row, which would count as an outage.
+    site.fallback = lambda seen: Reply(
+        status=500 if seen.path.startswith("/down") else 200, headers=HIT
+    )
+    paths = [f"/{kind}/{n}" for n in range(52) for kind in ("down", "up")]
+    job = bee.warm(page=[site.url + path for path in paths], retries=0, cooldown=0, concurrency=1)
+    job.wait(60)
+    page.goto(f"{api_url}/dead-letters?job={job.id}")
+    assert fits_a_phone(page)
+    page.get_by_role("link", name="Older").click()
+    page.get_by_role("button", name="Dismiss", exact=True).first.click()
+    expect(page.locator(".letter")).to_have_count(1)
+    site.fallback = lambda _: Reply(headers=HIT)
+    page.get_by_role("button", name="Retry all").click()
+    expect(page.locator("#letters")).to_contain_text("No task has run out of retries")
+    assert job.wait(60).tasks["failed"] == 1
+
+
+def test_the_tier_table_shows_that_ultra_holds_the_fleet(api_url, bee, make_site):
+    for tier in ("high", "low", "ultra"):
+        site = make_site(0.05)
+        site.add_pages(2000)
+        bee.warm(site.url, tier=tier, verify=False)
+
+    def shares():
+        return [tier.share_percent for tier in bee.fleet().tiers.values()]
+
+    eventually(lambda: shares() == [100, 0, 0, 0])
+    assert "An Ultra job holds the fleet" in Client(api_url).get("/").text
+
+
+def test_flower_shows_each_job_and_the_turns_that_served_it(page, own_fleet, make_site):
+    fleet, good, bad = own_fleet(), make_site(), make_site()
+    fleet.start_beat(), fleet.start_worker()
+    good.add_pages(8)
+    with serving(fleet, "flower") as url:
+
+        def tasks(query=""):
+            return list(Client(url).get("/api/tasks", params={"search": query}).json().values())
+
+        client = fleet.client()
+        failed = client.warm(page=f"{bad.url}/<img src=x>")
+        eventually(lambda: tasks("state:FAILURE"), 90)  # Flower has turned events on.
+        slow = client.warm(good.url, tier="high", cooldown=0.5, concurrency=1, verify=False)
+        eventually(lambda: tasks("name:bee.job state:SUCCESS"), 90)
+        turns = " ".join(task["result"] or "" for task in tasks("name:bee.turn"))
+        assert f"to {good.domain} (job {slow.id}); back in " in turns
+        assert f"after the rest of {good.domain}" in turns
+        assert {task["name"] for task in tasks()} == {"bee.job", "bee.turn"}
+        page.goto(f"{url}/tasks")
+        page.get_by_role("searchbox").fill(f'"{good.domain}" name:bee.job')
+        page.keyboard.press("Enter")
+        expect(page.locator("tbody tr")).to_have_count(1)
+        expect(page.locator("tbody tr")).to_contain_text(f"{good.domain}, tier high")
+        expect(page.locator("tbody tr")).to_contain_text("0 of 8 proven warm")
+        page.goto(f"{url}/task/{failed.id}")
+        expect(page.locator("body")).to_contain_text("HTTP 404")
 
 
 def test_foreign_hosts_and_cross_site_forms_are_refused(api_url, bee):

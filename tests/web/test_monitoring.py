@@ -96,12 +96,18 @@ def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_
 
         flower = Client(f"http://127.0.0.1:{ports['5555']}")
         assert flower.get("/api/tasks").status_code == 401
+        assert flower.get("/metrics").status_code == 401
         flower.auth = ("admin", "sesame")
+        assert "flower_" in flower.get("/metrics").text
         site.add_pages(500)
         with Celery(broker=redis_url, set_as_current=False) as app:
             arguments = {"target": site.url, "tier": "high", "auth": "user:hunter2"}
             app.send_task("bee.submit_job", kwargs=arguments, queue="discovery")
-        eventually(lambda: re.search(r"http\.high: \d+ requests?, ", flower.get("/api/tasks").text))
+        eventually(
+            lambda: re.search(
+                rf"http\.high: \d+ requests? to {site.domain}", flower.get("/api/tasks").text
+            )
+        )
         tasks = flower.get("/api/tasks").text
         assert "bee.submit_job" in tasks
         assert "hunter2" not in tasks

@@ -1,5 +1,5 @@
 -- A consumer's one call between two requests: free the lane, store the result, take the next.
--- Returns JSON: {grant?, countdown?, bookings}. Without a grant the turn is over; with a
+-- Returns JSON: {grant?, countdown?, awaited?, bookings}. Without a grant the turn is over; with a
 -- countdown the consumer re-sends itself.
 
 local arg = named {
@@ -145,6 +145,11 @@ if not reply.grant then
   call('ZREM', active, consumer)
   call('ZREM', 'bee:busy', consumer)
   if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
+  if (reply.countdown or 0) > 0 then
+    local id = call('ZRANGE', 'bee:timers:' .. queue, exact(now + reply.countdown - 0.01), '+inf',
+      'BYSCORE', 'LIMIT', 0, 1)[1]
+    reply.awaited = id and stream_of(id).domain
+  end
   if was_full and reply.countdown ~= 0 then mark_tiers_dirty() end
 end
 if reply.grant then dirty[queue] = true end

@@ -1,0 +1,1 @@
+"""Bee within other frameworks."""

@@ -1,0 +1,85 @@
+"""A task for your own Celery app. Add `bee.contrib.celery` to its `imports`."""
+
+import time
+from functools import cache
+from typing import Any
+
+from celery import Task, shared_task
+from celery.worker.request import Request
+
+from bee.client.bee import Bee
+from bee.errors import BeeError, RateLimited, Unavailable, Unusable
+from bee.model.summary import JobSummary
+from bee.policy.endings import failure_of
+from bee.reports.rows import job_as_json
+
+__all__ = ["warm"]
+
+_SOONEST, _LATEST = 0.5, 10.0
+_OUTAGE_SECONDS = 600
+_HIDDEN = "(hidden)"
+
+
+class _DiscreetRequest(Request):
+    def info(self, safe: bool = False) -> Any:
+        return super().info(safe=True)
+
+
+class _DiscreetTask(Task):  # type: ignore[type-arg]
+    """Arguments may hold credentials, and Celery repeats them in events and logs."""
+
+    Request = f"{__name__}:_DiscreetRequest"
+
+    def apply_async(self, args: Any = None, kwargs: Any = None, *more: Any, **options: Any) -> Any:
+        hidden: dict[str, Any] = {"argsrepr": _HIDDEN, "kwargsrepr": _HIDDEN}
+        return super().apply_async(args, kwargs, *more, **options | hidden)
+
+
+@cache
+def _client(organisation: str | None) -> Bee:
+    return Bee(organisation=organisation)
+
+
+@shared_task(name="bee.contrib.celery.warm", base=_DiscreetTask, bind=True, max_retries=None)
+def warm(
+    self: _DiscreetTask,
+    /,
+    target: str | None = None,
+    *,
+    organisation: str | None = None,
+    _job: str | None = None,
+    _down_since: float | None = None,
+    **options: Any,
+) -> dict[str, object]:
+    """Takes the arguments of `Bee.warm`, ends when the job does, and returns the job's JSON.
+
+    Raises a BeeError if the job fails, is cancelled or misses its gate.
+    """
+    bee, request = _client(organisation), self.request
+    if request.called_directly or request.is_eager:
+        return _result(bee.warm(target, **options).wait())
+    try:
+        if _job is None:
+            options["idempotency_key"] = options.get("idempotency_key") or f"celery:{request.id}"
+            _job = bee.warm(target, **options).id
+        [summary] = next(bee.watch([bee.job(_job)]))
+    except RateLimited as error:
+        countdown = float(error.retry_after)
+    except Unavailable as error:
+        _down_since, countdown = _down_since or time.time(), _LATEST / 2
+        if isinstance(error, Unusable) or time.time() - _down_since > _OUTAGE_SECONDS:
+            raise
+    else:
+        if summary.status.ended or summary.kept_since:
+            return _result(summary)
+        _down_since, countdown = None, min(_SOONEST * (1 + request.retries / 4), _LATEST)
+    # Once the job is stored, its credentials need travel no further.
+    known = {"_job": _job} if _job else {"target": target, **options}
+    kwargs = {**known, "organisation": organisation, "_down_since": _down_since}
+    raise self.retry(args=(), kwargs=kwargs, countdown=countdown)
+
+
+def _result(summary: JobSummary) -> dict[str, object]:
+    if failure := failure_of(summary):
+        raise BeeError(f"Job {summary.id}, of {summary.domain}: {failure}")
+    return job_as_json(summary)

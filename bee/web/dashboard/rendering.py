@@ -1,0 +1,106 @@
+"""What every page of the dashboard shares: its templates, its form token and its files."""
+
+import hmac
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import Annotated, Any, Concatenate, Literal, ParamSpec, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from bee.client.bee import RemoteBee
+from bee.client.job import Job
+from bee.db import organisations
+from bee.model.summary import JobSummary, Warmth
+from bee.reports.html import template_environment
+from bee.reports.text import duration
+from bee.servers import Servers
+from bee.web.guards import require_own_form
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'",
+    "Cache-Control": "no-store",
+}
+_STORABLE = r"^[^\x00]*$"
+_templates = template_environment("bee.web")
+_templates.filters |= {
+    "duration": duration,
+    "clock": lambda at: f"{datetime.fromtimestamp(at, UTC):%H:%M:%S}",
+    "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+    "warmth": Warmth.of,
+}
+_templates.globals["url"] = lambda path, **query: (
+    f"{path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
+)
+router = APIRouter()
+
+
+def page(request: Request, name: str, status: int = 200, **values: Any) -> Response:
+    settings = request.app.state.servers.settings
+    host = re.sub(r":\d+$", "", request.headers.get("host", ""))
+    flower = settings.flower_url or f"http://{host}:{settings.flower_port}/"
+    return HTMLResponse(
+        _templates.get_template(name).render(flower=flower, **values), status, _HEADERS
+    )
+
+
+class _Visit:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.servers: Servers = request.app.state.servers
+        self.bee = RemoteBee(self.servers, None)
+
+    def run(
+        self, step: Callable[Concatenate[sa.Connection, _P], _T], *args: _P.args, **named: _P.kwargs
+    ) -> _T:
+        with self.servers.use() as (database, _):
+            return database.run(step, *args, **named)
+
+    def summaries(self, ids: list[str]) -> list[JobSummary]:
+        return self.bee.statuses([Job(self.bee, job_id) for job_id in ids])
+
+    def form_token(self) -> str:
+        """From a secret in the database, so that every API process gives the same."""
+        secret = self.run(organisations.named, organisations.OPERATOR).webhook_secret
+        return hmac.new(secret.encode(), b"dashboard form", "sha256").hexdigest()
+
+    def render(self, name: str, status: int = 200, **values: Any) -> Response:
+        return page(self.request, name, status, token=self.form_token(), **values)
+
+    def back(self) -> Response:
+        """To the page that held the form, with its filters."""
+        came_from = urlsplit(self.request.headers.get("referer", ""))
+        path = "/" + came_from.path.lstrip("/\\")
+        return RedirectResponse(
+            "/" if path == "/jobs" else f"{path}?{came_from.query}".rstrip("?"), 303
+        )
+
+
+Visit = Annotated[_Visit, Depends()]
+Field = Annotated[str, Form()]
+Text = Annotated[str, Query(max_length=1000, pattern=_STORABLE)]
+
+
+def _posted(visit: Visit, token: Field = "") -> _Visit:
+    require_own_form(visit.request, token, visit.form_token())
+    return visit
+
+
+Posted = Annotated[_Visit, Depends(_posted)]
+
+
+@router.get("/bee.css")
+def stylesheet() -> Response:
+    return Response(_templates.get_template("dashboard.css").render(), media_type="text/css")
+
+
+@router.get("/{name}.js")
+def script(name: Literal["live", "idiomorph.min"]) -> Response:
+    text = files("bee.web").joinpath("static", f"{name}.js").read_bytes()
+    return Response(text, media_type="text/javascript")

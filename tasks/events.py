@@ -1,0 +1,106 @@
+"""What Flower shows: each job as a task, and only the turns and passes that did something."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import redis
+from celery import Task, bootsteps
+from kombu.exceptions import OperationalError
+
+from bee.db import job_views
+from bee.db.database import Database
+from bee.model.jobs import ReportedJob
+from bee.model.passes import Idle
+from bee.model.states import JobStatus
+from bee.model.summary import JobSummary, Warmth
+from bee.policy.endings import failure_of
+from bee.reports.summaries import summarise
+
+_EVERY = 1.0
+_AGAIN_EVERY = 60
+"""Turns push older tasks out of Flower's memory, and Flower may have been restarted."""
+_MOST_JOBS = 200
+
+
+class Events(bootsteps.Step):
+    """Sends through the worker's own dispatcher, on which Flower turns tasks' events on."""
+
+    _consumer: Any = None
+
+    def __init__(self, consumer: Any, **options: Any) -> None:
+        super().__init__(consumer, **options)
+        Events._consumer = consumer
+
+    @classmethod
+    def are_wanted(cls) -> bool:
+        dispatcher = getattr(cls._consumer, "event_dispatcher", None)
+        return bool(dispatcher and (not dispatcher.groups or "task" in dispatcher.groups))
+
+    @classmethod
+    def send(cls, kind: str, **fields: object) -> None:
+        if dispatcher := getattr(cls._consumer, "event_dispatcher", None):
+            with suppress(OperationalError, redis.RedisError):
+                dispatcher.send(f"task-{kind}", **fields)
+
+
+class ShownUnlessIdle(Task):  # type: ignore[type-arg]
+    """Celery tells of a task before it runs, when nobody knows yet if it has anything to do."""
+
+    send_events = False
+
+    def before_start(self, task_id: str, args: Any, kwargs: Any) -> None:
+        self.request.began = time.monotonic()  # type: ignore[attr-defined]
+
+    def on_success(self, retval: Any, task_id: str, args: Any, kwargs: Any) -> None:
+        if not isinstance(retval, Idle):
+            runtime = time.monotonic() - self.request.began  # type: ignore[attr-defined]
+            self._show("succeeded", task_id, result=retval, runtime=runtime)
+
+    def on_failure(self, exc: Exception, task_id: str, args: Any, kwargs: Any, einfo: Any) -> None:
+        self._show("failed", task_id, exception=repr(exc), traceback=str(einfo))
+
+    def _show(self, ending: str, task_id: str, **fields: object) -> None:
+        Events.send("received", uuid=task_id, name=self.name, args="", kwargs="")
+        Events.send(ending, uuid=task_id, **fields)
+
+
+class JobEvents:
+    """Read from PostgreSQL, as a job may be ended by any worker or client."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._shown: dict[str, datetime | None] = {}
+        self._again_at = 0.0
+
+    def show_news(self) -> float:
+        """Return the seconds until it is next wanted."""
+        if not Events.are_wanted():
+            return _EVERY
+        ends = self._database.run(job_views.lately_active, _MOST_JOBS)
+        if time.monotonic() >= self._again_at:
+            self._again_at = time.monotonic() + _AGAIN_EVERY
+            self._shown = {job: end for job, end in self._shown.items() if end}
+        if news := [job for job, end in ends.items() if self._shown.get(job, False) != end]:
+            for job in self._database.run(job_views.by_ids, ReportedJob, news):
+                _show(summarise(job, {}, None))
+        self._shown = ends
+        return _EVERY
+
+
+def _show(job: JobSummary) -> None:
+    about = [f"tier {job.tier}", job.site and f"site {job.site}", job.keep and "kept warm"]
+    args = ", ".join([job.domain, *(part for part in about if isinstance(part, str))])
+    Events.send("received", uuid=job.id, name="bee.job", args=args, kwargs="")
+    Events.send("started", uuid=job.id)
+    if not job.ended_at:
+        return
+    if job.status == JobStatus.CANCELLED:
+        Events.send("revoked", uuid=job.id, result=job.reason)
+    elif failure := failure_of(job):
+        Events.send("failed", uuid=job.id, exception=failure, result=failure)
+    else:
+        (warm, counted), ran = Warmth.of(job), job.ended_at - (job.started_at or job.ended_at)
+        result = f"{warm:,} of {counted:,} proven warm, {job.tasks['failed']:,} failed"
+        Events.send("succeeded", uuid=job.id, result=result, runtime=ran.total_seconds())
