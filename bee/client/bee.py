@@ -1,6 +1,5 @@
 """The one API behind Python, the command line and HTTP."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, Unpack
@@ -23,6 +22,7 @@ from bee.model.typed_options import WarmOptions
 from bee.policy.recurrence import Recurrence
 from bee.reports.fleet import read_fleet
 from bee.servers import Servers
+from bee.service.deadlines import off_the_loop
 from bee.service.schedules import add as add_schedule
 from bee.settings import load_settings
 from bee.worker.browser.availability import require_chromium
@@ -66,7 +66,7 @@ class Bee(InSession):
 
     async def warm_async(self, target: Target | None = None, **options: Unpack[WarmOptions]) -> Job:
         """As `warm`, off the event loop. If it is cancelled, the job may still be stored."""
-        return await asyncio.to_thread(lambda: self.warm(target, **options))
+        return await off_the_loop(lambda: self.warm(target, **options))
 
     def warm_many(self, targets: Iterable[Target], **options: Unpack[WarmOptions]) -> list[Job]:
         """Store a job for each domain that the targets name: all of them, or none."""

@@ -20,6 +20,7 @@ from bee.model.report import Report
 from bee.model.states import JobStatus
 from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
 from bee.reports.overview import build_report, costliest
+from bee.service.deadlines import off_the_loop
 
 _ROWS_AT_ONCE = 2000
 
@@ -50,7 +51,7 @@ class Job(InSession):
         latest: list[JobSummary] = []
         ask = partial(next, polls, latest)
         # In a thread, as each poll asks the servers. An empty list stands for the end.
-        while (summaries := await asyncio.to_thread(ask)) != []:
+        while (summaries := await off_the_loop(ask)) != []:
             if summaries is None:
                 await asyncio.sleep(POLL_SECONDS)
             else:

@@ -23,6 +23,7 @@ from bee.reports.keeping import after_first_pass
 from bee.reports.snapshot import Snapshot, read_snapshot
 from bee.reports.waits import worker_command
 from bee.servers import Servers
+from bee.service.deadlines import within
 from bee.service.submission import Submitter
 
 POLL_SECONDS = 0.2
@@ -79,12 +80,13 @@ class Session:
 
     def poll(self, ids: Sequence[str], timeout: float | None) -> Iterator[list[JobSummary] | None]:
         """None asks the caller for a pause."""
-        started = reached_at = served_at = time.monotonic()
+        reached_at = served_at = time.monotonic()
+        deadline = None if timeout is None else reached_at + timeout
         patience = 0
         session = replace(self, servers=self.servers.until_down())
         while True:
             try:
-                summaries, unserved, has_workers, fault = session.snapshot(ids, of_first_pass=True)
+                summaries, unserved, has_workers, fault = session._snapshot_by(deadline, ids)
                 if unserved and not has_workers and not patience:
                     # It may be a Redis that no worker can use.
                     with session.servers.use() as (_, frontier):
@@ -112,7 +114,7 @@ class Session:
                 limit = _OWN_WORKER_SECONDS if is_embedded else _NO_WORKER_SECONDS
                 if hopeless or reached_at - served_at >= limit:
                     raise NoWorker(self._how_to_serve(min(unserved)))
-            if timeout is not None and time.monotonic() - started >= timeout:
+            if deadline is not None and time.monotonic() >= deadline:
                 raise WaitTimeout(f"The job has not ended after {timeout:g} s. It goes on.")
             yield None
 
@@ -136,6 +138,18 @@ class Session:
             with self.submitter() as submitter:
                 submitter.charge_again(job_id, owner)
         return self.change(job_id, partial(dead_letters.retry, letter_id=letter_id, bounded=owner))
+
+    def _snapshot_by(self, deadline: float | None, ids: Sequence[str]) -> Snapshot:
+        read = partial(self.snapshot, ids, of_first_pass=True)
+        if deadline is None:
+            return read()
+        seconds = max(deadline - time.monotonic(), self.servers.settings.submit_seconds)
+        try:
+            return within(seconds, read)
+        except TimeoutError:
+            raise WaitTimeout(
+                "PostgreSQL or Redis gave no answer in time: see `bee doctor`. The job is stored."
+            ) from None
 
     def _how_to_serve(self, engine: Engine) -> str:
         remedy = f"start one with `{worker_command(engine)}`"

@@ -1,4 +1,4 @@
-"""A task for your own Celery app. Add `bee.contrib.celery` to its `imports`."""
+"""A task for your own Celery app. Add `bee.contrib.celery` to its `include`."""
 
 import time
 from functools import cache
@@ -8,7 +8,8 @@ from celery import Task, shared_task
 from celery.worker.request import Request
 
 from bee.client.bee import Bee
-from bee.errors import BeeError, RateLimited, Unavailable, Unusable
+from bee.client.job import Job
+from bee.errors import BeeError, RateLimited, Unavailable, Unusable, WaitTimeout
 from bee.model.summary import JobSummary
 from bee.policy.endings import failure_of
 from bee.reports.rows import job_as_json
@@ -62,10 +63,11 @@ def warm(
         if _job is None:
             options["idempotency_key"] = options.get("idempotency_key") or f"celery:{request.id}"
             _job = bee.warm(target, **options).id
-        [summary] = next(bee.watch([bee.job(_job)]))
+        # With a time-out, so that a frozen server cannot keep the slot.
+        [summary] = next(bee.watch([Job(bee, _job)], timeout=0))
     except RateLimited as error:
         countdown = float(error.retry_after)
-    except Unavailable as error:
+    except (Unavailable, WaitTimeout) as error:
         _down_since, countdown = _down_since or time.time(), _LATEST / 2
         if isinstance(error, Unusable) or time.time() - _down_since > _OUTAGE_SECONDS:
             raise

@@ -4,11 +4,15 @@ import asyncio
 import inspect
 import socket
 import threading
+import time
 from typing import get_args
 
 import pytest
+from celery.exceptions import Retry
 
-from bee import Bee, Engine, InvalidInput, Job, Tier, Unavailable, WarmOptions
+from bee import Bee, Engine, InvalidInput, Job, Tier, Unavailable, WaitTimeout, WarmOptions
+from bee.contrib.celery import warm
+from bee.db.database import Database
 from bee.model.options import Options
 from bee.testing import FakeBee, FakeJob
 from tests.support.site import Reply
@@ -33,6 +37,27 @@ def test_the_loop_runs_while_a_job_is_awaited_and_a_wait_can_be_cancelled(bee, s
         return await kept
 
     assert asyncio.run(main()).status == "completed"
+
+
+def test_a_frozen_database_holds_no_wait_loop_or_slot(database_url, redis_url, monkeypatch):
+    monkeypatch.setenv("BEE_SUBMIT_SECONDS", "0.2")
+    bee, thawed = Bee(database_url, redis_url), threading.Event()
+    monkeypatch.setattr(Database, "run", lambda *_: thawed.wait(20))
+    monkeypatch.setattr("bee.contrib.celery._client", lambda _: bee)
+    monkeypatch.setattr(warm, "retry", lambda **how: Retry(how["kwargs"]["_job"]))
+    job, started = Job(bee, "0123"), time.monotonic()
+    warm.push_request(called_directly=False)
+    try:
+        with pytest.raises(WaitTimeout, match="no answer"):
+            job.wait(0)
+        with pytest.raises(TimeoutError):
+            asyncio.run(asyncio.wait_for(job.wait_async(), 0.1))
+        with pytest.raises(Retry, match="0123"):
+            warm.run(_job="0123")
+        assert time.monotonic() - started < 20
+    finally:
+        warm.pop_request()
+        thawed.set()
 
 
 def test_the_typed_options_are_the_options():
