@@ -10,6 +10,11 @@ from bee.model.summary import ResultRow
 
 KEPT = "kept"
 _IS_KEPT = "keeping IS NOT NULL AND ended_at IS NULL"
+_TARGET = """coalesce(
+    CASE WHEN (plan->'whole_site')::boolean THEN plan->>'origin' || '/' END,
+    plan->'sitemaps'->>0, plan->'probes'->>0,
+    (SELECT url FROM pages WHERE job_id = jobs.id ORDER BY number LIMIT 1)
+        || CASE WHEN pages > 1 THEN ' and more' ELSE '' END, '')"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,15 +57,23 @@ def coldest_kept_jobs(connection: sa.Connection, limit: int | None) -> list[str]
 
 def targets(connection: sa.Connection, job_ids: list[str]) -> dict[str, str]:
     """The first thing that each job was asked to warm."""
-    query = sa.text("""
-        SELECT id, coalesce(
-            CASE WHEN (plan->'whole_site')::boolean THEN plan->>'origin' || '/' END,
-            plan->'sitemaps'->>0, plan->'probes'->>0,
-            (SELECT url FROM pages WHERE job_id = jobs.id ORDER BY number LIMIT 1)
-                || CASE WHEN pages > 1 THEN ' and more' ELSE '' END, '')
-        FROM jobs WHERE id = ANY(:jobs)
-    """)
+    query = sa.text(f"SELECT id, {_TARGET} FROM jobs WHERE id = ANY(:jobs)")
     return {row[0]: row[1] for row in connection.execute(query, {"jobs": job_ids})}
+
+
+def last_run(connection: sa.Connection, job_id: str) -> str | None:
+    """Of the same target, as jobs for single pages come between two runs of a whole site."""
+    query = sa.text(f"""
+        WITH new AS MATERIALIZED (
+            SELECT domain_id, organisation_id, created_at, {_TARGET} AS target
+            FROM jobs WHERE id = :job)
+        SELECT id FROM jobs JOIN new USING (domain_id, organisation_id)
+        WHERE status = 'completed' AND jobs.created_at < new.created_at
+          AND NOT (plan->'dry_run')::boolean AND {_TARGET} = target
+        ORDER BY jobs.created_at DESC LIMIT 1
+    """)
+    found: str | None = connection.scalar(query, {"job": job_id})
+    return found
 
 
 def find_tasks(

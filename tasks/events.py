@@ -91,6 +91,7 @@ class JobEvents:
 
 def _show(job: JobSummary) -> None:
     about = [f"tier {job.tier}", job.site and f"site {job.site}", job.keep and "kept warm"]
+    about.append(job.dry_run and "dry run")
     args = ", ".join([job.domain, *(part for part in about if isinstance(part, str))])
     Events.send("received", uuid=job.id, name="bee.job", args=args, kwargs="")
     Events.send("started", uuid=job.id)

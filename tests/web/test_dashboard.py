@@ -1,5 +1,6 @@
 import re
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -80,9 +81,18 @@ def test_an_operator_makes_a_job_and_finds_what_is_not_warm_and_why(page, api_ur
     _, line = Client(api_url).get(download).text.splitlines()
     assert line.startswith(f"{site.url}/missing,")
 
-    site.serve("/later", status=404)
+    bee.warm(page=f"{site.url}/silent").wait(60)  # Another target, so not the last run.
+    may_answer = threading.Event()
+    site.serve_with("/later", lambda _: may_answer.wait(60) and Reply(status=404))
     page.get_by_role("button", name="Warm again").click()
+    why = page.locator("#job-rows .why")
+    expect(page.locator("#task-rows tr")).to_have_count(4)
+    why.evaluate("why => getSelection().selectAllChildren(why)")
+    may_answer.set()
     expect(page.locator("#changes tr", has_text="broken")).to_contain_text("/later")
+    expect(page.locator("#job-rows .completed")).to_be_visible()
+    page.evaluate("getSelection().empty()")
+    expect(why).to_have_text("The job is completed.")  # What was held as the job ended.
     page.goto(f"{api_url}/jobs/0123")
     expect(page.get_by_role("alert")).to_contain_text("There is no job")
 
@@ -108,7 +118,7 @@ def test_any_of_a_thousand_jobs_is_found_and_updates_disturb_nothing(
         expect(page.locator(".job").first).to_contain_text("copy-30.test")
         page.get_by_role("link", name="Older").click()
         expect(page.locator(".job").first).to_contain_text("copy-230.test")
-        page.get_by_label("Find by site").fill("https://www.COPY-990.test/a")
+        page.get_by_label("Find by site").fill("https://www.COPY-990.test:443?a")
         page.get_by_role("button", name="Search").click()
         expect(page.locator(".job")).to_have_count(1)
         assert "status=failed" in page.url

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
-from bee.db import comparison, organisations, repeats, search
+from bee.db import organisations, repeats, search
 from bee.db.results import Position
 from bee.model.change import Change
 from bee.model.summary import ResultRow
@@ -62,7 +62,7 @@ def findings(visit: Visit, job_id: str) -> Response:
 @router.get("/changes")
 def changes(visit: Visit, job_id: str) -> Response:
     job = visit.bee.job(job_id)
-    summary, old = job.status(), visit.run(comparison.previous_job, job_id)
+    summary, old = job.status(), visit.run(search.last_run, job_id)
     counts: Counter[str] = Counter()
     shown: list[Change] = []
     diff = job.diff(old) if old and (summary.status.ended or summary.kept_since) else None

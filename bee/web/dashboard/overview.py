@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from hashlib import sha256
@@ -22,6 +23,7 @@ from bee.frontier.allocations import (
     recent_samples,
 )
 from bee.model.states import JobStatus, Tier
+from bee.model.urls import BadUrl, canonical, domain_of, with_scheme
 from bee.policy.profiles import BUILT_IN
 from bee.web.dashboard.rendering import Field, Posted, Text, Visit
 from bee.web.problems import status_of
@@ -82,9 +84,7 @@ def _overview(
         samples = recent_samples(frontier.store)
         decisions = recent_decisions(frontier.store)[:8]
         is_held = is_held_by_ultra(frontier.store)
-    # People paste URLs.
-    site = re.sub(r"^(\w+://)?(www\.)?|/.*", "", asked.site.strip().lower())
-    ids = visit.run(search.find_jobs, replace(asked, site=site), _JOBS + 1)
+    ids = visit.run(search.find_jobs, replace(asked, site=_site(asked.site)), _JOBS + 1)
     kept = visit.run(search.coldest_kept_jobs, _KEPT + 1) if asked == JobSearch() else []
     return visit.render(
         "overview.html",
@@ -102,7 +102,7 @@ def _overview(
         periods=warmth.PERIODS,
         jobs=visit.summaries(ids[:_JOBS]),
         older=ids[_JOBS - 1] if len(ids) > _JOBS else None,
-        targets=visit.run(search.targets, ids),
+        targets=visit.run(search.targets, ids + kept),
         fleet=visit.bee.fleet(),
         is_held=is_held,
         columns=[((time.time() - s.at) / SAMPLE_SECONDS, s.shares) for s in samples],
@@ -110,6 +110,14 @@ def _overview(
         decisions=decisions,
         letters=visit.bee.dead_letters(limit=_LETTERS),
     )
+
+
+def _site(text: str) -> str:
+    """People paste URLs, and type in Unicode what is stored in Punycode."""
+    if "://" in text or not text.isascii():
+        with suppress(BadUrl):
+            return domain_of(canonical(with_scheme(text)))
+    return re.sub(r"^www\.|/.*", "", text.strip().lower())
 
 
 def _day(text: str) -> date | None:

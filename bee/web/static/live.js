@@ -4,12 +4,15 @@ const page = document.documentElement;
 
 // A list keeps its rows and their order while someone is pointing at it or working in it.
 function holdRows(part, fresh) {
+  let isHeld = false;
   for (const list of part.querySelectorAll("[data-rows]")) {
     const twin = fresh.querySelector(`#${list.id}`);
     if (!twin || !(list.matches(":hover, :has(:focus-visible)") || isSelected(list))) continue;
     const rows = new Map([...twin.children].map((row) => [row.id, row]));
     twin.replaceChildren(...[...list.children].map((row) => rows.get(row.id) ?? row.cloneNode(true)));
+    isHeld = true;
   }
+  return isHeld;
 }
 
 function isSelected(node) {
@@ -18,7 +21,8 @@ function isSelected(node) {
 }
 
 function morph(part, fresh) {
-  holdRows(part, fresh);
+  // The last update may be held back in part, so it must not be the last yet.
+  if (holdRows(part, fresh) || isSelected(part)) fresh.dataset.live = part.dataset.live;
   const pointedAt = [...document.querySelectorAll("[data-rows] > :hover")].pop();
   const before = pointedAt?.getBoundingClientRect().top;
   Idiomorph.morph(part, fresh, {
