@@ -52,7 +52,7 @@ def noted(*values):
     return [str(value) for value in values]
 """
 PUBLISH = """
-import django
+import django, shop
 django.setup()
 from django.db import connection, transaction
 from shop.models import Article
@@ -72,10 +72,7 @@ print(release().get(timeout=60))
 class Project:
     def __init__(self, fleet, folder, broker, site):
         self.folder, self.site = folder, site
-        self.env = fleet.env | {
-            "DJANGO_SETTINGS_MODULE": "shop.settings",
-            "PYTHONPATH": str(folder),
-        }
+        self.env = fleet.env | {"PYTHONPATH": str(folder)}
         (folder / "shop").mkdir()
         for name, text in {
             "__init__": "from .celery import app",
