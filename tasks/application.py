@@ -21,7 +21,8 @@ _SPARE_THREADS = 12
 """For maintenance and submissions. Consumers are held to their limits, so these stay free."""
 
 # The host program may have a Celery app of its own, and keeps it.
-app = Celery("bee", set_as_current=False)
+# With a fixup, the host's DJANGO_SETTINGS_MODULE would have Bee's workers load its project.
+app = Celery("bee", set_as_current=False, fixups=[])
 settings = load_settings()
 if settings.is_embedded:
     settings = stack.addresses(settings)

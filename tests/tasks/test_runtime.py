@@ -108,7 +108,7 @@ def test_a_submission_that_fails_halfway_stores_nothing(own_fleet, monkeypatch):
 
 @pytest.mark.long
 def test_celerys_own_command_runs_a_worker_and_beat(own_fleet, site):
-    fleet = own_fleet(CELERY_BROKER_URL="redis://127.0.0.1:1/0")
+    fleet = own_fleet(CELERY_BROKER_URL="redis://127.0.0.1:1/0", DJANGO_SETTINGS_MODULE="absent")
     site.add_pages(2)
     command, options = [CELERY, "-A", "bee.tasks"], {"env": fleet.env, "cwd": fleet.folder}
     parts = [subprocess.Popen([*command, part], **options) for part in ("worker", "beat")]
