@@ -48,6 +48,8 @@ def draft_of(connection: sa.Connection, job_id: str) -> Draft:
         secrets=Secrets(),
         **{name: getattr(job, name) for name in ("lanes", "rest", "max_pages", "min_warm", "site")},
         deadline=job.deadline,
+        # A sitemap on the site is read anew, but one from a file is still as short as it was.
+        lacks_pages=job.lacks_pages and not (starts or plan.sitemaps),
         pages=[(url, rank) for url, rank in pages if not visits_of(rank) and url not in starts],
         traffic=[f"job {job_id}"] if job.visits is not None else [],
         visited=visited,

@@ -1,5 +1,7 @@
 // Keeps each [data-live] part current, from the URL that it names. All else works without it.
 const EVERY = 2000;
+// On a touch screen, what was tapped last counts as hovered for good.
+const IN_USE = `${matchMedia("(hover: none)").matches ? ":active" : ":hover"}, :has(:focus-visible)`;
 const page = document.documentElement;
 
 // A list keeps its rows and their order while someone is pointing at it or working in it.
@@ -7,7 +9,7 @@ function holdRows(part, fresh) {
   let isHeld = false;
   for (const list of part.querySelectorAll("[data-rows]")) {
     const twin = fresh.querySelector(`#${list.id}`);
-    if (!twin || !(list.matches(":hover, :has(:focus-visible)") || isSelected(list))) continue;
+    if (!twin || !(list.matches(IN_USE) || isSelected(list))) continue;
     const rows = new Map([...twin.children].map((row) => [row.id, row]));
     twin.replaceChildren(...[...list.children].map((row) => rows.get(row.id) ?? row.cloneNode(true)));
     isHeld = true;
