@@ -100,9 +100,10 @@ class FaultRun:
 
     def jobs_that_stall(self, but=None):
         """Those that neither end, nor make a new request and record a result."""
+        if not self.progress().keys() - {but}:  # Or the fault would prove nothing.
+            self.add_jobs(1)
         before = self.progress()
         before.pop(but, None)
-        assert before, "The run is over, so the fault proved nothing."
         since = time.time()
         site_of = dict(zip(self.healthy, self.sites, strict=True))
         renewed = """SELECT job_id FROM tasks WHERE job_id = ANY(:kept)

@@ -18,6 +18,7 @@ def wait_until_up(command):
     assert any("Bee is up" in line for line in command.stderr)
 
 
+@pytest.mark.long
 def test_a_new_database_asks_for_migrate_and_then_works(unmigrated):
     refused = unmigrated.run("status")
     assert refused.returncode == 3

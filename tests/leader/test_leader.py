@@ -107,6 +107,7 @@ def test_with_one_consumer_every_tier_is_served_and_high_the_most(own_fleet, mak
     assert high > max(medium, low)
 
 
+@pytest.mark.long
 def test_tiers_that_meet_on_a_domain_share_its_lanes_by_weight(bee, site):
     site.add_pages(1000)
     high, low = (bee.warm(site.url, tier=tier, cooldown=0.1) for tier in ("high", "low"))

@@ -67,6 +67,7 @@ def test_a_missing_library_is_named_by_warm_and_by_doctor(shell, site, tmp_path)
     assert shell.run("wait", job["id"]).returncode == 0
 
 
+@pytest.mark.long
 def test_a_beat_that_dies_is_named_and_stops_no_job(shell, site, tmp_path):
     config = tmp_path / "overrides.py"
     config.write_text("beat_schedule = {'x': {'task': 'x', 'no_such_key': 1}}")

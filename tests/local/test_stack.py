@@ -77,6 +77,7 @@ def test_commands_that_start_at_once_share_one_stack_in_an_awkward_home(new_stac
     assert not socket_folder.exists()
 
 
+@pytest.mark.long
 def test_the_stack_and_its_data_come_back_after_any_kill(new_stack, open_folder):
     settings = new_stack(home=open_folder / "home")
     stack.ensure(settings)

@@ -120,8 +120,6 @@ def _corrected(shown):
 
 
 def _check_shown(today, released):
-    for name, job in released["jobs"].items():
-        assert _without_new_keys(today["jobs"][name], job) == job
     assert _without_new_keys(today, released) == released
 
 

@@ -103,6 +103,7 @@ def test_a_figure_that_was_not_sent_is_lowered(acme, records, monkeypatch):
     assert records.sql(FIGURES) == [(10, 2)] * 3
 
 
+@pytest.mark.long
 def test_the_flags_set_and_lift_the_bounds(own_fleet):
     fleet = own_fleet()
     flags = ("--max-open-jobs", 7, "--max-request-timeout", 8, "--max-retries", 0)

@@ -52,6 +52,7 @@ def test_a_schedule_fires_once_however_many_try_and_never_overlaps(
         assert fire() == 1
 
 
+@pytest.mark.long
 def test_two_beats_fire_a_schedule_and_its_signed_webhook_is_retried(own_fleet, site, make_site):
     fleet, receiver, replies = own_fleet(), make_site(), [Reply(), Reply("", 500)]
     fleet.start_beat(), fleet.start_beat(), fleet.start_worker()

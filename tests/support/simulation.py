@@ -130,7 +130,7 @@ class Simulation:
         self._after(booking.countdown, self._step, booking.queue, booking.consumer, Intent.ARRIVE)
 
     def _step(self, queue, consumer, intent, last=None):
-        grant, countdown = self.worker.step(queue, consumer, intent, last)
+        grant, countdown, _ = self.worker.step(queue, consumer, intent, last)
         if countdown is not None:
             self._after(countdown, self._step, queue, consumer, Intent.ARRIVE)
         if not grant:

@@ -62,6 +62,7 @@ def test_a_job_that_was_sent_through_celery_is_not_dropped(own_fleet):
     assert worker.is_running
 
 
+@pytest.mark.long
 def test_a_worker_that_reconnects_or_starts_meanwhile_waits(own_fleet, site):
     fleet = own_fleet()
     site.add_pages(2)

@@ -46,6 +46,7 @@ def theirs(fleet):
     return Celery("theirs", broker=fleet.redis_url, set_as_current=False)
 
 
+@pytest.mark.long
 def test_another_apps_countdown_is_not_redelivered(own_fleet):
     fleet = own_fleet()
     with their_worker(fleet):

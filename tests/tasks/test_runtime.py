@@ -71,6 +71,7 @@ def test_no_lane_is_granted_after_a_flush_while_its_request_is_in_flight(own_fle
     assert site.peak_concurrency() == 3
 
 
+@pytest.mark.long
 def test_a_job_stored_while_redis_is_down_runs_when_it_is_back(own_fleet, site):
     fleet = own_fleet()
     fleet.start_worker()

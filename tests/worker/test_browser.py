@@ -180,6 +180,7 @@ def test_an_open_page_gives_way_to_a_pause_without_using_an_attempt(bee, site):
     assert next(job.results()).attempts == 1
 
 
+@pytest.mark.long
 def test_a_missing_worker_or_chromium_is_told_with_its_remedy(own_fleet, site, monkeypatch):
     fleet = own_fleet()
     fleet.start_worker(engines="http")

@@ -147,6 +147,7 @@ def test_pages_join_and_leave_but_not_for_a_sitemap_that_fails(keep, rereading, 
     ("make_cache", "options"),
     [(refreshed_varnish, {"refresh_header": REFRESH}), (purged_varnish, {"purge": "http"})],
 )
+@pytest.mark.long
 def test_a_later_lastmod_replaces_that_page_alone(
     keep, rereading, site, running, make_cache, options
 ):

@@ -132,6 +132,7 @@ def test_a_connect_to_that_is_malformed_or_matches_nothing_is_refused(bee, site,
         bee.warm(site.url, connect_to=[f"::{site.domain}", place])
 
 
+@pytest.mark.long
 def test_with_a_deadline_a_site_that_is_starting_is_waited_for(warm, open_site):
     # More tries than fit in the time that a job with no deadline allows.
     answers = [Reply(""), *[Reply("", 503)] * 7]

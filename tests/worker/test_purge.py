@@ -151,6 +151,7 @@ def test_a_bad_token_fails_the_job_before_any_page(fleet, site, vendor):
     ("make_cache", "options"),
     [(refreshed_nginx, {"refresh_header": REFRESH}), (purged_varnish, {"purge": "http"})],
 )
+@pytest.mark.long
 def test_a_browser_replaces_what_the_new_page_fetches(warm, site, make_cache, options):
     def release(number):
         script = f"// build-{number} \nfetch('/?_rsc=1'); fetch('/only-in-{number}')"
