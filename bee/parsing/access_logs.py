@@ -18,10 +18,11 @@ Logged = tuple[str, str, int, str, str, str]
 _OTHER: Logged = ("", "", 0, "", "", "")
 # A line may start with its host, as in vhost_combined. Another prefix, as syslog's, is skipped.
 _combined = re.compile(
-    r"(?:([a-zA-Z\d.-]++)(?::\d++|(?<=[a-zA-Z])(?= [\da-f.:]++ )) (?=\S++ \S++ \S++ \[))?"
-    r'([^"]*?) \[\d\d/[^\]"]{1,40}+\] '
-    r'"(?:([A-Z]++) (?:https?://([^/ ]*+))?(\S*+) HTTP/[\d.]++|(?:[^"\\]|\\.)*+)" (\d{3}) \S++'
-    r'(?: "[^"]*+" "([^"]*+))?'
+    r"(?:([a-zA-Z\d.-]++)(?::\d++|(?<=[a-zA-Z])(?= [\da-f.:]++ )) (?=[^ ]++ [^ ]++ [^ ]++ \[))?"
+    r"([^\[]*+)(?:\[\d++\]([^\[]*+))?\[\d\d/[^\]]{1,40}+\] "
+    r'"(?:([A-Z]++) (?:https?://([^/ ]*+))?([^ ]*+) HTTP/[\d.]++|(?:[^"\\]|\\.)*+)" (\d{3}) [\d-]++'
+    r'(?: "[^"]*+" "([^"]*+))?',
+    re.ASCII,
 ).match
 _ESCAPED_BYTE = re.compile(r'\\x([0-9a-fA-F]{2})|\\(["\\])')
 
@@ -42,10 +43,10 @@ def read_log(lines: Iterable[str]) -> Iterator[Logged | None]:
             elif cells:
                 yield None
         elif match := _combined(line):
-            server, address, method, host, target, status, agent = match.groups("")
+            server, start, rest, method, host, target, status, agent = match.groups("")
             if "\\" in target:
                 target = _ESCAPED_BYTE.sub(_unescaped, target)
-            yield method, target, int(status), host or server, agent, address
+            yield method, target, int(status), host or server, agent, rest or start
         elif not line.isspace():
             yield None
 

@@ -20,7 +20,7 @@ _FILE_TYPES = frozenset(
     """.split()  # noqa: SIM905
 )
 # Scanners ask for /.env and its like, and a site with a catch-all route answers 200.
-_is_no_page = re.compile(r"^/(?:/|_next/)|/\.\w").search
+_is_hidden = re.compile(r"/\.\w").search
 _is_for_tracking = re.compile(
     r"(?:(?:utm|mtm|pk|mc|hsa)_\w+|(?:g|d|fb|ms|tt|tw|y)cl[a-z]*id|[gw]braid|gad_\w+|gclsrc|srsltid"
     r"|_ga|_gl|_hsenc|_hsmi|_kx|igshid|li_fat_id|mkt_tok)(?:=|$)"
@@ -50,12 +50,27 @@ def is_a_visitor(agent: str) -> bool:
 def page_of(target: str) -> str | None:
     """The path and query without what marks one visit. None for a file that is no page."""
     path, _, query = target.partition("?")
-    if path.rpartition(".")[2].lower() in _FILE_TYPES or _is_no_page(path):
+    if path.startswith(("//", "/_next/")):
         return None
-    if not (query or ";" in path or "(" in path):
-        return path
+    if "." in path and (_is_hidden(path) or path.rpartition(".")[2].lower() in _FILE_TYPES):
+        return None
+    if ";" not in path and "(" not in path:
+        if not query:
+            return path
+        for pair in query.split("&"):
+            if _may_mark_a_visit(pair.partition("=")[0]):
+                break
+        else:
+            return target
     kept = "&".join(pair for pair in query.split("&") if pair and not _is_for_tracking(pair))
     return without_session(f"{path}?{kept}" if kept else path)
+
+
+@lru_cache(maxsize=2048)
+def _may_mark_a_visit(name: str) -> bool:
+    """Few names do, and most lines of a log can then skip the patterns."""
+    random_looking = f"/?{name}={'a1' * 16}"
+    return not name or bool(_is_for_tracking(name)) or without_session(random_looking) == "/"
 
 
 def is_private(target: str) -> bool:

@@ -88,7 +88,7 @@ class VisitCounts:
         self._visitor = {url: self._visitor[url] for url in kept}
 
     def _pass_over(self, url: str, visits: int) -> None:
-        if "?" in url and self._is_a_one_off(url, visits):
+        if "?" in url and visitors.is_a_one_off(url, visits, self._visitor[url] == _SEVERAL):
             self._left_out["one-off"] += visits
         else:
             self._beyond += visits
