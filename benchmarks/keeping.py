@@ -97,7 +97,7 @@ def kept_warm():
 def many_kept_pages():
     with Rig(workers=2) as rig:
         rig.fleet.start_beat()
-        sites = [rig.enter_context(expiring_site(500, life=600)) for _ in range(200)]
+        sites = [rig.enter_context(expiring_site(500, life=3600)) for _ in range(200)]
         rig.bee.warm_many([site.url for site in sites], keep=True)
         unkept = "SELECT id FROM jobs WHERE kept_since IS NULL"
         eventually(lambda: not rig.fleet.sql(unkept), 900, 2)

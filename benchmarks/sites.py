@@ -1,11 +1,11 @@
 """Reading a large access log, and comparing two large jobs. Each is a whole command."""
 
 import json
-import os
 import subprocess
 import time
+from contextlib import suppress
 
-from benchmarks.rig import Figure, Rig, at_most, case
+from benchmarks.rig import Figure, Rig, at_most, case, peak_megabytes
 from tests.support.fleet import BEE
 
 LINES = 1_000_000
@@ -26,10 +26,14 @@ def measured(fleet, *arguments):
         command = subprocess.Popen(
             [BEE, *map(str, arguments)], env=fleet.env, stdout=file, stderr=subprocess.DEVNULL
         )
-        _, status, usage = os.wait4(command.pid, 0)
-    command.returncode = os.waitstatus_to_exitcode(status)
+        megabytes = 0
+        # Not by wait4, whose figure starts from this process's own size.
+        while command.poll() is None:
+            with suppress(OSError, IndexError):
+                megabytes = peak_megabytes(command)
+            time.sleep(0.05)
     assert command.returncode in (0, 1)
-    return time.time() - started, usage.ru_maxrss / 1024, output.read_text()
+    return time.time() - started, megabytes, output.read_text()
 
 
 @case
