@@ -11,7 +11,7 @@ from bee.db.results import Filter
 from bee.errors import BeeError, NotFound
 from bee.model.draft import Draft
 from bee.model.states import JobStatus, TaskStatus, Verdict, WaitReason
-from bee.model.summary import JobSummary, Reason, ResultRow
+from bee.model.summary import JobSummary, Reason, ResultRow, Warmth
 from bee.model.typed_options import WarmOptions
 from bee.settings import load_settings
 
@@ -112,8 +112,9 @@ class FakeBee:
         (status, warm, failed, reason), now = self._outcome, datetime.now(UTC)
         total, is_kept = warm + failed, draft.plan.keep and status == JobStatus.COMPLETED
         percent = round(100 * warm / total, 2) if total else None
-        has_passed = total > 0 and status != JobStatus.CANCELLED
-        has_passed &= 100 * warm >= (draft.min_warm or 0) * total
+        has_passed = status != JobStatus.CANCELLED and Warmth(warm, total).reaches(
+            draft.min_warm or 0
+        )
         of_draft: dict[str, Any] = {
             name: getattr(draft, name) for name in ("domain", "tier", "engine", "min_warm", "site")
         }

@@ -78,7 +78,6 @@ def _prepare(
 ) -> tuple[list[Variant], dict[str, object]]:
     # A young job is missing from the statistics, and sorting "its one row" looks cheapest.
     connection.exec_driver_sql("SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off")
-    connection.exec_driver_sql("SET LOCAL jit = off")
     own, others = variants_of(connection, job_id), variants_of(connection, other)
     twins = [others.index(variant) if variant in others else -1 for variant in own]
     return own, {"job": job_id, "other": other, "twins": twins}

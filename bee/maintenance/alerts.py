@@ -45,8 +45,7 @@ def queue_alerts(connection: sa.Connection, alert_seconds: float) -> int:
 
 def _observed(site: Watched, job: JobSummary, now: float, alert_seconds: float) -> Watch:
     watch = site.watch
-    warm, counted = Warmth.of(job)
-    is_warm = counted > 0 and 100 * warm >= site.min_warm * counted - 1e-9
+    is_warm = Warmth.of(job).reaches(site.min_warm)
     if job.status.ended:
         if job.id == watch.seen_job:
             return watch

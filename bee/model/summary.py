@@ -64,6 +64,9 @@ class Warmth(NamedTuple):
     warm: int
     counted: int
 
+    def reaches(self, percent: float) -> bool:
+        return self.counted > 0 and 100 * self.warm >= percent * self.counted - 1e-9
+
     @classmethod
     def from_counts(
         cls, tasks: Mapping[str, int], cache: Mapping[str, int], cancelled: int

@@ -39,7 +39,7 @@ def summarise(
         "skipped": job.skipped + cut_off,
     }
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
-    warm, counted = Warmth.from_counts(tasks, cache, cut_off)
+    warm, counted = warmth = Warmth.from_counts(tasks, cache, cut_off)
     ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
     shortest_ttl = None if job.keeping else job.shortest_ttl
     notes = job.notes + warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
@@ -49,8 +49,7 @@ def summarise(
     gate_passed = None
     if job.min_warm is not None and (job.status.ended or job.kept_since):
         is_unread = job.lacks_pages or (job.open_sources and not job.kept_since)
-        whole = counted > 0 and not cancelled and not is_unread
-        gate_passed = whole and 100 * warm >= job.min_warm * counted - 1e-9
+        gate_passed = not cancelled and not is_unread and warmth.reaches(job.min_warm)
     return JobSummary(
         id=job.id,
         domain=job.domain,
