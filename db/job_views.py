@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from bee.db.results import VISITS
 from bee.model.jobs import ActiveJob, JobCounts
+from bee.model.options import DEFAULT_LANES
 
 _View = TypeVar("_View")
 
@@ -24,6 +25,10 @@ _EXPRESSIONS = {
     "domain_paused_for": """greatest((SELECT extract(epoch FROM until - now()) FROM pauses
                                       WHERE (domain_id, organisation_id) = (d.id, o.id)), 0)""",
     "obeys_robots": "NOT (plan->'ignore_robots')::boolean",
+    "finds_pace": "coalesce((plan->'finds_pace')::boolean, false)",
+    "may_go_faster": f"""NOT coalesce(plan->'given' ?| '{{concurrency,cooldown}}', true)
+        AND (plan->>'allowed_networks' IS NULL
+             OR coalesce((o.bounds->'max_concurrency')::int > {DEFAULT_LANES}, false))""",
     "robots_read": "robots IS NOT NULL",
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
     "seconds_running": "coalesce(extract(epoch FROM clock_timestamp() - started_at), 0)::float",

@@ -4,6 +4,7 @@ Each one raises the job's `revision`, by which the frontier tells fresh news fro
 """
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 from bee.db.database import Database
 from bee.model.draft import Draft
 from bee.model.keeping import FirstPass
+from bee.model.pace import Pace
 from bee.model.plan import Plan
 from bee.model.states import JobStatus
 
@@ -156,6 +158,17 @@ def store_plan(connection: sa.Connection, job_id: str, plan: Plan) -> None:
 def store_robots(connection: sa.Connection, job_id: str, robots: str) -> None:
     connection.execute(
         sa.text("UPDATE jobs SET robots = :robots WHERE id = :id"), {"id": job_id, "robots": robots}
+    )
+
+
+def store_paces(connection: sa.Connection, paces: Mapping[str, Pace]) -> None:
+    connection.execute(
+        sa.text("""
+            UPDATE jobs SET pace = CAST(:paces AS jsonb) -> id
+            WHERE id IN (SELECT id FROM jobs WHERE id = ANY(:ids) AND ended_at IS NULL
+                         FOR NO KEY UPDATE SKIP LOCKED)
+        """),
+        {"ids": list(paces), "paces": json.dumps(paces)},
     )
 
 

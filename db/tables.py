@@ -156,6 +156,7 @@ jobs = sa.Table(
     _required("notes", JSONB, "'[]'::jsonb"),
     sa.Column("keeping", JSONB),
     sa.Column("first_pass", JSONB),
+    sa.Column("pace", JSONB),
     *(sa.Column(name, _TIME) for name in ("kept_since", "read_at", "crawled_at")),
     sa.Column("site", sa.Text),
     sa.Column("schedule_id", sa.BigInteger),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bee.model.keeping import FirstPass, Keeping
+from bee.model.pace import Pace
 from bee.model.plan import Plan, Secrets
 from bee.model.states import Engine, JobStatus, Tier
 
@@ -39,6 +40,7 @@ class QueuedJob(JobCounts):
     domain: str
     lanes: int
     rest: float
+    finds_pace: bool
     obeys_robots: bool
     crawl_delay: float | None
     domain_paused_for: float
@@ -73,7 +75,12 @@ class ReportedJob(JobCounts):
     tier: Tier
     engine: Engine
     domain: str
+    lanes: int
     rest: float
+    finds_pace: bool
+    pace: Pace | None
+    may_go_faster: bool
+    """Whether nobody chose its pace, and its organisation's bounds allow more."""
     obeys_robots: bool
     crawl_delay: float | None
     dry_run: bool

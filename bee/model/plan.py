@@ -36,6 +36,8 @@ class Plan(WorkerOptions):
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None
     retries: int = 3
+    finds_pace: bool = False
+    """With `--concurrency auto`. The job's lanes are then the most, and its rest the least."""
     refreshes: bool = False
     """Whether its secrets hold refresh headers."""
     has_secrets: bool | None = None

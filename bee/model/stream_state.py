@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bee.model.pace import Pace
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StreamState:
@@ -22,6 +24,8 @@ class StreamState:
     lanes: int
     rest: float
     """Lanes and rest as they are now: after Crawl-delay and any slow-down."""
+    pace: Pace | None = None
+    """For a job that finds its own."""
     is_shared: bool
     """Whether jobs of another pace want its domain."""
     latency: float | None

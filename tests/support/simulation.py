@@ -119,6 +119,7 @@ class Simulation:
             revision=next(self._serial), organisation_id=job.org, tier=Tier(job.tier),
             engine=Engine.HTTP, domain=job.domain, lanes=job.lanes, rest=job.rest,
             obeys_robots=True, crawl_delay=0, domain_paused_for=0, awaits_sitemap=False,
+            finds_pace=False,
         )  # fmt: skip
         self.worker.sync([record])
 

@@ -1,0 +1,32 @@
+"""Storing the paces that jobs have found, so that their summaries still know when they end."""
+
+import time
+from collections.abc import Mapping
+
+from bee.db import jobs
+from bee.db.database import Database
+from bee.model.pace import Pace
+from bee.model.stream_state import StreamState
+from bee.model.work import Stream
+
+_EVERY = 0.5
+
+
+class Paces:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._stored: dict[str, Pace] = {}
+        self._stored_at = 0.0
+
+    def store(self, states: Mapping[Stream, StreamState]) -> None:
+        # A job's last few pages cannot fill its lanes, and so say nothing of its pace.
+        found = {
+            stream.job_id: state.pace
+            for stream, state in states.items()
+            if state.pace and (state.buffered or stream.job_id not in self._stored)
+        }
+        news = {job: pace for job, pace in found.items() if pace != self._stored.get(job)}
+        if news and time.monotonic() - self._stored_at >= _EVERY:
+            self._database.run(jobs.store_paces, news)
+            self._stored = {j: p for j, p in self._stored.items() if Stream(j) in states} | news
+            self._stored_at = time.monotonic()

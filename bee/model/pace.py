@@ -1,0 +1,22 @@
+"""What `--concurrency auto` has found. It is stored with the job."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class PaceLimit(StrEnum):
+    """What keeps a job from going faster."""
+
+    NO_MISSES = "no_misses"
+    RISING = "rising"
+    ORIGIN = "origin"
+    ERRORS = "errors"
+    CONSUMERS = "consumers"
+    CEILING = "ceiling"
+    CRAWL_DELAY = "crawl_delay"
+
+
+class Pace(NamedTuple):
+    at_once: float
+    """Requests, on average. Under 1, the only lane rests between them."""
+    limit: PaceLimit
