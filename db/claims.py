@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
+from bee.model.adapters import lazy_adapter
 from bee.model.keeping import Renewal
 from bee.model.work import AttemptState, Claim, Kind, Stream, Work
 
 _TABLES = {False: "tasks", True: "sources"}
-_PROGRESS = TypeAdapter(AttemptState)
+_PROGRESS = lazy_adapter(AttemptState)
 
 
 _WANTED = "unnest(CAST(:jobs AS text[]), CAST(:counts AS int[])) AS wanted(job, count)"

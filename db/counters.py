@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
 from bee.db import jobs, organisations, results, review
+from bee.model.adapters import lazy_adapter
 from bee.model.keeping import FirstPass, Keeping
 from bee.model.plan import Plan
 from bee.model.states import WARM, JobStatus, LeftOut, TaskStatus, Verdict
@@ -101,7 +101,7 @@ class JobCounters:
         self.note(sentence)
 
 
-_COUNTERS = TypeAdapter(JobCounters)
+_COUNTERS = lazy_adapter(JobCounters)
 _LOCK = sa.text("""
     SELECT id, engine || '.' || tier AS queue,
            (SELECT id FROM organisations

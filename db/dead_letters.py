@@ -1,14 +1,14 @@
 """Dead letters: listing, retrying and purging. The task's own row keeps its result throughout."""
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
 from bee.db import claims, counters, jobs, open_jobs
 from bee.errors import InvalidInput
+from bee.model.adapters import lazy_adapter
 from bee.model.dead_letter import DeadLetter
 from bee.model.organisation import Organisation
 
-_LETTER = TypeAdapter(DeadLetter)
+_LETTER = lazy_adapter(DeadLetter)
 
 
 def newest(

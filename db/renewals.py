@@ -9,17 +9,17 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.db import counters
 from bee.db.counters import JobCounters
+from bee.model.adapters import lazy_adapter
 from bee.model.keeping import Memory
 from bee.model.states import WARM, TaskStatus, Verdict
 from bee.model.work import Outcome, Result
 from bee.policy import causes, keeping, renewals
 
-_MEMORY = TypeAdapter(Memory)
+_MEMORY = lazy_adapter(Memory)
 _BATCH = 5000
 _LONG_TROUBLE = 3
 _UNFINISHED = (TaskStatus.PENDING, TaskStatus.WAITING)

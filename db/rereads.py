@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.db import counters
 from bee.db.admission import add_sources, url_key
 from bee.db.counters import JobCounters
 from bee.db.results import VISITS
+from bee.model.adapters import lazy_adapter
 from bee.model.keeping import Memory
 from bee.model.states import LeftOut
 from bee.model.work import Found, Kind
@@ -20,7 +20,7 @@ from bee.policy.replacing import EARLIEST_START
 
 PARTLY_READ = "it was not read in full, or lists nothing"
 """A sitemap's reason, which keeps its pages in the job."""
-_MEMORY = TypeAdapter(Memory)
+_MEMORY = lazy_adapter(Memory)
 _BATCH = 5000
 _RULES_HOLD_AFTER = 120
 """Seconds by which every worker has read the job again."""

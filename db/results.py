@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
+from bee.model.adapters import lazy_adapter
 from bee.model.keeping import Memory
 from bee.model.plan import Variant
 from bee.model.states import WARM, TaskStatus, Verdict
@@ -17,7 +17,7 @@ Filter = Literal["broken", "slow", "not_warm"]
 SLOW_MS = 1000
 VISITS = "greatest(floor(priority)::bigint - 1, 0)"
 """As `bee.policy.priority.visits_of`."""
-_MEMORY = TypeAdapter(Memory)
+_MEMORY = lazy_adapter(Memory)
 
 # An ended job's open rows are never rewritten, so what became of them is derived here. So is the
 # expiry of a kept page, which no worker may be there to write.

@@ -5,18 +5,19 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from bee.db.alerts import FIRST_OF_EACH_SITE
 from bee.errors import InvalidInput
+from bee.model.adapters import lazy_adapter
 from bee.model.draft import Draft
 from bee.model.schedule import Schedule
 from bee.model.states import Tier
 from bee.policy.drafts import options_of, targets_of
 from bee.policy.recurrence import Recurrence
 
-_DRAFT = TypeAdapter(Draft)
-_SCHEDULE = TypeAdapter(Schedule)
+_DRAFT = lazy_adapter(Draft)
+_SCHEDULE = lazy_adapter(Schedule)
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 _FAILS = "It fails: "
 # Nothing can be written on a locked row, so that cause is found when it is asked for.

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
+from bee.model.adapters import lazy_adapter
 from bee.model.draft import Draft
 from bee.model.site import StoredSite
 from bee.policy.alerts import Watch
 
-_WATCH = TypeAdapter(Watch)
+_WATCH = lazy_adapter(Watch)
 _APPLYING = 0x626565
 # A kept site's job, or the last run of its schedule that came to an end by itself.
 _JUDGED_BY = """coalesce(

@@ -1,11 +1,10 @@
 """How work and outcomes are written while they are in Redis."""
 
-from pydantic import TypeAdapter
-
+from bee.model.adapters import lazy_adapter
 from bee.model.work import Outcome, Work
 
-_WORK = TypeAdapter(Work)
-_OUTCOME = TypeAdapter(Outcome)
+_WORK = lazy_adapter(Work)
+_OUTCOME = lazy_adapter(Outcome)
 
 
 def encode_work(work: Work) -> bytes:

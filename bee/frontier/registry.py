@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
-
 from bee.frontier.store import RedisStore
+from bee.model.adapters import lazy_adapter
 from bee.model.states import Engine
 
 
@@ -25,7 +24,7 @@ class WorkerInfo:
         return _INFO.dump_json(self).decode()
 
 
-_INFO = TypeAdapter(WorkerInfo)
+_INFO = lazy_adapter(WorkerInfo)
 
 
 def live_workers(store: RedisStore) -> list[WorkerInfo]:
