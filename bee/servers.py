@@ -4,6 +4,7 @@ import copy
 import logging
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from bee.local import stack
 from bee.service.deadlines import within
 from bee.settings import Settings
 
+_RECHECK_SECONDS = 2
 _log = logging.getLogger("bee")
 
 
@@ -36,12 +38,20 @@ class Servers:
         self._schema_is_current = False
         self._said: set[str] = set()
         self._since: str | None = None
+        self._recheck_seconds = 0.0
+        self._checked: tuple[float, Settings] | None = None
 
     def until_down(self) -> Self:
         """The same connections, for a use that goes on by itself and must not undo `bee down`."""
         view = copy.copy(self)
         if self.settings.is_embedded and self._since is None:
             view._since = stack.last_down(self.settings)
+        return view
+
+    def for_polling(self) -> Self:
+        """As `until_down`, but it seldom checks the stack, which costs more than a poll does."""
+        view = self.until_down()
+        view._recheck_seconds, view._checked = _RECHECK_SECONDS, None
         return view
 
     def failures(self) -> dict[str, str]:
@@ -59,7 +69,13 @@ class Servers:
         """Whatever state the schema is in."""
         if not self.settings.is_embedded:
             return self._connections(self.settings)
+        if self._checked:
+            until, addressed = self._checked
+            if time.monotonic() < until and stack.last_down(self.settings) == self._since:
+                return self._connections(addressed)
         addressed = stack.ensure(self.settings, _log.info, self._since)
+        if seconds := min(self._recheck_seconds, self.settings.idle_seconds / 4):
+            self._checked = time.monotonic() + seconds, addressed
         for warning in (stack.other_settings(self.settings), self.failures().get("beat")):
             if warning and warning not in self._said:
                 self._said.add(warning)

@@ -1,14 +1,22 @@
 """Settings: arguments, over `BEE_*` variables, over an optional bee.toml."""
 
 import ipaddress
+import json
 import os
 import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FilePath, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FilePath,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from bee.errors import InvalidInput
 from bee.model.files import read_text
@@ -20,12 +28,10 @@ _WEIGHTED_TIERS = (Tier.HIGH, Tier.MEDIUM, Tier.LOW)
 _Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """See docs/settings.md. Build it with `load_settings`."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="BEE_", env_ignore_empty=True, extra="forbid", frozen=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
 
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
@@ -42,13 +48,11 @@ class Settings(BaseSettings):
     http_limit: int = Field(50, ge=1, le=1000)
     browser_limit: int = Field(10, ge=1, le=100)
     stealth_limit: int = Field(5, ge=1, le=100)
-    engines: Annotated[tuple[Engine, ...], NoDecode] = ()
+    engines: tuple[Engine, ...] = ()
     chromium: str | None = None
     browser_sandbox: bool = True
     worker_group: str | None = None
-    tier_weights: Annotated[dict[Tier, _Weight], NoDecode] = dict(
-        zip(_WEIGHTED_TIERS, (70.0, 20.0, 10.0), strict=True)
-    )
+    tier_weights: dict[Tier, _Weight] = dict(zip(_WEIGHTED_TIERS, (70.0, 20.0, 10.0), strict=True))
     ultra_max_seconds: float = Field(1800, ge=0)
     lease_seconds: float = Field(10, ge=2)
 
@@ -67,11 +71,11 @@ class Settings(BaseSettings):
     flower_port: int = Field(5555, ge=1, le=65535)
     flower_url: str | None = Field(None, pattern="^https?://")
     login: str | None = Field(None, repr=False)
-    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    allowed_hosts: tuple[str, ...] = ()
 
     auth: str | None = Field(None, repr=False)
     profiles: dict[str, Headers] = Field({}, repr=False)
-    allow_networks: Annotated[tuple[str, ...], NoDecode] = ()
+    allow_networks: tuple[str, ...] = ()
 
     @field_validator("database_url")
     @classmethod
@@ -165,10 +169,7 @@ def load_settings(**arguments: Any) -> Settings:
     from_file = read_config(path) if path.exists() or os.environ.get("BEE_CONFIG") else {}
     # A site is checked when it is used, as its variables may be set only then.
     from_file.pop("sites", None)
-    try:
-        from_environment = EnvSettingsSource(Settings)()
-    except ValueError as error:
-        raise InvalidInput(f"A BEE_* variable is not valid JSON: {error}.") from None
+    from_environment = _read_variables()
     given = {name: value for name, value in arguments.items() if value is not None}
     try:
         return Settings(**{**from_file, **from_environment, **given})
@@ -180,6 +181,18 @@ def load_settings(**arguments: Any) -> Settings:
         elif key:
             problem = f"{key}: {problem}" if name in given else f"{path}, key {key}: {problem}"
         raise InvalidInput(f"{problem}.", key or None) from None
+
+
+def _read_variables() -> dict[str, Any]:
+    variables = {name.upper(): value for name, value in os.environ.items() if value}
+    names = {f"BEE_{name.upper()}": name for name in Settings.model_fields}
+    found = {names[variable]: variables[variable] for variable in names.keys() & variables.keys()}
+    if "profiles" in found:
+        try:
+            found["profiles"] = json.loads(found["profiles"])
+        except ValueError as error:
+            raise InvalidInput(f"BEE_PROFILES is not valid JSON: {error}.") from None
+    return found
 
 
 def config_path() -> Path:

@@ -1,13 +1,14 @@
 """Connections and transactions."""
 
 import copy
+import random
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import psycopg2
 import sqlalchemy as sa
-import tenacity
 from psycopg2.errors import InsufficientPrivilege, LockNotAvailable, QueryCanceled
 from psycopg2.extensions import parse_dsn
 
@@ -51,6 +52,7 @@ class Database:
                 "BEE_DATABASE_URL is not valid: write postgresql://USER:PASSWORD@HOST:PORT/NAME."
             ) from None
         self._url = url
+        self._patience = patience
         self._begin_statement = _BEGIN.format(lock_ms=5000)
         self.place = f"{parameters.get('host', 'localhost')}:{parameters.get('port', 5432)}"
         self._engine = sa.create_engine(
@@ -64,12 +66,6 @@ class Database:
             pool_reset_on_return=None,
             use_native_hstore=False,
             hide_parameters=True,
-        )
-        self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_is_passing),
-            stop=tenacity.stop_after_delay(patience),
-            wait=tenacity.wait_random_exponential(multiplier=0.1, max=1),
-            reraise=True,
         )
 
     def run(
@@ -85,7 +81,7 @@ class Database:
                 return step(connection, *args, **kwargs)
 
         with self._explained():
-            return self._retrying.copy()(attempt)
+            return self._retrying(attempt)
 
     def ping_apart(self) -> None:
         """Once, on a connection outside the pool."""
@@ -101,13 +97,13 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """For work that cannot be repeated. Only the connecting is tried again."""
-        with self._explained(), _committed(self._retrying.copy()(self._begin)) as connection:
+        with self._explained(), _committed(self._retrying(self._begin)) as connection:
             yield connection
 
     @contextmanager
     def outside_transaction(self) -> Iterator[sa.Connection]:
         """For the statements that PostgreSQL refuses inside one, such as VACUUM."""
-        with self._explained(), self._retrying.copy()(self._engine.connect) as connection:
+        with self._explained(), self._retrying(self._engine.connect) as connection:
             yield connection
 
     @property
@@ -117,6 +113,18 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _retrying(self, attempt: Callable[[], _T]) -> _T:
+        # Not by tenacity, whose import, with Tornado's, would delay every command.
+        give_up_at, longest_pause = time.monotonic() + self._patience, 0.1
+        while True:
+            try:
+                return attempt()
+            except sa.exc.SQLAlchemyError as error:
+                if not _is_passing(error) or time.monotonic() >= give_up_at:
+                    raise
+            time.sleep(random.uniform(0, longest_pause))
+            longest_pause = min(2 * longest_pause, 1)
 
     def _begin(self) -> sa.Connection:
         connection = self._engine.connect()

@@ -17,6 +17,15 @@ def test_arguments_win_over_variables_and_variables_over_the_file(tmp_path, monk
     assert (settings.max_consumers, settings.max_retries, settings.http_limit) == (3, 2, 1)
 
 
+def test_a_variable_may_be_in_any_case_or_empty_and_profiles_are_json(monkeypatch):
+    monkeypatch.setenv("bee_max_retries", "1")
+    monkeypatch.setenv("BEE_HTTP_LIMIT", "")
+    monkeypatch.setenv("BEE_PROFILES", '{"eu": {"Cookie": "a=b"}}')
+    settings = load_settings()
+    assert (settings.max_retries, settings.http_limit) == (1, 50)
+    assert settings.profiles == {"eu": {"Cookie": "a=b"}}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_the_file_may_be_saved_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "bee.toml").write_text("max_retries = 1\r\nauth = 'é:€'", encoding=encoding)
@@ -44,6 +53,7 @@ def test_weights_may_be_listed_or_named(monkeypatch, text):
         ("BEE_REDIS_URL", "redis://:a/b@cache/0", "each part escaped"),
         ("BEE_REDIS_URL", "redis://cache?ssl_cert_reqs=none", "must start with rediss://"),
         ("BEE_REDIS_URL", "rediss://cache?ssl_cert_reqs=no", "should be 'none', 'optional' or"),
+        ("BEE_PROFILES", "eu", "BEE_PROFILES is not valid JSON"),
         ("BEE_EMBEDDED", "never", "forbids the embedded stack"),
         ("BEE_ALLOW_NETWORKS", "office", "BEE_ALLOW_NETWORKS"),
     ],

@@ -5,6 +5,7 @@ Modules here import the client, pydantic and rich inside the functions that use 
 """
 
 import gc
+import os
 import sys
 
 from bee.cli.signals import Stopped, raise_on_signals
@@ -13,8 +14,10 @@ from bee.cli.signals import Stopped, raise_on_signals
 def main() -> None:
     # Before the other imports, so that an early Ctrl-C leaves no traceback.
     raise_on_signals()
-    # Imports make many objects and no garbage. Collecting among them is a fifth of the start-up.
-    gc.set_threshold(100_000)
+    # Imports make some 150,000 objects and no garbage, so a short command never collects.
+    gc.set_threshold(250_000)
+    # Pydantic would read the metadata of every installed package to look for some.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         from bee.cli.app import run
 

@@ -1,53 +1,45 @@
 """The list of commands, and the one place where an error becomes a sentence and an exit status."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from bee.cli import (
-    apply,
-    dead_letters,
-    diff,
-    fleet,
-    jobs,
-    maintain,
-    organisations,
-    report,
-    schedules,
-    warm,
-)
 from bee.cli.exits import ExitStatus, status_of_error
 from bee.cli.output import say, show
 from bee.errors import BeeError, InvalidInput
 from bee.version import VERSION
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=(
-        "Exit status: 0 done; 1 a page or job failed, or nothing was found to warm; "
-        "2 bad usage or input; 3 a server is out of reach, or no worker is alive; "
-        "4 the --min-warm gate was missed."
-    ),
+_MODULES = (
+    *("warm", "apply", "jobs", "report", "diff", "fleet", "maintain"),
+    *("dead_letters", "schedules", "organisations"),
 )
-for group in (
-    warm,
-    apply,
-    jobs,
-    report,
-    diff,
-    fleet,
-    maintain,
-    dead_letters,
-    schedules,
-    organisations,
-):
-    app.add_typer(group.commands)
+"""Each has `commands`. The help lists them in this order."""
 
 
-@app.callback(invoke_without_command=True)
+def _app_with(wanted: str | None) -> typer.Typer:
+    """Loads no module beyond the one with that command, as Typer builds all that it is given."""
+    app = typer.Typer(
+        callback=bee,
+        invoke_without_command=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog=(
+            "Exit status: 0 done; 1 a page or job failed, or nothing was found to warm; "
+            "2 bad usage or input; 3 a server is out of reach, or no worker is alive; "
+            "4 the --min-warm gate was missed."
+        ),
+    )
+    for module in _MODULES:
+        commands = import_module(f"bee.cli.{module}").commands
+        app.add_typer(commands)
+        if any(one.callback.__name__ == wanted for one in commands.registered_commands):
+            break
+    return app
+
+
 def bee(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
@@ -62,6 +54,7 @@ def bee(
 
 
 def run(arguments: list[str]) -> int:
+    app = _app_with(arguments[0] if arguments else None)
     try:
         return int(app(arguments, prog_name="bee", standalone_mode=False) or ExitStatus.DONE)
     except typer.TyperException as error:

@@ -23,7 +23,6 @@ from bee.policy.recurrence import Recurrence
 from bee.reports.fleet import read_fleet
 from bee.servers import Servers
 from bee.service.deadlines import off_the_loop
-from bee.service.schedules import add as add_schedule
 from bee.settings import load_settings
 from bee.worker.browser.availability import require_chromium
 
@@ -145,12 +144,14 @@ class Bee(InSession):
         **options: Unpack[WarmOptions],
     ) -> Schedule:
         """Make a job every so many seconds, or by cron. A file is read now, and only now."""
+        from bee.service.schedules import add  # With a worker's part, which is slow to import.
+
         [draft], checked = self._draft(draft_one, target, options)
         for option in ("at", "idempotency_key", "keep"):
             if getattr(checked, option):
                 raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
         with self._session.submitter() as submitter:
-            return add_schedule(
+            return add(
                 submitter, draft, self._session.organisation, Recurrence(every, cron, timezone)
             )
 

@@ -15,7 +15,6 @@ from bee.client.session import POLL_SECONDS, InSession
 from bee.db import analysis, jobs, results
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput
-from bee.leader import recorder
 from bee.model.report import Report
 from bee.model.states import JobStatus
 from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
@@ -66,6 +65,8 @@ class Job(InSession):
         return self._control(jobs.resume_if_paused, "resumed")
 
     def cancel(self) -> JobSummary:
+        from bee.leader import recorder  # A worker's part, and slow to import.
+
         def cancel(connection: sa.Connection, job_id: str) -> None:
             jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
 

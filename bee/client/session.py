@@ -83,7 +83,7 @@ class Session:
         reached_at = served_at = time.monotonic()
         deadline = None if timeout is None else reached_at + timeout
         patience = 0
-        session = replace(self, servers=self.servers.until_down())
+        session = replace(self, servers=self.servers.for_polling())
         while True:
             try:
                 summaries, unserved, has_workers, fault = session._snapshot_by(deadline, ids)

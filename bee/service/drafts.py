@@ -17,7 +17,6 @@ from bee.model.proxies import parse_proxies
 from bee.policy.profiles import BUILT_IN, browser_headers, overlay
 from bee.policy.warnings import covered_vary
 from bee.service.purge_accounts import purge_account
-from bee.service.site_file import SiteFile
 from bee.service.targets import Target, read_targets
 from bee.settings import Settings
 
@@ -77,6 +76,8 @@ def draft_request(
         return draft_jobs(named, options, settings, is_local=is_local), options
     if not is_local:
         raise InvalidInput("Option site: the HTTP API reads none of the operator's files.", "site")
+    from bee.service.site_file import SiteFile  # Its model takes long to build.
+
     entry = SiteFile().named(str(given["site"]))
     has_target = bool(named or given.get("page"))
     left_out = {"page", "base", "column", "traffic"} if has_target else set()

@@ -20,12 +20,26 @@ def test_the_version_is_printed():
     assert run("--version").stdout == f"bee {VERSION}\n"
 
 
+def imported_by(result):
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
 def test_help_imports_nothing_heavy():
     result = run("--help", PYTHONPROFILEIMPORTTIME=1)
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    imported = imported_by(result)
     assert result.returncode == 0
     assert "typer" in imported
     assert not imported & {"pydantic", "sqlalchemy", "redis", "rich", "celery"}
+
+
+def test_warm_imports_nothing_that_only_workers_or_other_commands_need(database_url, redis_url):
+    urls = {"database_url": database_url, "redis_url": redis_url}
+    result = run("warm", "127.0.0.1", "--detach", PYTHONPROFILEIMPORTTIME=1, **urls)
+    imported = imported_by(result)
+    assert result.returncode == 0
+    assert "bee.service.submission" in imported
+    assert not imported & {"celery", "jinja2", "pycurl", "rich", "structlog", "tenacity"}
+    assert not imported & {"bee.model.site", "bee.leader", "bee.service.site_file"}
 
 
 def test_warm_offers_every_option_of_the_python_api():
