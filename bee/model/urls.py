@@ -146,7 +146,7 @@ def host_and_port(url: str) -> tuple[str, int]:
 
 
 def is_home(url: str) -> bool:
-    return target_of(url) == "/"
+    return url.endswith("/") and target_of(url) == "/"
 
 
 def quotable(text: str) -> str:

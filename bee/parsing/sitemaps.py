@@ -133,17 +133,16 @@ def _xml_entry(raw: RawEntry, base: str | None) -> Entry | Problem:
         )
     # Only Atom allows any relative URL. Elsewhere "example.com/a" and junk must not become paths.
     relative = raw.tag == "entry" or location.startswith(("/", "./", "../"))
-    entry = _entry(location, base if relative else None, raw.priority, is_sitemap)
-    return (
-        entry._replace(lastmod=raw.lastmod) if raw.lastmod and isinstance(entry, Entry) else entry
-    )
+    return _entry(location, base if relative else None, raw.priority, is_sitemap, raw.lastmod)
 
 
-def _entry(text: str, base: str | None, priority: str | None, is_sitemap: bool) -> Entry | Problem:
+def _entry(
+    text: str, base: str | None, priority: str | None, is_sitemap: bool, lastmod: str | None = None
+) -> Entry | Problem:
     if "\ufffd" in text:
         return Problem("the URL is not in the file's encoding", quotable(text), is_sitemap)
     try:
-        return Entry(canonical(text, base), _priority(priority), is_sitemap)
+        return Entry(canonical(text, base), _priority(priority), is_sitemap, lastmod or None)
     except BadUrl as error:
         return Problem(str(error), quotable(text), is_sitemap)
 

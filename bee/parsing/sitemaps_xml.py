@@ -21,9 +21,18 @@ _FIELDS = {"loc", "priority", "lastmod", "link", "guid"}
 _LOOKAHEAD = 2**16
 _MOST_ALTERNATES = 1000
 _TEXT = r"(?:[^<]++|<!\[CDATA\[[^<]*?\]\]>|<!--[^<>]*+>)*+"
+# Nearly every entry is like this, and as one token it is read three times as fast.
+_USUAL_ENTRY = r"""
+    url>\s*+<loc>(?P<url>[^<]++)</loc>\s*+
+    (?:<lastmod>(?P<lastmod>[^<]*+)</lastmod>\s*+)?+
+    (?:<changefreq>\w*+</changefreq>\s*+)?+
+    (?:<priority>(?P<priority>[0-9.]*+)</priority>\s*+)?+
+    (?P<usual></url>)
+"""
 _TOKEN = re.compile(
     rf"""<(?:
-        (?P<opener>!--|!\[CDATA\[)
+        {_USUAL_ENTRY}
+      | (?P<opener>!--|!\[CDATA\[)
       | (?P<slash>/)?+(?:(?P<prefix>[\w.-]++):)?+
         (?: (?P<name>{"|".join(sorted(_ROOTS | _ENTRIES | _FOREIGN))})(?P<rest>[\s/][^<>]*+)?>
             (?P<bare>{_TEXT})
@@ -77,7 +86,15 @@ class XmlScanner:
         entry: RawEntry | None = None
         in_foreign = False
         for token in _tokens(pieces):
-            _, slash, prefix, name, rest, bare, field, attributes, text, closed = token.groups()
+            if token.lastgroup == "usual":
+                if not self._is_feed:
+                    if entry is not None:
+                        yield entry
+                    entry, in_foreign, self.complete = None, False, False
+                    url, priority, lastmod = token.group("url", "priority", "lastmod")
+                    yield RawEntry("url", None, _unescape(url), True, None, priority, lastmod)
+                continue
+            slash, prefix, name, rest, bare, field, attributes, text, closed = token.groups()[-9:]
             if field is None:
                 name = name.lower()
                 empty = rest is not None and rest.endswith("/")
