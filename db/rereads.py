@@ -200,7 +200,8 @@ _GONE = sa.text(f"""
 _REMOVE = sa.text(f"""
     WITH gone AS (
         DELETE FROM pages WHERE job_id = :job AND number = ANY(:numbers) RETURNING number, kind)
-    SELECT number, kind, {FORGOTTEN} FROM gone JOIN tasks USING (number) WHERE job_id = :job
+    DELETE FROM tasks t USING gone WHERE job_id = :job AND t.number = gone.number
+    RETURNING t.number, kind, {FORGOTTEN}
 """)
 _HAS_CRAWLED = sa.text("""
     SELECT NOT EXISTS (

@@ -178,10 +178,12 @@ jobs = sa.Table(
     sa.Index(None, "ended_at"),
 )
 
+# Pages and tasks have no foreign keys, whose checks would double the time that a sitemap takes to
+# load. They are added and deleted only under their job's lock, and always together.
 pages = sa.Table(
     "pages",
     metadata,
-    _job_id(),
+    sa.Column("job_id", _JOB_ID, primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("key", sa.BigInteger, nullable=False, comment="A hash of the URL."),
     _required("depth", sa.SmallInteger),
@@ -215,9 +217,6 @@ tasks = sa.Table(
     *(sa.Column(name, _TIME) for name in ("due_at", "lapses_at")),
     sa.Column("memory", JSONB),
     sa.Index("tasks_due", "job_id", "due_at", postgresql_where="due_at IS NOT NULL"),
-    sa.ForeignKeyConstraint(
-        ["job_id", "number"], ["pages.job_id", "pages.number"], ondelete="CASCADE"
-    ),
     sa.Index(
         "tasks_next",
         "job_id",

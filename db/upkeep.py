@@ -88,7 +88,7 @@ def _delete_part(connection: sa.Connection, job_id: str, limit: int) -> bool:
     values = {"job": job_id, "limit": limit}
     # Half a job must not be reopened.
     connection.execute(sa.text("UPDATE jobs SET secrets = NULL WHERE id = :job"), values)
-    for table in ("pages", "omissions", "sources", "replacements"):
+    for table in ("tasks", "pages", "omissions", "sources", "replacements"):
         statement = sa.text(f"""
             DELETE FROM {table}
             WHERE ctid = ANY(ARRAY(SELECT ctid FROM {table} WHERE job_id = :job LIMIT :limit))

@@ -82,7 +82,8 @@ def test_retention_deletes_only_jobs_that_ended_long_ago(records, passes):
         "UPDATE jobs SET status = 'cancelled', ended_at = created_at WHERE id = :id", id=old
     )
     assert passes.retention() == "Old jobs deleted: 1."
-    assert records.sql("SELECT job_id FROM tasks") == [(running,)]
+    for table in ("pages", "tasks"):
+        assert records.sql(f"SELECT job_id FROM {table}") == [(running,)]
 
 
 def test_vacuum_follows_dead_tuples(records, passes):
