@@ -1,6 +1,7 @@
 """Finding pages: by links beside wget, from a very large sitemap, and under huge rules."""
 
 import random
+import statistics
 import string
 import subprocess
 import tempfile
@@ -57,7 +58,37 @@ def million_urls():
         yield at_most(
             "worker's peak memory", peak_megabytes(rig.fleet.workers[0]), 200, "{:.0f} MB"
         )
-        yield at_least("URLs loaded a second", 1_000_000 / seconds, 20_000, "{:,.0f}")
+        yield at_least("URLs loaded a second", 1_000_000 / seconds, 30_000, "{:,.0f}")
+
+
+@case
+def dry_run():
+    """Jobs are timed from submission to their last URL, and the command as a whole."""
+    count = 60_000
+    with Rig() as rig, tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
+        site.write_pages(count)
+        with (site.root / "robots.txt").open("a") as robots:
+            robots.write("User-agent: *\nDisallow: /p/*00$\n")
+
+        def seconds_to_load(**options):
+            started, job = time.time(), rig.bee.warm(site.url, **options)
+            eventually(lambda: not job.status().discovering, 300, interval=0.05)
+            seconds = time.time() - started
+            assert job.status().tasks["total"] == count
+            if options:
+                assert job.status().status == "completed"
+            else:
+                job.cancel()
+            return seconds
+
+        runs = [(seconds_to_load(), seconds_to_load(dry_run=True)) for _ in range(3)]
+        loading, dry = map(statistics.median, zip(*runs, strict=True))
+        yield Figure("loading 60,000 URLs, then a dry run", f"{loading:.1f} s, {dry:.1f} s")
+        yield at_most("the second over the first", dry / loading, 1)
+        started = time.time()
+        listed = rig.fleet.run("warm", site.url, "--dry-run").stdout.splitlines()
+        assert len(listed) == count - 599
+        yield Figure("the whole command, which prints them", f"{time.time() - started:.1f} s")
 
 
 @case

@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from bee.db.counters import JobCounters
 from bee.model.limits import MAX_SITEMAPS, MAX_URL_LENGTH
@@ -31,18 +32,22 @@ _INSERT = sa.text("""
         INSERT INTO pages (job_id, number, key, url, kind, depth, found_on, changed_at)
         SELECT :job, :last + n::int, key, url, kind, depth, found_on,
                CASE WHEN :is_kept THEN now() END
-        FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '), CAST(:kinds AS text[]),
-                    CAST(:depths AS smallint[]), string_to_array(:parents, ' ', ''))
+        FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '),
+                    string_to_array(:kinds, ' '), CAST(:depths AS smallint[]),
+                    string_to_array(:parents, ' ', ''))
              WITH ORDINALITY AS f(key, url, kind, depth, found_on, n)
         ON CONFLICT (job_id, key) DO NOTHING
-        RETURNING number, kind
+        RETURNING number, kind, CAST(:skips AS jsonb) ->> (number - :last - 1) AS skip
     ), new_tasks AS (
-        INSERT INTO tasks (job_id, number, variant, priority, progress)
+        INSERT INTO tasks (job_id, number, variant, priority, progress, status, reason)
         SELECT :job, number, variant, (CAST(:priorities AS real[]))[number - :last],
-               CAST(:uses AS jsonb) -> (number - :last)::text
+               CAST(:uses AS jsonb) -> (number - :last)::text,
+               CASE WHEN skip IS NULL THEN 'pending' ELSE 'skipped' END, skip
         FROM new_pages, generate_series(0, :variants - 1) AS variant
     )
-    SELECT count(*) AS added, count(*) FILTER (WHERE kind = 'asset') AS assets FROM new_pages
+    SELECT count(*) AS added, count(*) FILTER (WHERE kind = 'asset') AS assets,
+           count(skip) AS skipped
+    FROM new_pages
 """)
 _KNOWN = sa.text("""
     SELECT k.key, p.number,
@@ -55,14 +60,22 @@ _KNOWN = sa.text("""
 """)
 
 
-def admit_listed(connection: sa.Connection, counts: JobCounters, by_key: dict[int, Found]) -> None:
-    """Add the pages of a sitemap or list, most of which are new. `keyed` prepares them."""
+def admit_listed(
+    connection: sa.Connection,
+    counts: JobCounters,
+    by_key: dict[int, Found],
+    skips: Mapping[str, str] | None = None,
+) -> None:
+    """Add the pages of a sitemap or list, most of which are new. `keyed` prepares them.
+
+    A URL in `skips` is stored as already skipped, for the reason there.
+    """
     may_not_fit = counts.max_pages is not None and counts.pages + len(by_key) > counts.max_pages
     # A kept job lists the same pages again and again, and each would use up a number.
     if may_not_fit or counts.is_kept:
         known = {row.key for row in _known(connection, counts, by_key)}
         by_key = {key: page for key, page in by_key.items() if key not in known}
-    _insert_while_room(connection, counts, by_key)
+    _insert_while_room(connection, counts, by_key, skips)
 
 
 def admit_linked(
@@ -215,7 +228,10 @@ def _known(
 
 
 def _insert_while_room(
-    connection: sa.Connection, counts: JobCounters, by_key: dict[int, Found]
+    connection: sa.Connection,
+    counts: JobCounters,
+    by_key: dict[int, Found],
+    skips: Mapping[str, str] | None = None,
 ) -> None:
     admitted = _those_with_room(counts, by_key)
     if len(admitted) < len(by_key):
@@ -234,16 +250,18 @@ def _insert_while_room(
             "keys": _array(admitted),
             "urls": " ".join(urls),
             "priorities": _array(priorities),
-            "kinds": _array(kinds),
+            "kinds": " ".join(kinds),
             "depths": _array(depths),
-            "parents": " ".join(parent or "" for parent in parents),
+            "parents": " ".join([parent or "" for parent in parents]),
             "uses": json.dumps({n: {"use": use} for n, use in enumerate(uses, 1) if use}),
+            "skips": to_json([*map(skips.get, urls)] if skips else []).decode(),
         },
     ).one()
     counts.last_number += len(admitted)
     counts.pages += row.added - row.assets
     counts.assets += row.assets
     counts.total += row.added * counts.variants
+    counts.count_skipped(row.skipped * counts.variants)
 
 
 def _those_with_room(counts: JobCounters, by_key: dict[int, Found]) -> dict[int, Found]:
@@ -253,6 +271,8 @@ def _those_with_room(counts: JobCounters, by_key: dict[int, Found]) -> dict[int,
         Kind.CRAWL: (counts.max_pages or CRAWL_MAX_PAGES) - counts.pages,
         Kind.ASSET: _MAX_ASSETS - counts.assets,
     }
+    if len(by_key) <= min(room.values()):
+        return by_key
     admitted = {}
     for key, page in by_key.items():
         if room[page.kind] > 0:
@@ -262,5 +282,5 @@ def _those_with_room(counts: JobCounters, by_key: dict[int, Found]) -> dict[int,
 
 
 def _array(values: Iterable[object]) -> str:
-    """Only for numbers and Bee's own words, which need no quoting."""
-    return "{" + ",".join(map(str, values)) + "}"
+    """Only for numbers and ids, which JSON and PostgreSQL's arrays write alike."""
+    return "{" + to_json(list(values)).decode()[1:-1] + "}"

@@ -77,6 +77,11 @@ class JobCounters:
         self.visits_warm += visits * (cache in WARM)
         self.visits_skipped += visits * (status == TaskStatus.SKIPPED)
 
+    def count_skipped(self, tasks: int) -> None:
+        if tasks:
+            self.skipped += tasks
+            self.finished[TaskStatus.SKIPPED] = self.finished.get(TaskStatus.SKIPPED, 0) + tasks
+
     def uncount(self, task: sa.Row[Any]) -> None:
         """For a task that is visited again, or that leaves. It has the columns of `COUNTED`."""
         status, cache, replaced = task.status, task.cache, task.replaced

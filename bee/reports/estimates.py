@@ -15,6 +15,8 @@ def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:
 
     Pages that have failed are taken to fail each retry, and untried ones to fail as often.
     """
+    if job.dry_run:  # It takes as long as its sitemaps do, and their size is unknown.
+        return None
     startable = job.open_tasks - job.waiting
     if not state or not startable or state.blocker in (WaitReason.PAUSED, WaitReason.PREEMPTED):
         return None

@@ -46,20 +46,20 @@ class HostRules:
         self._frontier = frontier
         self._cache = cache
         self._ignored_domain = config.domain if config.plan.ignore_robots else None
-        self._has_first = config.robots is not None and not config.plan.ignore_robots
         host = config.plan.origin.partition("://")[2]
         self._first_origins = (f"http://{host}", f"https://{host}")
         self._unreadable: dict[str, str] = {}
         self._rests_until = 0.0
         self.first_delay = 0.0
-        if self._has_first:
+        if config.robots is not None and not self._ignored_domain:
             text = cache.text(self._reading, _FIRST, lambda: Robots(config.robots or "").text)
             self.first_delay = Robots(text).crawl_delay or 0
         self._delays = dict.fromkeys(self._first_origins, self.first_delay)
 
     @property
     def first(self) -> Robots:
-        return self._rules(_FIRST) if self._has_first else _NO_RULES
+        """Only for a job whose first file is stored, even if that was after this was made."""
+        return _NO_RULES if self._ignored_domain else self._rules(_FIRST)
 
     @property
     def rest_left(self) -> float:

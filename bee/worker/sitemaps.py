@@ -20,6 +20,7 @@ from bee.model.urls import domain_of
 from bee.model.work import Found, Kind, Omission
 from bee.parsing.sitemaps import Entry, Problem, read_sitemap
 from bee.policy.priority import sitemap_priority
+from bee.worker.dry_runs import reasons_to_skip
 from bee.worker.source_writer import SourceWriter
 
 _BATCH = 5000
@@ -35,6 +36,7 @@ class _Batch:
     names_pages: bool = False
     is_cut_short: bool = False
     pages: dict[int, Found] = field(default_factory=dict)
+    skips: dict[str, str] = field(default_factory=dict)
     sitemaps: list[str] = field(default_factory=list)
     elsewhere: list[str] = field(default_factory=list)
     """Sitemaps on hosts to which an index may not send Bee."""
@@ -54,7 +56,10 @@ def load_sitemap(writer: SourceWriter, body: IO[bytes], stopping: threading.Even
     with ThreadPoolExecutor(1, "bee-loader") as pool:
         while batch.entries == _BATCH:
             is_partial |= batch.is_cut_short
-            writing = pool.submit(_write_in_turn, writer, batch)
+            inserting = threading.Event()
+            writing = pool.submit(_write_in_turn, writer, batch, inserting)
+            # Any sooner, and each statement before the insert would wait for the parser's GIL.
+            inserting.wait()
             batch = _sort(writer, itertools.islice(entries, _BATCH))
             counts = writing.result()
             if counts is None or not counts.open_sources:
@@ -65,9 +70,18 @@ def load_sitemap(writer: SourceWriter, body: IO[bytes], stopping: threading.Even
     return writer.settle(partial(_write, writer, batch), reason=reason)
 
 
-def _write_in_turn(writer: SourceWriter, batch: _Batch) -> JobCounters | None:
-    with nullcontext() if writer.job.tier == Tier.ULTRA else _bulk_writing:
-        return writer.write_if_claimed(partial(_write, writer, batch))
+def _write_in_turn(
+    writer: SourceWriter, batch: _Batch, inserting: threading.Event
+) -> JobCounters | None:
+    def write(connection: sa.Connection, counts: JobCounters) -> None:
+        inserting.set()
+        _write(writer, batch, connection, counts)
+
+    try:
+        with nullcontext() if writer.job.tier == Tier.ULTRA else _bulk_writing:
+            return writer.write_if_claimed(write)
+    finally:
+        inserting.set()
 
 
 def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
@@ -97,6 +111,8 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
         else:
             batch.sitemaps.append(entry.url)
     batch.pages = admission.keyed(pages)
+    if writer.job.plan.dry_run:
+        batch.skips = reasons_to_skip(writer.job.robots, (page.url for page in pages))
     return batch
 
 
@@ -114,7 +130,7 @@ def _write(
             f"The sitemap {url} was not read: it is on another host than its index. "
             "Name it in robots.txt, and warm the whole site."
         )
-    admission.admit_listed(connection, counts, batch.pages)
+    admission.admit_listed(connection, counts, batch.pages, batch.skips)
     if counts.keeping:
         rereads.note_listed(connection, counts, batch.pages)
         if work.kind == Kind.PROBE:

@@ -60,8 +60,13 @@ class SourceWriter:
                 write(connection, counts)
             return counts
 
+        return self.change(guarded)
+
+    def change(self, step: Callable[..., JobCounters | None], *args: object) -> JobCounters | None:
+        """Run a transaction on the job, and tell the leader."""
+        job_id = self.job.id
         try:
-            counts = self.database.run(guarded)
+            counts = self.database.run(step, *args)
         except Locked as error:
             # Or its sources would keep waiting on the connections that all jobs share.
             isolation.set_aside(self.frontier.store, self.database, job_id, error)

@@ -19,7 +19,7 @@ from bee.parsing.sitemaps import sniff
 from bee.policy import retry
 from bee.policy.retry import Failure
 from bee.policy.verdicts import CheckAgain
-from bee.worker import visits
+from bee.worker import dry_runs, visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.hosts import lane_for
@@ -51,8 +51,16 @@ class SourceReader:
     stopping: threading.Event
 
     def visit(self, job: JobContext, grant: Grant) -> Completion:
-        work = grant.work
         writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
+        completion = self._read(writer)
+        if job.plan.dry_run and completion == Completion():
+            if grant.lease.domain:
+                self.frontier.free_lane(grant.lease, UNUSED)
+            dry_runs.skip_pending(writer, self.stopping)
+        return completion
+
+    def _read(self, writer: SourceWriter) -> Completion:
+        job, grant, work = writer.job, writer.grant, writer.grant.work
         if work.kind == Kind.PROBE and not self._may_probe(job, work):
             return writer.settle_as_page()
         if refusal := self._unless_allowed(writer):

@@ -3,6 +3,8 @@
 from io import BytesIO
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bee.parsing.sitemaps import Entry, read_sitemap
 
@@ -38,3 +40,23 @@ def test_an_entry_may_hold_its_url_with_no_loc(root, tag):
         Entry(f"{SITE}/{n}", None, tag == "sitemap", lastmod)
         for n, lastmod in enumerate(("2024", None, None))
     ]
+
+
+@given(
+    st.sampled_from(["urlset", "sitemapindex", "rss"]),
+    st.lists(
+        st.sampled_from(
+            [
+                "<url><loc>/a?b&amp;c</loc></url>",
+                "<url>\n<loc> /b </loc> <lastmod>2024</lastmod><priority>0.3</priority></url>",
+                "<URL><loc>/c</loc><changefreq>daily</changefreq><priority></priority></URL>",
+                "<url><loc> </loc><lastmod></lastmod></url>",
+                *("<url>", "</url>", "<loc>/d</loc>", "<image:image>", "<!--", "-->", "</urlset>"),
+                *("<item><link>/e</link>", "<priority>1</priority>", "<![CDATA["),
+            ]
+        )
+    ),
+)
+def test_a_usual_entry_reads_as_it_would_tag_by_tag(root, parts):
+    text = f"<{root}>{''.join(parts)}"
+    assert read(text) == read(text.replace("<loc>", "<loc >"))
