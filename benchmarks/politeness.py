@@ -62,4 +62,4 @@ def first_request():
         yield at_most("cold `bee warm`, new home", seconds_to_first_request(bee), 5, "{:.2f} s")
         time.sleep(6)
         warm = statistics.median(seconds_to_first_request(bee) for _ in range(5))
-        yield at_most("with the stack up (median of 5)", warm, 1, "{:.2f} s")
+        yield at_most("with the stack up (median of 5)", warm, 0.5, "{:.2f} s")

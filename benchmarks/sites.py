@@ -1,12 +1,14 @@
-"""Reading a large access log, and comparing two large jobs. Each is a whole command."""
+"""Reading a large access log, and comparing and reporting large jobs. Each is a whole command."""
 
 import json
+import statistics
 import subprocess
 import time
 from contextlib import suppress
 
 from benchmarks.rig import Figure, Rig, at_most, case, peak_megabytes
 from tests.support.fleet import BEE
+from tests.support.visitor import real_chromium
 
 LINES = 1_000_000
 AGENT = (
@@ -69,6 +71,46 @@ def large_diff():
         )
 
 
+@case
+def large_report():
+    with Rig(workers=0) as rig:
+        job, path = rig.bee.warm("shop.test").id, rig.fleet.folder / "report.html"
+        for start in range(10, 500_010, 50_000):
+            rig.fleet.sql(_FILL, job=job, start=start, shift=0)
+        rig.fleet.sql(_TROUBLE)
+        seconds, megabytes, _ = measured(
+            rig.fleet, "report", job, "--format=html", "--output", path
+        )
+        yield Figure("writing the HTML report of 500,000 tasks", f"{seconds:.1f} s")
+        yield at_most("peak memory", megabytes, 200, "{:.0f} MB")
+        yield Figure("its size", f"{path.stat().st_size / 1e6:.2f} MB")
+        with real_chromium() as browser:
+            median = statistics.median(_seconds_to_open(browser, path) for _ in range(5))
+        yield at_most("Chromium loads and draws it (median of 5)", median, 1, "{:.2f} s")
+
+
+def _seconds_to_open(browser, path):
+    with browser.new_page() as page:
+        started = time.time()
+        page.goto(path.as_uri())
+        page.screenshot()
+        return time.time() - started
+
+
+# Of each 100 tasks, one failed, five are uncacheable, one was skipped and one was slow.
+_TROUBLE = """
+    UPDATE tasks SET status = 'failed', cache = NULL, http_status = 404, reason = 'HTTP 404',
+                     cold_ms = NULL, warm_ms = NULL WHERE mod(number, 100) = 0;
+    UPDATE tasks SET cache = 'uncacheable', http_status = 200, warm_ms = NULL,
+                     reason = CASE WHEN mod(number, 10000) = 1 THEN 'Cache-Control: private'
+                                   ELSE 'Set-Cookie' END WHERE mod(number, 100) BETWEEN 1 AND 5;
+    UPDATE tasks SET status = 'skipped', cache = NULL, reason = 'robots.txt', attempts = 0,
+                     cold_ms = NULL, warm_ms = NULL WHERE mod(number, 100) = 6;
+    UPDATE tasks SET cold_ms = cold_ms + 1000 WHERE mod(number, 100) = 7;
+    UPDATE jobs SET status = 'completed', ended_at = now(), total = 500000, completed = 490000,
+                    failed = 5000, skipped = 5000,
+                    verdicts = '{"warmed": 465000, "uncacheable": 25000}'
+"""
 _FILL = """
     WITH made AS (
         INSERT INTO pages (job_id, number, key, depth, kind, url)

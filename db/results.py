@@ -1,5 +1,6 @@
 """Reading a job's tasks back."""
 
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -80,10 +81,29 @@ def variants_of(connection: sa.Connection, job_id: str) -> list[Variant]:
 def select_rows(
     connection: sa.Connection, job_id: str, clauses: str, **values: object
 ) -> list[tuple[Position, ResultRow]]:
+    return _rows_of(connection, job_id, f"SELECT * FROM {TASKS_AS_REPORTED} t {clauses}", values)
+
+
+def rows_at(
+    connection: sa.Connection, job_id: str, positions: Sequence[Sequence[int]]
+) -> list[ResultRow]:
+    """In the order of their positions. The LIMIT keeps the planner from scanning the job."""
+    tasks = f"""
+        SELECT t.* FROM unnest(CAST(:numbers AS int[]), CAST(:variants AS smallint[])) at (n, v),
+            LATERAL (SELECT * FROM {TASKS_AS_REPORTED} t WHERE number = n AND variant = v LIMIT 1) t
+    """
+    values = {"numbers": [n for n, _ in positions], "variants": [v for _, v in positions]}
+    rows = dict(_rows_of(connection, job_id, tasks, values))
+    return [row for position in positions if (row := rows.get(Position(*position)))]
+
+
+def _rows_of(
+    connection: sa.Connection, job_id: str, tasks: str, values: Mapping[str, object]
+) -> list[tuple[Position, ResultRow]]:
     # A young job is missing from the statistics, and sorting "its one row" looks cheapest.
     connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off")
     variants = variants_of(connection, job_id)
-    query = f"SELECT * FROM (SELECT * FROM {TASKS_AS_REPORTED} t {clauses}) t, {PAGE_OF_TASK} p"
+    query = f"SELECT * FROM ({tasks}) t, {PAGE_OF_TASK} p"
     return [
         (
             Position(row.number, row.variant),

@@ -35,7 +35,10 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Write there, not to standard output.")
     ] = None,
 ) -> None:
-    """Print a row for each of a job's tasks. The table and HTML formats also sum the job up."""
+    """Print a row for each of a job's tasks. The table and HTML formats also sum the job up.
+
+    For a large job, HTML has the rows that most need a look, and counts the rest.
+    """
     filters: dict[Filter, bool] = {"broken": broken, "slow": slow, "not_warm": not_warm}
     chosen = [name for name, given in filters.items() if given]
     if len(chosen) > 1:
@@ -55,9 +58,9 @@ def _lines(job: "Job", form: Format, only: "Filter | None") -> Iterator[str]:
     from bee.reports.overview import overview_lines
 
     if form == Format.HTML:
-        from bee.reports.html import html_lines
+        from bee.client.html import html_lines
 
-        yield from html_lines(job.report(), job.results(only))
+        yield from html_lines(job, only)
         return
     yield from report_lines(job.results(only), form)
     if form == Format.TABLE and only is None:

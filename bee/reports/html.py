@@ -1,12 +1,15 @@
 """The HTML report: one file that needs no network and runs no script."""
 
-from collections.abc import Iterable, Iterator
-
 import jinja2
+import sqlalchemy as sa
 
-from bee.model.report import Report
-from bee.model.summary import ResultRow
-from bee.reports.overview import percent
+from bee.db import analysis
+from bee.db.results import Filter
+from bee.model.summary import JobSummary
+from bee.reports.overview import build_report, percent
+
+_MOST_ROWS = 2500
+"""A browser takes seconds over many more, and nobody reads them."""
 
 
 def template_environment(*packages: str) -> jinja2.Environment:
@@ -30,12 +33,9 @@ def template_environment(*packages: str) -> jinja2.Environment:
     return environment
 
 
-def html_lines(report: Report, rows: Iterable[ResultRow]) -> Iterator[str]:
-    """Streamed: rows are read only as they are written."""
-    unfinished = ""
-    for chunk in (
-        template_environment().get_template("report.html").generate(report=report, rows=rows)
-    ):
-        *lines, unfinished = (unfinished + str(chunk)).split("\n")
-        yield from lines
-    yield unfinished
+def html_report(connection: sa.Connection, summary: JobSummary, only: Filter | None = None) -> str:
+    """Its figures are of every task. `only` narrows its tables of tasks."""
+    report = build_report(connection, summary)
+    listings = analysis.listings(connection, summary, only, _MOST_ROWS)
+    template = template_environment().get_template("report.html")
+    return template.render(report=report, listings=listings, only=only)

@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
+from bee.client.html import html_lines
 from bee.db import organisations, repeats, search
 from bee.db.results import Position
 from bee.model.change import Change
 from bee.model.summary import ResultRow
 from bee.policy.cache_signs import STATUS_LINES
-from bee.reports.html import html_lines
 from bee.reports.rows import Format, report_lines
 from bee.service.submission import Submitter
 from bee.web.dashboard.rendering import Field, Posted, Text, Visit
@@ -77,10 +77,7 @@ def changes(visit: Visit, job_id: str) -> Response:
 
 @router.get("/report.html")
 def whole_report(visit: Visit, job_id: str) -> Response:
-    job = visit.bee.job(job_id)
-    return StreamingResponse(
-        _pieces(html_lines(job.report(), job.results())), media_type="text/html"
-    )
+    return StreamingResponse(_pieces(html_lines(visit.bee.job(job_id))), media_type="text/html")
 
 
 @router.get("/tasks.csv")

@@ -1,0 +1,11 @@
+"""A job's HTML report, for the command line and the dashboard."""
+
+from bee.client.job import Job
+from bee.db.results import Filter
+from bee.reports.html import html_report
+
+
+def html_lines(job: Job, only: Filter | None = None) -> list[str]:
+    """Its lines, without their endings."""
+    page = job._session.run(html_report, job.status(), only)
+    return page.split("\n")
