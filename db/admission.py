@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from hashlib import blake2b
 
 import sqlalchemy as sa
 from pydantic_core import to_json
@@ -11,6 +10,7 @@ from pydantic_core import to_json
 from bee.db.counters import JobCounters
 from bee.model.limits import MAX_SITEMAPS, MAX_URL_LENGTH
 from bee.model.states import LeftOut
+from bee.model.urls import url_key
 from bee.model.work import Found, Kind, Omission, PriorityUpdate, ScriptLoad
 from bee.policy.retry import storable
 from bee.policy.warnings import TRY_A_BROWSER, browser_note
@@ -18,12 +18,6 @@ from bee.policy.warnings import TRY_A_BROWSER, browser_note
 CRAWL_MAX_PAGES = 100_000
 """Links can go on for ever, so they have a limit even when the job sets none."""
 _MAX_ASSETS = 1_000_000
-
-
-def url_key(url: str) -> int:
-    """64 bits: two of a million URLs share a key in one job of 37 million."""
-    digest = blake2b(url.encode(errors="replace"), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
 
 
 # Columns travel as one string each: PostgreSQL splits those far faster than it parses literals.

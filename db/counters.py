@@ -4,8 +4,8 @@ The order of locks is fixed: jobs by id, then their rows. Whatever changes a row
 takes its job's lock first; claims, which change none, skip rows that are locked.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -151,8 +151,9 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
             )
             jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason.strip())
             counts.ended = True
-        if not counts.ended and not counts.is_kept and counts.nothing_open:
-            _finish(connection, counts)
+    _finish(
+        connection, [c for c in by_id.values() if c.nothing_open and not (c.ended or c.is_kept)]
+    )
     if by_id:
         each = (_COUNTERS.dump_json(counts, exclude={"plan"}) for counts in by_id.values())
         saved = f"[{b','.join(each).decode()}]"
@@ -165,31 +166,40 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
     organisations.spend_credits(connection, spent)
 
 
-def _finish(connection: sa.Connection, counts: JobCounters) -> None:
-    status, reason = JobStatus.COMPLETED, None
-    if not counts.completed:
-        left_out, strays = _left_out(connection, counts)
-        status, reason = ending(
-            results.reasons(connection, counts.id), left_out, strays, counts.notes
-        )
-    look_back(connection, counts)
-    if counts.keeping and status == JobStatus.COMPLETED:
-        first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
-        jobs.end_first_pass(connection, counts.id, first_pass)
-        counts.is_kept = True
-    else:
-        jobs.end_unless_ended(connection, counts.id, status, reason)
-        counts.ended = True
+def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
+    """Together, as a batch of results may end hundreds of small jobs."""
+    endings: dict[tuple[JobStatus, str | None], list[JobCounters]] = defaultdict(list)
+    for counts in done:
+        endings[_ending(connection, counts)].append(counts)
+    look_back(connection, done)
+    for (status, reason), alike in endings.items():
+        for counts in alike:
+            if counts.keeping and status == JobStatus.COMPLETED:
+                first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
+                jobs.end_first_pass(connection, counts.id, first_pass)
+                counts.is_kept = True
+            else:
+                counts.ended = True
+        jobs.end_all_unless_ended(connection, [c.id for c in alike if c.ended], status, reason)
 
 
-def look_back(connection: sa.Connection, counts: JobCounters) -> None:
+def _ending(connection: sa.Connection, counts: JobCounters) -> tuple[JobStatus, str | None]:
+    if counts.completed:
+        return JobStatus.COMPLETED, None
+    left_out, strays = _left_out(connection, counts)
+    return ending(results.reasons(connection, counts.id), left_out, strays, counts.notes)
+
+
+def look_back(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     """Note what shows only at the end of a pass."""
-    counts.left_out, strays = _left_out(connection, counts)
-    for note in limit_notes(counts.left_out, strays):
-        counts.note(note)
-    if counts.left_out.get(LeftOut.ASSET_HOST):
-        counts.note(asset_host_note(_hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)))
-    _review(connection, counts)
+    for counts in done:
+        counts.left_out, strays = _left_out(connection, counts)
+        for note in limit_notes(counts.left_out, strays):
+            counts.note(note)
+        if counts.left_out.get(LeftOut.ASSET_HOST):
+            hosts = _hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)
+            counts.note(asset_host_note(hosts))
+    _review(connection, done)
 
 
 def _left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, int], list[str]]:
@@ -223,33 +233,41 @@ def fail_unless_ended(connection: sa.Connection, job_id: str, reason: str) -> No
     with locked(connection, [job_id]) as by_id:
         for counts in by_id.values():
             if not counts.ended:
-                _review(connection, counts)
+                _review(connection, [counts])
                 jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason)
                 counts.ended = True
 
 
-def _review(connection: sa.Connection, counts: JobCounters) -> None:
+def _review(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     """Some faults show only in all of a job's pages together."""
-    if counts.completed:
-        demoted = review.demote_shared_redirects(connection, counts.id, counts.pages)
-        for verdict, tasks, replaced in demoted:
-            counts.replaced -= replaced
-            if verdict:
-                counts.verdicts[verdict] -= tasks
-            else:
-                counts.skipped -= tasks
-                counts.completed += tasks
-            counts.verdicts[Verdict.NOT_WARMING] = (
-                counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
-            )
-        if demoted and counts.visits:
-            recount_visits(connection, counts)
-        if pages := review.pages_if_all_alike(connection, counts.id):
-            counts.note(causes.all_alike(pages))
-        if counts.failed and (pages := review.unread_pages(connection, counts.id)):
+    by_id = {counts.id: counts for counts in done}
+    for job_id, has_redirects, alike in review.signs(
+        connection, [c.id for c in done if c.completed]
+    ):
+        counts = by_id[job_id]
+        if has_redirects:
+            _demote_shared_redirects(connection, counts)
+        if alike:
+            counts.note(causes.all_alike(alike))
+        if counts.failed and (pages := review.unread_pages(connection, job_id)):
             counts.note(causes.links_unread(pages))
-    for advice in causes.advice(results.reasons(connection, counts.id, of_warm_too=True)):
-        counts.note(advice)
+    for job_id, reasons in results.reasons_by_job(connection, [*by_id], of_warm_too=True).items():
+        for advice in causes.advice(reasons):
+            by_id[job_id].note(advice)
+
+
+def _demote_shared_redirects(connection: sa.Connection, counts: JobCounters) -> None:
+    demoted = review.demote_shared_redirects(connection, counts.id, counts.pages)
+    for verdict, tasks, replaced in demoted:
+        counts.replaced -= replaced
+        if verdict:
+            counts.verdicts[verdict] -= tasks
+        else:
+            counts.skipped -= tasks
+            counts.completed += tasks
+        counts.verdicts[Verdict.NOT_WARMING] = counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
+    if demoted and counts.visits:
+        recount_visits(connection, counts)
 
 
 def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:

@@ -106,9 +106,10 @@ def _read(
 def _reader(view: type) -> tuple[str, TypeAdapter[Any]]:
     names = [field.name for field in fields(view)]
     columns = ", ".join(f"{_EXPRESSIONS.get(name, f'j.{name}')} AS {name}" for name in names)
+    # An outer join is dropped from the plan where none of its columns is read.
     select = f"""
         SELECT {columns} FROM jobs j
-        JOIN organisations o ON o.id = j.organisation_id
+        LEFT JOIN organisations o ON o.id = j.organisation_id
         JOIN domains d ON d.id = j.domain_id
     """
     return select, TypeAdapter(view)

@@ -15,56 +15,68 @@ from bee.model.keeping import FirstPass
 from bee.model.pace import Pace
 from bee.model.plan import Plan
 from bee.model.states import JobStatus
+from bee.model.urls import url_key
 
 
 def insert_unless_repeated(
     connection: sa.Connection,
-    job_id: str,
+    drafts: Mapping[str, Draft],
     organisation_id: int,
-    domain_id: int,
-    draft: Draft,
     at: datetime | None,
     idempotency_key: str | None,
-) -> str:
-    """Return the new job's id, or that of the job which already has its idempotency key."""
-    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline", "site")
-    values = {name: getattr(draft, name) for name in figures} | {
-        "id": job_id,
-        "organisation_id": organisation_id,
-        "domain_id": domain_id,
-        "at": at,
-        "keeping": "{}" if draft.plan.keep else None,
-        "idempotency_key": idempotency_key,
-        "plan": draft.plan.model_dump_json(),
-        "secrets": draft.secrets.model_dump_json(),
-    }
-    inserted = connection.scalar(
-        sa.text("""
+) -> set[str]:
+    """Store the drafts under these ids, in order, each with its robots.txt as its first source.
+
+    Their domains must exist. Return the ids of those whose idempotency key was new.
+    """
+    statement = sa.text("""
+        WITH drafts AS (
+            SELECT * FROM json_to_recordset(:drafts) AS (
+                id text, domain text, tier text, engine text, plan text, secrets text, lanes int,
+                rest float, max_pages int, min_warm float, deadline float, keeping jsonb,
+                site text, robots_url text, robots_key bigint)
+        ), inserted AS (
             INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
                               rest, max_pages, min_warm, idempotency_key, start_at, deadline_at,
-                              keeping, site)
-            SELECT :id, :organisation_id, :domain_id, :tier, :engine, :plan, :secrets, :lanes,
-                   :rest, :max_pages, :min_warm, :idempotency_key,
-                   start_at, start_at + make_interval(secs => :deadline), :keeping, :site
-            FROM greatest(CAST(:at AS timestamptz), now()) AS start_at
+                              keeping, site, last_number, sources, open_sources)
+            SELECT id, :organisation, (SELECT id FROM domains WHERE name = domain), tier, engine,
+                   plan::jsonb, secrets::jsonb, lanes, rest, max_pages, min_warm, :key,
+                   start_at, start_at + make_interval(secs => deadline), keeping, site, 1, 1, 1
+            FROM drafts, greatest(CAST(:at AS timestamptz), now()) AS start_at
             ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
-            RETURNING id
-        """),
-        values,
-    )
-    earlier = sa.text("""
-        SELECT id FROM jobs WHERE organisation_id = :organisation_id
-          AND idempotency_key = :idempotency_key AND domain_id = :domain_id
+            RETURNING id)
+        INSERT INTO sources (job_id, number, key, url, kind, depth)
+        SELECT id, 1, robots_key, robots_url, 'robots', 0 FROM drafts JOIN inserted USING (id)
+        RETURNING job_id
     """)
-    return str(inserted or connection.execute(earlier, values).scalar_one())
+    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline", "site")
+    rows = [
+        {name: getattr(draft, name) for name in figures}
+        | {
+            "id": job_id,
+            "domain": draft.domain,
+            "keeping": {} if draft.plan.keep else None,
+            "plan": draft.plan.model_dump_json(),
+            "secrets": draft.secrets.model_dump_json(),
+            "robots_url": (robots := f"{draft.plan.origin}/robots.txt"),
+            "robots_key": url_key(robots),
+        }
+        for job_id, draft in drafts.items()
+    ]
+    values = {"organisation": organisation_id, "at": at, "key": idempotency_key}
+    return set(connection.scalars(statement, values | {"drafts": json.dumps(rows)}))
 
 
-def domains_with_key(connection: sa.Connection, organisation_id: int, key: str) -> set[str]:
+def with_key(connection: sa.Connection, organisation_id: int, key: str | None) -> dict[str, str]:
+    """The ids of the jobs that have this idempotency key, by domain."""
+    if key is None:
+        return {}
     query = sa.text("""
-        SELECT name FROM jobs JOIN domains ON domains.id = domain_id
+        SELECT name, jobs.id FROM jobs JOIN domains ON domains.id = domain_id
         WHERE organisation_id = :organisation AND idempotency_key = :key
     """)
-    return set(connection.scalars(query, {"organisation": organisation_id, "key": key}))
+    rows = connection.execute(query, {"organisation": organisation_id, "key": key})
+    return {row.name: row.id for row in rows}
 
 
 def start_those_due(connection: sa.Connection, ids: list[str]) -> None:
@@ -103,6 +115,12 @@ def resume_if_paused(connection: sa.Connection, job_id: str) -> None:
 def end_unless_ended(
     connection: sa.Connection, job_id: str, status: JobStatus, reason: str | None
 ) -> None:
+    end_all_unless_ended(connection, [job_id], status, reason)
+
+
+def end_all_unless_ended(
+    connection: sa.Connection, ids: list[str], status: JobStatus, reason: str | None
+) -> None:
     """Open tasks keep their rows, so that ending a job of a million takes no longer than of ten.
 
     Credentials stay only while a dead letter could be retried with them.
@@ -110,15 +128,15 @@ def end_unless_ended(
     connection.execute(
         sa.text("""
             WITH ended AS (
-                UPDATE jobs SET status = :status, reason = :reason, ended_at = clock_timestamp(),
+                UPDATE jobs j SET status = :status, reason = :reason, ended_at = clock_timestamp(),
                     revision = revision + 1,
                     secrets = CASE WHEN :status <> 'cancelled'
-                                    AND EXISTS (SELECT FROM dead_letters WHERE job_id = :id)
+                                    AND (SELECT true FROM dead_letters WHERE job_id = j.id LIMIT 1)
                                    THEN secrets END
-                WHERE id = :id AND ended_at IS NULL RETURNING id)
+                WHERE id = ANY(:ids) AND ended_at IS NULL RETURNING id)
             UPDATE webhooks SET due_at = now(), attempts = 0 WHERE job_id IN (SELECT id FROM ended)
         """),
-        {"id": job_id, "status": status, "reason": reason},
+        {"ids": ids, "status": status, "reason": reason},
     )
 
 

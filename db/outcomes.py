@@ -11,6 +11,7 @@ from bee.db import admission, counters, renewals, rereads
 from bee.db.counters import JobCounters
 from bee.db.results import VISITS
 from bee.model.states import TaskStatus, Verdict
+from bee.model.urls import url_key
 from bee.model.work import Discoveries, EarlyResult, Outcome, PriorityUpdate, Result, Stream
 
 _MOST_VARIES = 20
@@ -29,7 +30,7 @@ _SHARED_ASSIGNMENTS = """
 """
 
 
-_UNDER_THEIR_CLAIMS = """
+_RESULTS = """
     FROM ROWS FROM (
         json_to_recordset(:claims) AS (job text, number int, claim bigint),
         json_to_recordset(:results) AS (
@@ -39,7 +40,6 @@ _UNDER_THEIR_CLAIMS = """
             redirects jsonb, progress jsonb, attempted boolean,
             crashed boolean, failed_at float, retry_in float, trace text,
             memory jsonb, due_in float, lapses_in float)) r
-    WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
 """
 _RECORD_TASKS = sa.text(f"""
     WITH written AS (
@@ -61,7 +61,8 @@ _RECORD_TASKS = sa.text(f"""
             history = CASE WHEN r.failed_at IS NULL OR t.memory IS NOT NULL THEN t.history
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
-        {_UNDER_THEIR_CLAIMS}
+        {_RESULTS}
+        WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
         RETURNING t.job_id, t.number, t.variant, r.claim, r.trace, {VISITS} AS visits
     ), buried AS (
         INSERT INTO dead_letters (job_id, number, variant, trace)
@@ -73,7 +74,11 @@ _RECORD_SOURCES = sa.text(f"""
     UPDATE sources t SET {_SHARED_ASSIGNMENTS},
         attempts = t.attempts + r.attempted::int, crashes = t.crashes + r.crashed::int,
         failures = t.failures + (r.failed_at IS NOT NULL AND NOT r.crashed)::int
-    {_UNDER_THEIR_CLAIMS} RETURNING r.claim, 0
+    {_RESULTS}
+    WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
+      -- Or the planner, which expects a hundred results, reads every job's sources.
+      AND t.job_id = ANY(:jobs)
+    RETURNING r.claim, 0
 """)
 
 
@@ -161,7 +166,10 @@ def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[tuple
             claims = [{"job": o.stream.job_id, "number": o.number, "claim": o.claim} for o in batch]
             results = to_json([o.result for o in batch], exclude_none=True)
             values = {"claims": to_json(claims).decode(), "results": results.decode()}
-            written.update((row[0], row[1]) for row in connection.execute(statement, values))
+            rows = connection.execute(
+                statement, {"jobs": [*{o.stream.job_id for o in batch}], **values}
+            )
+            written.update((row[0], row[1]) for row in rows)
     return [(one, written[claim]) for claim, one in reversed(by_claim.items()) if claim in written]
 
 
@@ -197,7 +205,7 @@ def _claim_untouched(
     """Claim the tasks that nobody has touched yet, so that the early result counts as their own."""
     results: dict[tuple[int, int], Result] = {}
     for url, variant, result in early_results:
-        results.setdefault((admission.url_key(url), variant), result)
+        results.setdefault((url_key(url), variant), result)
     rows = connection.execute(
         sa.text("""
             UPDATE tasks t SET claim = nextval('claim_tokens'), lease_until = now()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from bee.db.admission import url_key
+from bee.model.urls import url_key
 
 _MOST_CHECKSUMS = 50
 _THESE = "job_id = :job AND node = :node AND key = ANY(:keys)"

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from bee.db import counters
-from bee.db.admission import add_sources, url_key
+from bee.db.admission import add_sources
 from bee.db.counters import JobCounters
 from bee.db.results import VISITS
 from bee.model.adapters import lazy_adapter
 from bee.model.keeping import Memory
 from bee.model.states import LeftOut
+from bee.model.urls import url_key
 from bee.model.work import Found, Kind
 from bee.policy import keeping
 from bee.policy.endings import ROBOTS
@@ -229,7 +230,7 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
                 begin_at_once(connection, counts)  # There is room now for those turned away.
                 continue
             counts.keeping.is_rereading = False
-            counters.look_back(connection, counts)
+            counters.look_back(connection, [counts])
 
 
 def remove(connection: sa.Connection, counts: JobCounters, numbers: list[int]) -> None:

@@ -22,7 +22,7 @@ _MEMORY = lazy_adapter(Memory)
 
 # An ended job's open rows are never rewritten, so what became of them is derived here. So is the
 # expiry of a kept page, which no worker may be there to write.
-TASKS_AS_REPORTED = f"""(
+_AS_REPORTED = f"""
     SELECT t.job_id, t.number, t.variant, http_status, attempts, cold_ms, warm_ms, cold_ttfb_ms,
            warm_ttfb_ms, size, redirects, edge, ttl, vary, t.replaced, memory, priority,
            CASE WHEN j.ended_at IS NULL THEN extract(epoch FROM due_at - now())::float
@@ -39,8 +39,8 @@ TASKS_AS_REPORTED = f"""(
         LATERAL (SELECT t.status IN ('pending', 'waiting') AS is_open,
                         (kept_since IS NOT NULL AND lapses_at <= coalesce(j.ended_at, now())
                          AND cache IN ('warmed', 'already_warm')) IS TRUE AS has_lapsed) derived
-    WHERE t.job_id = :job
-)"""
+"""
+TASKS_AS_REPORTED = f"({_AS_REPORTED} WHERE t.job_id = :job)"
 PAGE_OF_TASK = """LATERAL (
     SELECT url, found_on FROM pages WHERE job_id = t.job_id AND number = t.number LIMIT 1
 )"""
@@ -148,18 +148,30 @@ def latest_error(connection: sa.Connection, job_id: str) -> str | None:
 def reasons(
     connection: sa.Connection, job_id: str, *, of_warm_too: bool = False, of_open_too: bool = False
 ) -> list[Reason]:
-    rows = connection.execute(
-        sa.text(f"""
-            SELECT outcome, reason, tasks, url FROM (
-                SELECT job_id, coalesce(cache, status) AS outcome, reason, count(*) AS tasks,
-                       min(number) AS number
-                FROM {TASKS_AS_REPORTED} t
-                WHERE reason IS NOT NULL
-                  AND (:of_open_too OR status IN ('completed', 'failed', 'skipped'))
-                  AND (:of_warm_too OR {_IS_NOT_WARM})
-                GROUP BY 1, 2, 3 ORDER BY tasks DESC, number LIMIT 50
-            ) t, {PAGE_OF_TASK} p ORDER BY tasks DESC, number
-        """),
-        {"job": job_id, "of_warm_too": of_warm_too, "of_open_too": of_open_too},
-    )
-    return [Reason(*row) for row in rows]
+    found = reasons_by_job(connection, [job_id], of_warm_too=of_warm_too, of_open_too=of_open_too)
+    return found[job_id]
+
+
+def reasons_by_job(
+    connection: sa.Connection,
+    job_ids: list[str],
+    *,
+    of_warm_too: bool = False,
+    of_open_too: bool = False,
+) -> dict[str, list[Reason]]:
+    query = sa.text(f"""
+        SELECT job, outcome, reason, tasks, url FROM unnest(CAST(:jobs AS text[])) job, LATERAL (
+            SELECT job AS job_id, coalesce(cache, status) AS outcome, reason, count(*) AS tasks,
+                   min(number) AS number
+            FROM ({_AS_REPORTED} WHERE t.job_id = job) t
+            WHERE reason IS NOT NULL
+              AND (:of_open_too OR status IN ('completed', 'failed', 'skipped'))
+              AND (:of_warm_too OR {_IS_NOT_WARM})
+            GROUP BY 2, 3 ORDER BY tasks DESC, number LIMIT 50
+        ) t, {PAGE_OF_TASK} p ORDER BY tasks DESC, number
+    """)
+    values = {"jobs": job_ids, "of_warm_too": of_warm_too, "of_open_too": of_open_too}
+    found: dict[str, list[Reason]] = {job_id: [] for job_id in job_ids}
+    for job_id, *reason in connection.execute(query, values) if job_ids else ():
+        found[job_id].append(Reason(*reason))
+    return found

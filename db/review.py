@@ -77,12 +77,17 @@ def unread_pages(connection: sa.Connection, job_id: str) -> int:
     return int(connection.scalar(query, {"job": job_id}) or 0)
 
 
-def pages_if_all_alike(connection: sa.Connection, job_id: str) -> int | None:
+def signs(connection: sa.Connection, job_ids: list[str]) -> list[tuple[str, bool, int | None]]:
+    """For each job: whether it has redirects, and how many warm pages, if they are all alike."""
     query = sa.text(f"""
-        SELECT count(*) FROM tasks
-        WHERE job_id = :job AND variant = 0 AND cache = ANY(:warm)
-          AND digest IS NOT NULL AND redirects IS NULL
-        HAVING min(digest) = max(digest) AND count(*) >= {_FEWEST_ALIKE}
+        SELECT job, found.* FROM unnest(CAST(:jobs AS text[])) job, LATERAL (
+            SELECT count(redirects) > 0,
+                   CASE WHEN min(bytes) = max(bytes) AND count(bytes) >= {_FEWEST_ALIKE}
+                        THEN count(bytes) END
+            FROM tasks, LATERAL (
+                SELECT CASE WHEN variant = 0 AND cache = ANY(:warm) AND redirects IS NULL
+                            THEN digest END AS bytes) warm
+            WHERE job_id = job) found
     """)
-    pages: int | None = connection.scalar(query, {"job": job_id, "warm": list(WARM)})
-    return pages
+    rows = connection.execute(query, {"jobs": job_ids, "warm": list(WARM)}) if job_ids else []
+    return [(row[0], row[1], row[2]) for row in rows]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from bee.db import counters
-from bee.db.admission import url_key
+from bee.model.urls import url_key
 
 
 class Reading(NamedTuple):

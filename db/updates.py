@@ -6,11 +6,10 @@ from itertools import islice
 import sqlalchemy as sa
 
 from bee.db import admission, claims, counters, rereads, seeds, webhooks
-from bee.db.admission import url_key
 from bee.db.counters import JobCounters
 from bee.model.draft import Draft
 from bee.model.plan import Plan
-from bee.model.urls import domain_of
+from bee.model.urls import domain_of, url_key
 from bee.model.work import Kind
 from bee.policy.priority import DEFAULT_PRIORITY, HOME_PRIORITY
 from bee.policy.scaling import ASSUMED_LATENCY

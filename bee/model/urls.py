@@ -7,6 +7,7 @@ always read scheme://host[:port]/..., and so can be cut apart without parsing.
 import ipaddress
 import re
 from functools import lru_cache
+from hashlib import blake2b
 from urllib.parse import unquote
 
 from ada_url import join_url, parse_url
@@ -147,6 +148,12 @@ def host_and_port(url: str) -> tuple[str, int]:
 
 def is_home(url: str) -> bool:
     return url.endswith("/") and target_of(url) == "/"
+
+
+def url_key(url: str) -> int:
+    """64 bits: two of a million URLs share a key in one job of 37 million."""
+    digest = blake2b(url.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 def quotable(text: str) -> str:

@@ -13,7 +13,6 @@ import redis
 import sqlalchemy as sa
 
 from bee.db import (
-    admission,
     counters,
     domains,
     job_views,
@@ -31,11 +30,11 @@ from bee.model.draft import Draft
 from bee.model.jobs import JobConfig, QueuedJob
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
-from bee.model.work import Kind
 from bee.policy.bounds import TOKEN_COST, require_room, within_bounds
 from bee.service.deadlines import within
 from bee.settings import Settings
 
+_JOBS_AT_ONCE = 500
 _log = logging.getLogger("bee")
 
 
@@ -54,27 +53,29 @@ class Submitter:
         key: str | None = None,
     ) -> list[str]:
         """Return a job's id for each draft. With no organisation named, there is no limit."""
-        owner = self.database.run(organisations.named, organisation or organisations.OPERATOR)
-        # Before the keys are read, so that a repeat is never refused for its own twin's job.
-        already_open = self.database.run(open_jobs.count, owner) if organisation else 0
+
+        def look_up(connection: sa.Connection) -> tuple[Organisation, int, dict[str, str]]:
+            owner = organisations.named(connection, organisation or organisations.OPERATOR)
+            # Before the keys are read, so that a repeat is never refused for its own twin's job.
+            already_open = open_jobs.count(connection, owner) if organisation else 0
+            return owner, already_open, jobs.with_key(connection, owner.id, key)
+
+        owner, already_open, known = self.database.run(look_up)
+        names = {draft.domain for draft in drafts}
         # A caller that lost the reply must be able to ask again, even with an empty bucket.
-        known = self.database.run(jobs.domains_with_key, owner.id, key) if key else set()
-        if organisation and (unknown := {draft.domain for draft in drafts} - known):
+        if organisation and (unknown := names - known.keys()):
             require_room(owner, already_open + len(unknown))
             drafts = self.charge(owner, drafts)
-        # In a fixed order, as submissions wait for each other's domains and keys.
-        in_order = sorted(drafts, key=lambda draft: draft.domain)
-        self.database.run(
-            lambda connection: [domains.id_of(connection, d.domain) for d in in_order]
-        )
+        # Apart, or a large submission would keep others waiting for its new domains.
+        self.database.run(domains.add_missing, names)
         with self.database.transaction() as connection:
-            stored = {draft.domain: store(connection, draft, owner, at, key) for draft in in_order}
-            new = [job_id for job_id, is_new in stored.values() if is_new]
+            new = _store_new(connection, drafts, owner, at, key)
+            ids = new if len(new) == len(names) else jobs.with_key(connection, owner.id, key)
             if new and organisation:
                 open_jobs.require_within_bound(connection, owner)
         if new:
-            self.announce(new, drafts[0], starts_now=at is None)
-        return [stored[draft.domain][0] for draft in drafts]
+            self.announce([*new.values()], drafts[0], starts_now=at is None)
+        return [ids[draft.domain] for draft in drafts]
 
     def charge(self, organisation: Organisation, drafts: Sequence[Draft]) -> list[Draft]:
         """Take tokens for all the drafts and return them within bounds, or raise and take none."""
@@ -140,26 +141,31 @@ class Submitter:
                 self.frontier.mark_changed(*ids)
 
 
-def store(
+def store(connection: sa.Connection, draft: Draft, owner: Organisation) -> tuple[str, bool]:
+    """Return the job's id, and that it is new."""
+    domains.add_missing(connection, [draft.domain])
+    return _store_new(connection, [draft], owner, None, None)[draft.domain], True
+
+
+def _store_new(
     connection: sa.Connection,
-    draft: Draft,
+    drafts: Sequence[Draft],
     owner: Organisation,
-    at: datetime | None = None,
-    key: str | None = None,
-) -> tuple[str, bool]:
-    """Return the job's id, and whether it is new: a repeated key gives the earlier job."""
-    new_id = secrets.token_hex(6)
-    domain_id = domains.id_of(connection, draft.domain)
-    job_id = jobs.insert_unless_repeated(connection, new_id, owner.id, domain_id, draft, at, key)
-    if job_id == new_id:
-        _seed(connection, job_id, draft)
-    return job_id, job_id == new_id
-
-
-def _seed(connection: sa.Connection, job_id: str, draft: Draft) -> None:
-    if draft.webhook:
-        webhooks.insert(connection, job_id, draft.webhook)
-    with counters.locked(connection, [job_id]) as locked:
-        robots = f"{draft.plan.origin}/robots.txt"
-        admission.add_sources(connection, locked[job_id], [robots], Kind.ROBOTS)
-        seeds.add_pages(connection, locked[job_id], draft)
+    at: datetime | None,
+    key: str | None,
+) -> dict[str, str]:
+    """Return the ids by domain. A draft whose domain has had this key is left out."""
+    # In a fixed order, as submissions wait for each other's keys.
+    in_order = sorted(drafts, key=lambda draft: draft.domain)
+    stored = {}
+    for start in range(0, len(in_order), _JOBS_AT_ONCE):
+        by_id = {secrets.token_hex(6): draft for draft in in_order[start : start + _JOBS_AT_ONCE]}
+        new = jobs.insert_unless_repeated(connection, by_id, owner.id, at, key)
+        with counters.locked(connection, new) as locked:
+            for job_id, counts in locked.items():
+                draft = by_id[job_id]
+                if draft.webhook:
+                    webhooks.insert(connection, job_id, draft.webhook)
+                seeds.add_pages(connection, counts, draft)
+                stored[draft.domain] = job_id
+    return stored

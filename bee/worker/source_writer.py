@@ -102,7 +102,9 @@ class SourceWriter:
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
             if read and domain_of(work.url) == self.job.domain:
-                delay = domains.learn_crawl_delay(connection, counts.id, robots.crawl_delay or 0)
+                delay = domains.learn_crawl_delay(
+                    connection, self.job.domain, counts.id, robots.crawl_delay or 0
+                )
                 # Under the domain's row lock, so that two jobs tell Redis in the right order.
                 self.frontier.set_crawl_delay(self.job.domain, delay)
             if not self.is_first_contact:
