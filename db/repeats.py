@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from bee.db import seeds
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.plan import Plan, Secrets
@@ -37,8 +38,7 @@ def draft_of(connection: sa.Connection, job_id: str) -> Draft:
     pages, plan = connection.execute(query, {"job": job_id}).all(), Plan.model_validate(job.plan)
     if len(pages) > MOST_NAMED_PAGES:
         raise InvalidInput(f"Its list has over {MOST_NAMED_PAGES:,} URLs: run its command again.")
-    # The job finds these by itself, and reads them for sitemaps or links as it does.
-    starts = {*plan.probes, *[f"{plan.origin}/"] * plan.whole_site}
+    starts = seeds.starting_urls(plan)
     visited = [(url, visits_of(priority)) for url, priority in pages if visits_of(priority)]
     return Draft(
         domain=job.domain,

@@ -17,6 +17,11 @@ def kind_of_pages(plan: Plan) -> Kind:
     return Kind.CRAWL if plan.follow_links else Kind.PAGE
 
 
+def starting_urls(plan: Plan) -> set[str]:
+    """A job finds these by itself, and reads them for sitemaps or links as it does."""
+    return {*plan.probes, *[f"{plan.origin}/"] * plan.whole_site}
+
+
 def pages_of(draft: Draft) -> tuple[list[Found], list[Omission]]:
     scope = Scope(draft.domain, draft.plan.include, draft.plan.exclude)
     kind, omitted = kind_of_pages(draft.plan), list(draft.omissions)

@@ -107,8 +107,7 @@ def _change_pages(connection: sa.Connection, counts: JobCounters, old: Plan, dra
     named = dict(islice(admission.keyed(seeds.pages_of(draft)[0]).items(), draft.max_pages))
     _change_priorities(connection, counts.id, {key: page.priority for key, page in named.items()})
     has_moved = any(getattr(old, name) != getattr(plan, name) for name in _WHERE_PAGES_COME_FROM)
-    starts = [*plan.probes, *([f"{plan.origin}/"] * plan.whole_site)]
-    wanted = named.keys() | set(map(url_key, starts))
+    wanted = named.keys() | set(map(url_key, seeds.starting_urls(plan)))
     query = sa.text("""
         SELECT number, key, url, kind, depth, found_on FROM pages p WHERE job_id = :job
         ORDER BY (SELECT priority FROM tasks WHERE job_id = :job AND number = p.number LIMIT 1)
