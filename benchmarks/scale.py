@@ -3,6 +3,7 @@
 import math
 import tempfile
 import time
+from itertools import chain
 
 from bee.frontier.client import Completion, Intent
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
@@ -58,13 +59,24 @@ def many_domains():
 
 @case
 def five_thousand_jobs():
-    """nginx answers for every name, as their proxy."""
-    with Rig(workers=2) as rig, tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
-        site.write_pages(0)
-        urls = [f"http://site{domain}.test/p/{n}" for domain in range(5000) for n in range(4)]
-        rig.bee.warm_many([], page=urls, proxy=site.url)
-        started = time.time()
-        rig.wait_for_all_jobs()
-        assert rig.fleet.sql("SELECT sum(completed) FROM jobs") == [(len(urls),)]
-        rate = len(urls) / (time.time() - started)
-        yield Figure("5,000 domains at once, 4 pages each", f"{rate:,.0f} pages/s")
+    """Each has a domain of its own and 4 pages. nginx answers for every name, as their proxy."""
+    jobs = [[f"http://site{domain}.test/p/{n}" for n in range(4)] for domain in range(5000)]
+    pages = sum(map(len, jobs))
+    for how, calls in {"one call": [[*chain(*jobs)]], "a call each": jobs}.items():
+        with (
+            Rig(workers=2) as rig,
+            tempfile.TemporaryDirectory() as folder,
+            StaticSite(folder) as site,
+        ):
+            site.write_pages(0)
+            started = time.time()
+            for urls in calls:
+                rig.bee.warm_many([], page=urls, proxy=site.url)
+            submitted = time.time()
+            rig.wait_for_all_jobs()
+            ended = time.time()
+            assert rig.fleet.sql("SELECT sum(completed) FROM jobs") == [(pages,)]
+        yield Figure(f"submitting 5,000 jobs by {how}", f"{submitted - started:.1f} s")
+        yield at_least("pages a second, from its start", pages / (ended - started), 400, "{:,.0f}")
+        if len(calls) == 1:  # No job can start before that call returns.
+            yield Figure("pages a second, from its end", f"{pages / (ended - submitted):,.0f}")

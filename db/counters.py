@@ -168,6 +168,8 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
 
 def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     """Together, as a batch of results may end hundreds of small jobs."""
+    if not done:
+        return
     endings: dict[tuple[JobStatus, str | None], list[JobCounters]] = defaultdict(list)
     for counts in done:
         endings[_ending(connection, counts)].append(counts)

@@ -12,12 +12,11 @@ from bee.model.states import TaskStatus
 
 
 def unclaimed_pages(connection: sa.Connection, job_id: str, limit: int) -> dict[int, str]:
-    """The next URLs by their numbers. There are none until the job's robots.txt is stored."""
+    """The next URLs by their numbers."""
     query = sa.text(f"""
         SELECT number, url FROM (
             SELECT job_id, number FROM tasks
             WHERE job_id = :job AND status = 'pending' AND claim IS NULL
-              AND (SELECT robots IS NOT NULL FROM jobs WHERE id = :job)
             ORDER BY failures, priority DESC, number, variant LIMIT :limit) t, {PAGE_OF_TASK} p
     """)
     return {row[0]: row[1] for row in connection.execute(query, {"job": job_id, "limit": limit})}

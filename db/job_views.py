@@ -99,7 +99,8 @@ def _read(
 ) -> list[_View]:
     select, adapter = _reader(view)  # type: ignore[arg-type]
     rows = connection.execute(sa.text(select + clauses), values)
-    return [adapter.validate_python(row._asdict()) for row in rows]
+    names = list(rows.keys())
+    return [adapter.validate_python(dict(zip(names, row, strict=True))) for row in rows.all()]
 
 
 @cache

@@ -50,7 +50,7 @@ def insert_unless_repeated(
         RETURNING job_id
     """)
     figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline", "site")
-    rows = [
+    rows: list[dict[str, object]] = [
         {name: getattr(draft, name) for name in figures}
         | {
             "id": job_id,

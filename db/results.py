@@ -172,6 +172,6 @@ def reasons_by_job(
     """)
     values = {"jobs": job_ids, "of_warm_too": of_warm_too, "of_open_too": of_open_too}
     found: dict[str, list[Reason]] = {job_id: [] for job_id in job_ids}
-    for job_id, *reason in connection.execute(query, values) if job_ids else ():
+    for job_id, *reason in connection.execute(query, values):
         found[job_id].append(Reason(*reason))
     return found

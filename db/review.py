@@ -89,5 +89,5 @@ def signs(connection: sa.Connection, job_ids: list[str]) -> list[tuple[str, bool
                             THEN digest END AS bytes) warm
             WHERE job_id = job) found
     """)
-    rows = connection.execute(query, {"jobs": job_ids, "warm": list(WARM)}) if job_ids else []
+    rows = connection.execute(query, {"jobs": job_ids, "warm": list(WARM)})
     return [(row[0], row[1], row[2]) for row in rows]

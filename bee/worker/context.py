@@ -3,6 +3,9 @@
 import random
 import threading
 import time
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from bee.db import job_views
 from bee.db.database import Database
@@ -35,13 +38,17 @@ class JobContext:
         self.scope = Scope(self.domain, plan.include, plan.exclude)
         self.lanes = config.lanes
         self.purge_account = secrets.purge_account
-        self.rest = max(config.rest, robots.first_delay)
         self.read_at = time.monotonic()
+        self._rest = config.rest
         self._secrets = secrets
         self._https_only = secrets.https_only or plan.origin.startswith("https:")
         self._seconds_to_deadline = config.seconds_to_deadline
         self._is_kept = config.kept_since is not None
         self._began_at = self.read_at - config.seconds_running
+
+    @property
+    def rest(self) -> float:
+        return max(self._rest, self.robots.first_delay)
 
     def replaces(self, work: Work) -> bool:
         """Whether the URL's tasks purge or refresh it between them."""
@@ -124,31 +131,48 @@ class JobContexts:
     def __init__(self, database: Database, frontier: Frontier) -> None:
         self._database = database
         self._frontier = frontier
-        self._kept: dict[str, JobContext] = {}
+        self._kept: dict[str, tuple[float, JobContext]] = {}
+        """Each with the time at which its read began."""
         self._robots = RobotsCache()
         self._reading = threading.Lock()
+        self._wanted: set[str] = set()
 
     def of(self, job_id: str, edition: int) -> JobContext | None:
         """Of that edition or a later one. None for a job that has ended for good."""
-        if (job := self._kept.get(job_id)) and job.edition >= edition:
+        asked_at = time.monotonic()
+
+        def kept() -> JobContext | None:
+            began_at, job = self._kept.get(job_id, (0, None))
+            # One that lacks robots.txt is good only if that was still missing when it was wanted.
+            is_good = job and (job.robots.knows_first or began_at > asked_at)
+            return job if job and is_good and job.edition >= edition else None
+
+        if job := kept():
             return job
+        self._wanted.add(job_id)
         with self._reading:
-            job = self._kept.get(job_id)
-            return job if job and job.edition >= edition else self._read(job_id)
+            if job := kept():
+                self._wanted.discard(job_id)
+                return job
+            # Threads queue here, and the first reads for them all.
+            wanted = self._wanted.copy()
+            self._wanted -= wanted
+            with suppress(ValidationError):  # Another job's row must not fail this one.
+                return self._read([*wanted, job_id]).get(job_id)
+            return self._read([job_id]).get(job_id)
 
     def forget_old(self) -> None:
         """A passed deadline is forgotten too, as reopening the job lifts it."""
         oldest = time.monotonic() - _KEEP_SECONDS
-        for job_id, job in self._kept.copy().items():
+        for job_id, (_, job) in self._kept.copy().items():
             if job.read_at < oldest or (job.seconds_left() or 0) < 0:
-                del self._kept[job_id]
+                self._kept.pop(job_id, None)
 
-    def _read(self, job_id: str) -> JobContext | None:
-        config = next(iter(self._database.run(job_views.by_ids, JobConfig, [job_id])), None)
-        if config is None or config.secrets is None:
-            return None
-        robots = HostRules(config, self._database, self._frontier, self._robots)
-        job = JobContext(config, config.secrets, robots)
-        if config.robots is not None:
-            self._kept[job_id] = job
-        return job
+    def _read(self, job_ids: list[str]) -> dict[str, JobContext]:
+        began_at, read = time.monotonic(), {}
+        for config in self._database.run(job_views.by_ids, JobConfig, job_ids):
+            if config.secrets is not None:
+                robots = HostRules(config, self._database, self._frontier, self._robots)
+                read[config.id] = JobContext(config, config.secrets, robots)
+        self._kept |= {job_id: (began_at, job) for job_id, job in read.items()}
+        return read

@@ -51,15 +51,21 @@ class HostRules:
         self._unreadable: dict[str, str] = {}
         self._rests_until = 0.0
         self.first_delay = 0.0
-        if config.robots is not None and not self._ignored_domain:
-            text = cache.text(self._reading, _FIRST, lambda: Robots(config.robots or "").text)
+        self._delays: dict[str, float] = {}
+        self.knows_first = False
+        if config.robots is not None:
+            self.learn_first(config.robots)
+
+    def learn_first(self, stored: str) -> None:
+        if not self._ignored_domain:
+            text = self._cache.text(self._reading, _FIRST, lambda: Robots(stored).text)
             self.first_delay = Robots(text).crawl_delay or 0
-        self._delays = dict.fromkeys(self._first_origins, self.first_delay)
+        self._delays |= dict.fromkeys(self._first_origins, self.first_delay)
+        self.knows_first = True
 
     @property
     def first(self) -> Robots:
-        """Only for a job whose first file is stored, even if that was after this was made."""
-        return _NO_RULES if self._ignored_domain else self._rules(_FIRST)
+        return self._rules(_FIRST) if self.knows_first and not self._ignored_domain else _NO_RULES
 
     @property
     def rest_left(self) -> float:

@@ -82,9 +82,13 @@ class SourceWriter:
         status: TaskStatus = TaskStatus.COMPLETED,
         reason: str | None = None,
     ) -> Completion:
+        self._close_if_claimed(write, Result(status, reason))
+        return Completion()
+
+    def _close_if_claimed(self, write: Write | None, result: Result) -> bool:
         """Close the source, and in the same transaction open whatever comes after it."""
         work = self.grant.work
-        outcome = Outcome(self.grant.lease.stream, work.number, work.claim, Result(status, reason))
+        outcome = Outcome(self.grant.lease.stream, work.number, work.claim, result)
 
         def close(connection: sa.Connection, counts: JobCounters) -> None:
             if write:
@@ -93,8 +97,7 @@ class SourceWriter:
             if self.job.plan.whole_site and not (counts.open_sources or counts.listed):
                 self._look_elsewhere(connection, counts)
 
-        self.write_if_claimed(close)
-        return Completion()
+        return self.write_if_claimed(close) is not None
 
     def settle_robots(self, read: Robots | None) -> Completion:
         """`read` is None for an unreadable file that the job was told to ignore."""
@@ -127,7 +130,10 @@ class SourceWriter:
             if plan.whole_site and plan.follow_links:
                 self._admit_home(connection, counts)
 
-        return self.settle(write)
+        is_stored = self._close_if_claimed(write, Result(TaskStatus.COMPLETED))
+        if is_stored and self.is_first_contact and not self.job.robots.knows_first:
+            self.job.robots.learn_first(robots.text)  # Or this worker would read the job again.
+        return Completion()
 
     def settle_unread(self, cause: str, *, even_for_a_guess: bool = False) -> Completion:
         work = self.grant.work

@@ -53,7 +53,7 @@ class SourceReader:
     def visit(self, job: JobContext, grant: Grant) -> Completion:
         writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
         completion = self._read(writer)
-        if job.plan.dry_run and completion == Completion():
+        if job.plan.dry_run and job.robots.knows_first and completion == Completion():
             if grant.lease.domain:
                 self.frontier.free_lane(grant.lease, UNUSED)
             dry_runs.skip_pending(writer, self.stopping)
