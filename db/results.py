@@ -1,6 +1,7 @@
 """Reading a job's tasks back."""
 
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -104,6 +105,10 @@ def _rows_of(
     connection.exec_driver_sql("SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off")
     variants = variants_of(connection, job_id)
     query = f"SELECT * FROM ({tasks}) t, {PAGE_OF_TASK} p"
+    found = connection.execute(sa.text(query), {"job": job_id, **values})
+    names = list(found.keys())
+    # SQLAlchemy's rows are slow to read by name.
+    rows = (SimpleNamespace(**dict(zip(names, row, strict=True))) for row in found.all())
     return [
         (
             Position(row.number, row.variant),
@@ -132,7 +137,7 @@ def _rows_of(
                 visits=visits_of(row.priority) or None,
             ),
         )
-        for row in connection.execute(sa.text(query), {"job": job_id, **values})
+        for row in rows
     ]
 
 
