@@ -4,6 +4,7 @@ from dataclasses import replace
 from bee.db import admission, claims, counters, outcomes
 from bee.model.states import JobStatus, LeftOut, TaskStatus
 from bee.model.work import Claim, Discoveries, Found, Kind, Omission, Outcome, Result, Stream
+from bee.policy import causes
 from tests.support.records import WARMED
 from tests.support.waiting import eventually
 
@@ -122,3 +123,21 @@ def test_a_lifetime_of_zero_stays_the_shortest(records):
     for work, ttl in zip(records.claim(job, 2), (0, 60), strict=True):
         records.record(job, [work], replace(WARMED, ttl=ttl))
     assert records.job(job).shortest_ttl == 0
+
+
+def test_jobs_that_end_in_one_batch_each_get_their_own_ending(records):
+    results = {
+        records.add_job(3): replace(WARMED, digest=7),
+        records.add_job(3): WARMED,
+        records.add_job(1): Result(TaskStatus.FAILED, "HTTP 404"),
+    }
+    batch = [
+        Outcome(Stream(job), work.number, work.claim, result)
+        for job, result in results.items()
+        for work in records.claim(job, 3)
+    ]
+    records.database.run(outcomes.record, batch)
+    alike, plain, failed = map(records.job, results)
+    assert (alike.status, alike.notes) == ("completed", [causes.all_alike(3)])
+    assert (plain.status, plain.notes, plain.reason) == ("completed", [], None)
+    assert (failed.status, "HTTP 404" in failed.reason) == ("failed", True)

@@ -103,6 +103,14 @@ def test_no_page_leaves_because_robots_txt_failed(kept):
     assert kept.paths() == ["/0", "/a", "/b"]
 
 
+def test_a_page_that_leaves_takes_its_tasks_with_it(kept):
+    kept.begin(), kept.read("/named.xml", "/a", "/b"), kept.finish()
+    kept.begin(), kept.read("/named.xml", "/b"), kept.finish()
+    assert kept.paths() == ["/0", "/b"]
+    numbers = "SELECT number FROM {} WHERE job_id = :job ORDER BY number"
+    assert kept.sql(numbers.format("tasks")) == kept.sql(numbers.format("pages"))
+
+
 def test_no_page_leaves_because_the_one_that_links_to_it_failed_for_a_moment(kept):
     kept.begin(), kept.finish(), kept.visit(links=["/a"]), kept.visit()
     kept.begin(), kept.finish()
