@@ -36,14 +36,15 @@ demo: bytecode ## Warm a sample site behind nginx, and compare cold with warm
 chaos: programs bytecode ## Run 20,000 tasks through every fault; SEED=n picks the order
 	$(BIN)/python -m benchmarks chaos
 
-bench: programs bytecode .bench-venv/bin/scrapy ## Run the benchmarks; CASES="speed tiers" picks some
-	@scripts/install-programs wrk wget
+bench: programs bytecode .bench-venv/bin/gunicorn ## Run the benchmarks; CASES="speed tiers" picks some
+	@scripts/install-programs curl wget
 	@[ -d /usr/share/doc/python3/html ] || scripts/install-programs python3-doc
 	$(BIN)/python -m benchmarks $(CASES)
 
-.bench-venv/bin/scrapy: | $(BIN)/uv
+.bench-venv/bin/gunicorn: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .bench-venv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench-venv/bin/python scrapy
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench-venv/bin/python \
+		scrapy aiohttp uvloop gunicorn
 
 lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml in requirements.lock
 	printf '%s\n' $(BUILD_TOOLS) | $(BIN)/uv pip compile - pyproject.toml --group dev --quiet \

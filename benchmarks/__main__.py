@@ -7,6 +7,7 @@ from benchmarks.rig import CASES
 
 GROUPS = (
     "politeness",
+    "pace",
     "tiers",
     "neighbours",
     "keeping",

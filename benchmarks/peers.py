@@ -11,14 +11,14 @@ from benchmarks.rig import cpu_seconds_of_ended_children
 from tests.support.waiting import eventually
 
 HERE = Path(__file__).parent
-SCRAPY = Path(os.environ.get("SCRAPY", HERE.parent / ".bench-venv/bin/scrapy"))
+PROGRAMS = HERE.parent / ".bench-venv/bin"
 
 
 def scrapy(site, at_once, folder):
     """Run the whole command. Return its seconds, its CPU seconds and the results it wrote."""
     output = Path(folder, "scrapy.jsonl")
     command = [
-        *(SCRAPY, "runspider", HERE / "peer_spider.py", "-O", output, "-L", "ERROR"),
+        *(PROGRAMS / "scrapy", "runspider", HERE / "peer_spider.py", "-O", output, "-L", "ERROR"),
         *("-a", f"sitemap={site.url}/sitemap.xml", "-s", f"CONCURRENT_REQUESTS={at_once}"),
         *("-s", f"CONCURRENT_REQUESTS_PER_DOMAIN={at_once}", "-s", "DOWNLOAD_DELAY=0"),
         *("-s", "TELNETCONSOLE_ENABLED=0", "-s", "COOKIES_ENABLED=0"),

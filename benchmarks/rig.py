@@ -70,6 +70,7 @@ class Rig(ExitStack):
     def turns_taken(self):
         """Consumer messages that the live workers have received, by Celery's own count."""
         with Celery(broker=self.redis.url, set_as_current=False) as app:
+            app.conf.control_exchange = "bee"
             stats = app.control.inspect(timeout=5, limit=len(self.fleet.workers)).stats()
         return sum(worker["total"].get("bee.turn", 0) for worker in stats.values())
 
@@ -130,6 +131,12 @@ def embedded_stack(**settings):
             yield bee
         finally:
             bee("down")
+
+
+def settle(bee):
+    """Start the embedded stack, and wait until all of it has loaded."""
+    bee("doctor", check=False)
+    time.sleep(4)
 
 
 def peak_megabytes(process):

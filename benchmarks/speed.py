@@ -16,6 +16,7 @@ from benchmarks.rig import (
     cpu_seconds_of_ended_children,
     cpu_seconds_of_stack,
     embedded_stack,
+    settle,
     started_between,
     window,
 )
@@ -24,12 +25,6 @@ from tests.support.waiting import eventually
 
 PAGES = 10_000
 AT_ONCE = 25
-
-
-def settle(bee):
-    """Start the embedded stack, and wait until all of it has loaded."""
-    bee("doctor", check=False)
-    time.sleep(4)
 
 
 @case

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from bee.db import admission, claims, counters, rereads, seeds, webhooks
 from bee.db.counters import JobCounters
 from bee.model.draft import Draft
+from bee.model.options import DEFAULT_LANES
 from bee.model.plan import Plan
 from bee.model.urls import domain_of, url_key
 from bee.model.work import Kind
@@ -97,7 +98,8 @@ def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draf
               WHERE job_id = :job AND due_at IS NOT NULL) picked
         WHERE t.job_id = :job AND t.ctid = picked.ctid AND soon < due_at
     """)
-    seconds = 2 * counts.total * (draft.rest + ASSUMED_LATENCY) / draft.lanes
+    lanes = min(draft.lanes, DEFAULT_LANES) if draft.plan.finds_pace else draft.lanes
+    seconds = 2 * counts.total * (draft.rest + ASSUMED_LATENCY) / lanes
     connection.execute(statement, {"job": counts.id, "seconds": seconds})
 
 

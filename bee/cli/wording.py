@@ -48,6 +48,8 @@ def describe(
         if count:
             yield _count_line(count, f"left out: {_LEFT_OUT_WORDS.get(cause, cause)}")
     yield from (note for note in summary.notes if note not in (summary.reason or ""))
+    if summary.pace and summary.status.ended:  # Until then, `why` says it.
+        yield summary.pace
     for one in nodes:
         edges = f", at {', '.join(one.edges)}" if one.edges else ""
         yield f"Through {one.node}: {one.warm:,} of {one.counted:,} proven warm{edges}."

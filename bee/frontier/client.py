@@ -221,8 +221,8 @@ class FrontierClient(Frontier):
 
 
 def _feedback_arguments(feedback: Feedback) -> dict[str, Argument | None]:
-    signal, pause, latency_ms = feedback
-    return {"signal": signal, "pause": pause * 1000, "latency": latency_ms}
+    signal, pause, latency_ms, miss_ms = feedback
+    return {"signal": signal, "pause": pause * 1000, "latency": latency_ms, "miss": miss_ms}
 
 
 def _completion_arguments(lease: Lease, completion: Completion) -> dict[str, Argument | None]:

@@ -21,7 +21,7 @@ from bee.model.redis_url import RedisUrl
 
 Argument = str | bytes | float
 
-_LIBRARIES = ("keys", "lanes", "health", "ready_queue", "sharing", "leases", "consumers")
+_LIBRARIES = ("keys", "pace", "lanes", "health", "ready_queue", "sharing", "leases", "consumers")
 _STANDALONE = {
     "begin_rebuild",
     "discard",

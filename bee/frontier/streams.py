@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from bee.frontier import encoding
 from bee.frontier.store import RedisStore
 from bee.model.jobs import JobCounts, QueuedJob
+from bee.model.pace import Pace, PaceLimit
 from bee.model.queues import DISCOVERY, SLOW_TWINS, queue_of
 from bee.model.states import JobStatus
 from bee.model.stream_state import StreamState
@@ -105,6 +106,8 @@ class Frontier:
         for chunk in _chunks(streams):
             for state in json.loads(self.store.run("survey", *map(str, chunk))):
                 stream = Stream.parse(state.pop("stream"))
+                if found := state["pace"]:
+                    state["pace"] = Pace(found[0], PaceLimit(found[1]))
                 states[stream] = StreamState(**state)
         return states
 
@@ -133,9 +136,10 @@ def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[st
         "is_news": is_news,
         "org": str(job.organisation_id),
         "domain": job.domain,
-        "pace": f"{job.lanes}/{job.rest}/{job.obeys_robots}",
+        "pace": f"{job.lanes}/{job.rest}/{job.obeys_robots}/{job.finds_pace}",
         "lanes": job.lanes,
         "rest": job.rest * 1000,
+        "finds_pace": int(job.finds_pace),
         "polite": int(job.obeys_robots),
         "delay": None if job.crawl_delay is None else job.crawl_delay * 1000,
         "paused_for": job.domain_paused_for * 1000,

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -102,7 +102,9 @@ class Options(WorkerOptions):
     traffic: Repeatable = _option([], "FILE", "Access logs, or URLs and visits. A glob is allowed.")
     tier: Tier = _option(Tier.MEDIUM, None, "Share of the fleet.")
     engine: Engine = _option(Engine.HTTP, None, "How to fetch.")
-    concurrency: int = _option(DEFAULT_LANES, "N", "Requests at once.", ge=1, le=MAX_LANES)
+    concurrency: Annotated[int, Field(ge=1, le=MAX_LANES)] | Literal["auto"] = _option(
+        DEFAULT_LANES, "N|auto", "Requests at once. auto finds what the origin can bear."
+    )
     cooldown: float = _option(
         DEFAULT_REST, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
     )
@@ -145,6 +147,13 @@ class Options(WorkerOptions):
         None, "KEY", "Submitting the same key again gives the same job."
     )
     webhook: Text | None = _option(None, "URL", "POST the job there when it ends.", repr=False)
+
+    @property
+    def lanes_and_rest(self) -> tuple[int, float]:
+        """With auto, the most lanes and the least rest."""
+        if self.concurrency != "auto":
+            return self.concurrency, self.cooldown
+        return MAX_LANES, self.cooldown if "cooldown" in self.model_fields_set else 0
 
     @field_validator("ca_bundle", mode="before")
     @classmethod
@@ -250,6 +259,13 @@ class Options(WorkerOptions):
             if at is None or 2000 <= at.year <= 2200:
                 return at and at.astimezone()
         raise ValueError("must be a date and time such as 2030-01-31T04:00+01:00")
+
+    @field_validator("concurrency", mode="wrap")
+    @classmethod
+    def _lanes_or_auto(cls, given: object, parse: ValidatorFunctionWrapHandler) -> object:
+        with suppress(ValidationError):
+            return parse(given)
+        raise ValueError(f"must be auto, or a whole number from 1 to {MAX_LANES}")
 
     @field_validator("keep")
     @classmethod

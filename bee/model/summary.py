@@ -56,6 +56,8 @@ class JobSummary:
     site: str | None = None
     visits_warm_percent: float | None = None
     """With `traffic`: the share of visits whose pages are proven warm."""
+    pace: str | None = None
+    """With `concurrency="auto"`: a sentence on the pace that was found, and what limited it."""
 
 
 class Warmth(NamedTuple):

@@ -22,7 +22,7 @@ class WarmOptions(TypedDict, total=False):
     base: str | None
     ca_bundle: _File | None
     column: str | None
-    concurrency: int | None
+    concurrency: int | Literal["auto"] | None
     connect_to: _Texts
     cooldown: float | None
     deadline: float | None

@@ -20,6 +20,9 @@ def within_bounds(organisation: Organisation, draft: Draft) -> Draft:
         if option in plan.given:
             message = f"Option {option}: {organisation.name} may use at most {most:g}."
             raise NotAllowed(message, option)
+    if plan.finds_pace:
+        rest = draft.rest if "cooldown" in plan.given else bounds.min_cooldown
+        draft = replace(draft, lanes=bounds.max_concurrency, rest=rest)
     _require_allowed(organisation, draft)
     return replace(draft, plan=plan.model_copy(update=lowered))
 

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from bee.model.draft import Draft
-from bee.model.options import Options, WorkerOptions
+from bee.model.options import DEFAULT_REST, Options, WorkerOptions
 from bee.model.urls import origin_of
 
 _HIDDEN = "(hidden)"
@@ -22,11 +22,12 @@ def options_of(draft: Draft) -> dict[str, Any]:
     plan, secrets = draft.plan, draft.secrets
     headers = {name: None for own in secrets.site_headers.values() for name in own}
     proxies = secrets.proxies or ({"": secrets.proxy} if secrets.proxy else {})
+    is_rest_found = plan.finds_pace and "cooldown" not in plan.given
     values = plan.model_dump(include=set(WorkerOptions.model_fields)) | {
         **{name: getattr(draft, name) for name in ("tier", "engine", "max_pages", "min_warm")},
         "deadline": draft.deadline,
-        "concurrency": draft.lanes,
-        "cooldown": draft.rest,
+        "concurrency": "auto" if plan.finds_pace else draft.lanes,
+        "cooldown": DEFAULT_REST if is_rest_found else draft.rest,
         "traffic": draft.traffic,
         "profile": list(dict.fromkeys(variant.profile for variant in plan.variants)),
         "allow_host": plan.allowed_hosts,

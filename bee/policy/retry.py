@@ -35,6 +35,8 @@ class Feedback(NamedTuple):
     signal: Signal
     pause: float = 0
     latency_ms: float = 0
+    miss_ms: float | None = None
+    """For a job that finds its pace: the time to the first byte, if the origin made the page."""
 
 
 @dataclass(frozen=True, slots=True)

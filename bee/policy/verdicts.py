@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from bee.model.http import Response
 from bee.model.states import CacheState, TaskStatus, Verdict
-from bee.model.work import Answer, AttemptState, Result
+from bee.model.work import Answer, AttemptState, Kind, Result, Work
 from bee.policy import causes
 from bee.policy.cache_headers import Reading, read_cache
 from bee.policy.retry import storable
@@ -66,6 +66,18 @@ def is_from_a_store(response: Response, reading: Reading) -> bool:
         return reading.is_stored
     answer = Answer(reading.state, reading.age, response.ttfb_ms / 1000)
     return reading.state == CacheState.NO_SIGN or reading.true_age > _slack(answer)
+
+
+def times_the_origin(response: Response, work: Work) -> bool:
+    """Whether the answer took as long as the origin takes to make a page.
+
+    An error, a redirect or an asset is quick even on an origin that is overloaded.
+    """
+    if response.status >= 300 or work.kind == Kind.ASSET:
+        return False
+    reading, is_check = read_cache(response.headers), work.progress and work.progress.answers
+    may_be_an_unsigned_hit = is_check and reading.state == CacheState.NO_SIGN
+    return not may_be_an_unsigned_hit and not is_from_a_store(response, reading)
 
 
 def _before_a_check(

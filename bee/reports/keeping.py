@@ -65,6 +65,8 @@ def _shortage(job: ReportedJob, needed: float, state: StreamState) -> str | None
     if needed <= (allowed := state.lanes / max(each, 0.001)):
         return None
     remedy = f"Raise --concurrency to {math.ceil(1.2 * needed * each)}, or lower --cooldown"
+    if state.pace:
+        remedy = "Give the origin more room, or keep fewer pages"
     if job.obeys_robots and job.crawl_delay:
         remedy = "Lower the site's Crawl-delay, or pass --ignore-robots"
     return (

@@ -8,7 +8,7 @@ from bee.model.stream_state import StreamState
 from bee.model.summary import JobSummary, Warmth
 from bee.model.work import Stream
 from bee.policy.warnings import warnings
-from bee.reports import keeping
+from bee.reports import keeping, paces
 from bee.reports.estimates import seconds_left
 from bee.reports.waits import explain, waits_of
 
@@ -44,6 +44,14 @@ def summarise(
     shortest_ttl = None if job.keeping else job.shortest_ttl
     notes = job.notes + warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
     notes += keeping.notes(job, state)
+    left = None if job.status.ended or job.kept_since or aside else seconds_left(job, state)
+    pace = paces.sentence(job, state)
+    suggestion = paces.suggestion(job, ran_for + (left or 0))
+    why = explain(job, state, states.get(Stream(job.id, of_sources=True)), served, aside)
+    if suggestion and job.status.ended:
+        notes.append(suggestion)
+    elif remark := pace or suggestion:
+        why = f"{why} {remark}"
     if job.min_warm is not None and job.lacks_pages:
         notes.append("The gate cannot pass, as the pages of an unread sitemap were never counted.")
     gate_passed = None
@@ -65,10 +73,8 @@ def summarise(
         notes=notes,
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
-        why=explain(job, state, states.get(Stream(job.id, of_sources=True)), served, aside),
-        seconds_left=None
-        if job.status.ended or job.kept_since or aside
-        else seconds_left(job, state),
+        why=why,
+        seconds_left=left,
         warm_percent=round(100 * warm / counted, 2) if counted else None,
         min_warm=job.min_warm,
         gate_passed=gate_passed,
@@ -82,6 +88,7 @@ def summarise(
         kept_since=job.kept_since,
         site=job.site,
         visits_warm_percent=_visits_warm_percent(job),
+        pace=pace,
     )
 
 

@@ -115,6 +115,8 @@ def _cause(job: ReportedJob, state: StreamState) -> str:
     shared = ", taking turns with jobs of another pace" if state.is_shared else ""
     if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.rest:
         return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}{shared}"
+    if state.pace:
+        return f"on the pace found for {job.domain}{shared}"
     lanes = f"{state.lanes} lane{'s' * (state.lanes != 1)}"
     if state.blocker == WaitReason.CONCURRENCY_LIMIT:
         return f"on {job.domain}'s {lanes}, all in use{' by slow requests' * is_slow}{shared}"

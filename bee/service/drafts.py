@@ -42,13 +42,14 @@ def draft_jobs(
                 f"{next(iter(targets))}, nor of an allowed host.",
                 "connect_to",
             )
+    lanes, rest = options.lanes_and_rest
     drafts = [
         Draft(
             domain=domain,
             tier=options.tier,
             engine=options.engine,
-            lanes=options.concurrency,
-            rest=options.cooldown,
+            lanes=lanes,
+            rest=rest,
             plan=planner.plan(domain, target),
             secrets=planner.secrets(target),
             max_pages=options.max_pages,
@@ -167,6 +168,7 @@ class _Planner:
             ca_pem=self.ca_pem,
             allowed_networks=None if self.is_local else self.settings.allow_networks,
             retries=self.settings.max_retries if options.retries is None else options.retries,
+            finds_pace=options.concurrency == "auto",
             refreshes=bool(self.refresh_headers),
             has_secrets=not self.secrets(target).is_empty,
             given=sorted(options.model_fields_set),

@@ -17,7 +17,7 @@ from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import Engine, Purge
 from bee.model.urls import domain_of
-from bee.model.work import AttemptState, Replacement, Result, Step, Work
+from bee.model.work import AttemptState, Replacement, Result, Step, Stream, Work
 from bee.parsing.robots import Robots
 from bee.policy import replacing, retry
 from bee.policy.cache_headers import read_cache
@@ -171,6 +171,9 @@ class Replacer:
     def _next_pages(self, job: JobContext, place: Place, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
         lanes = 1 if job.robots.first_delay else job.lanes
+        if job.plan.finds_pace:
+            states = self.frontier.survey([Stream(job.id)]).values()
+            lanes = min((state.lanes for state in states), default=1)
         requests_a_second = lanes / (job.rest + 0.05) if job.engine == Engine.HTTP else 0
         count = min(math.ceil(requests_a_second / (2 * len(job.plan.variants))), most) - 1
         urls = (

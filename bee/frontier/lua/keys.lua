@@ -18,6 +18,7 @@
 -- bee:timers:<queue>       zset    streams that can start later, by that time
 -- bee:domain:<domain>      hash    requests in flight, Crawl-delay, and who has had what share of it
 -- bee:health:<domain>:<org> hash   that organisation's pause, back-off level and failures there
+-- bee:pace:<domain>        hash    the lanes that its origin bears, and the times that they rest on
 -- bee:ends:<domain>        list    when its latest responses ended, the newest first
 -- bee:parked:<domain>      set     streams to look at again when one of its lanes changes hands
 -- bee:wanting:<domain>:<pace> <queue>  set  streams that have items for it
@@ -80,6 +81,7 @@ end
 
 local TEXT_FIELDS = {
   queue = 1, home = 1, org = 1, domain = 1, pace = 1, state = 1, place = 1, blocked = 1, turn = 1,
+  cause = 1,
 }
 
 -- A hash as a table with its `key`, and whether it exists. `set` and `unset` keep the two alike.

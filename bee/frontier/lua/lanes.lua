@@ -24,6 +24,7 @@ local function figures(stream, domain)
   if stream.polite == 1 and domain.delay ~= 0 then
     return 1, math.max(stream.rest, domain.delay or 0)
   end
+  if stream.finds_pace == 1 then return math.min(stream.lanes, found_lanes(domain)), stream.rest end
   return stream.lanes, stream.rest
 end
 
@@ -32,13 +33,24 @@ local function end_of(domain, index)
   return tonumber(call('LINDEX', 'bee:ends:' .. domain.name, index))
 end
 
--- When the load allows the stream a request, or nil while all its lanes are in flight.
-local function lane_time(stream, domain)
-  local lanes, rest = figures(stream, domain)
+-- When one of so many lanes is free, or nil while all are in flight.
+local function free_time(domain, lanes, rest)
   local idle = lanes - (domain.in_flight or 0)
   if idle <= 0 then return nil end
   local ended = rest > 0 and end_of(domain, idle - 1)
   return ended and ended + rest or 0
+end
+
+-- When the load allows the stream a request, or nil.
+local function lane_time(stream, domain)
+  local at = free_time(domain, figures(stream, domain))
+  return at and stream.finds_pace == 1 and math.max(at, pace_of(domain).rest_until or 0) or at
+end
+
+local function are_lanes_nearly_full(stream, domain)
+  local lanes, rest = figures(stream, domain)
+  local at = free_time(domain, math.ceil(0.8 * lanes), rest)
+  return not at or at > now
 end
 
 local function occupy_lane(domain)

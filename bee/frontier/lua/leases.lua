@@ -44,11 +44,15 @@ local function note_duration(stream, signal, duration)
   sort_by_speed(stream)
 end
 
-local function free_lane(lease, signal, pause_ms, duration)
+local function free_lane(lease, signal, pause_ms, duration, miss_ms)
   if not lease.domain then return end
   local domain, stream = domain_of(lease.domain), stream_of(lease.stream)
+  local has_answer = stream and stream.queue and signal ~= 'unused'
+  if has_answer and stream.finds_pace == 1 and domain.name == stream.domain then
+    follow_origin(stream, domain, signal, miss_ms, are_lanes_nearly_full(stream, domain))
+  end
   vacate_lane(domain, signal ~= 'unused')
-  if stream and stream.queue and signal ~= 'unused' then
+  if has_answer then
     note_answer(stream, domain, signal, pause_ms)
     end_turn_if_spent(stream, domain)
     if duration > 0 then note_duration(stream, signal, duration) end

@@ -13,6 +13,7 @@ local arg = named {
   signal = 'string?',     -- what the answer says of the site: one of bee.policy.retry.Signal
   pause = 'number?',
   latency = 'number?',
+  miss = 'number?',       -- its time to the first byte, if the origin made it
   outcome = 'string?',    -- its result, or
   again = 'string?',      -- the item for its next request, which is due after
   again_in = 'number?',
@@ -38,7 +39,7 @@ local function complete()
     end
   end
   close_lease(lease)
-  free_lane(lease, arg.signal, arg.pause, arg.latency)
+  free_lane(lease, arg.signal, arg.pause, arg.latency, arg.miss)
   if not stream or not stream.queue then return end
   if arg.stalled then set(stream, 'stalled_until', now + math.max(STALL, arg.pause)) end
   if again then place(stream) end

@@ -47,6 +47,7 @@ for _, id in ipairs(ARGV) do
       drained = stream.drained == 1,
       lanes = lanes,
       rest = rest / 1000,
+      pace = stream.finds_pace == 1 and describe_pace(stream, domain) or cjson.null,
       is_shared = is_shared(stream, domain),
       latency = seconds(stream.latency),
       failure_seconds = seconds(stream.failure_ms),

@@ -3,6 +3,7 @@
 -- slow leader cannot undo a pause. ARGV[2] may name a rebuild: once that is over, nothing is done.
 
 local TOMBSTONE = 3600
+local COPIED = {'home', 'has_twin', 'org', 'domain', 'pace', 'lanes', 'rest', 'polite', 'finds_pace'}
 
 if ARGV[2] and call('GET', 'bee:rebuild') ~= ARGV[2] then return end
 
@@ -11,7 +12,7 @@ local function open(stream, order)
     withdraw(stream)
     set(stream, 'queue', order.home, 'used', 0)
   end
-  for _, field in ipairs({'home', 'has_twin', 'org', 'domain', 'pace', 'lanes', 'rest', 'polite'}) do
+  for _, field in ipairs(COPIED) do
     set(stream, field, order[field])
   end
   if not stream.queue then set(stream, 'queue', order.home) end

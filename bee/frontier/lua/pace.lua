@@ -1,0 +1,138 @@
+-- `--concurrency auto`: the lanes that a domain's origin can bear.
+--
+-- An origin with no worker to spare makes requests queue, and that adds to the first byte of every
+-- miss. So each miss adds a little to the lanes, until misses are slower than usual. Then the lanes
+-- are cut, and what is usual is measured again. A cut is larger than the slowness that causes it,
+-- so a measure that was taken during a queue corrects itself.
+--
+-- Pages differ in cost, so no single answer decides. `slower` sums the excess over the usual time,
+-- less an allowance, and never falls below 0 (a CUSUM test). Times are logarithms, in hundredths:
+-- a difference then reads as a percentage, and a few dear pages do not swamp the rest.
+
+local FIRST_LANES = 2
+local FEWEST_LANES = 0.25   -- one lane that rests three times as long as it works
+local LONGEST_REST = 5000
+local PACE_MEMORY = 60000
+local UNNOTICED_MS = 20     -- added to each time, as a millisecond more on one harms nobody
+local ALARM = 10            -- standard deviations
+local ERRORS_AN_ALARM = 4
+local FIRST_SAMPLES, SAMPLES_KEPT_BY_A_CUT, SAMPLES = 10, 50, 200
+local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 350, 8000, 12
+local SLOW_ALONE_MS = 5000
+local UNFILLED_SAMPLES = 20
+
+local paces = {}
+
+local function pace_of(domain)
+  paces[domain.name] = paces[domain.name] or read_hash('bee:pace:' .. domain.name)
+  return paces[domain.name]
+end
+
+local function found_lanes(domain)
+  return math.max(math.floor(pace_of(domain).lanes or FIRST_LANES), 1)
+end
+
+local function measure_afresh(pace)
+  set(pace, 'samples', 0, 'usual', 0, 'variance', 5000, 'slower', 0, 'faster', 0, 'run', 0,
+    'peak', 0, 'cut_at', 0, 'slow_alone_at', 0)
+end
+
+local function deviation(pace)
+  return math.sqrt(pace.variance)
+end
+
+local function allowance(pace)
+  return 2 + 0.18 * deviation(pace)
+end
+
+local function cut(pace, domain, cause, factor)
+  if pace.lanes < FIRST_LANES and pace.slow_alone_at == 0 then set(pace, 'slow_alone_at', now) end
+  -- The requests in flight met the old load, so their times are passed over.
+  set(pace, 'peak', math.max(pace.lanes, 0.8 * pace.peak), 'cause', cause, 'cut_at', now,
+    'lanes', math.max(pace.lanes * factor, FEWEST_LANES), 'stale', domain.in_flight - 1,
+    'samples', math.min(pace.samples, SAMPLES_KEPT_BY_A_CUT), 'slower', 0, 'run', 0)
+end
+
+-- Slowly just under the level at which the origin last slowed, and otherwise fast.
+local function grow(pace)
+  local is_wary = pace.lanes > 0.55 * pace.peak and pace.samples < WARY_SAMPLES
+    and now - pace.cut_at < WARY_MS
+  set(pace, 'lanes', pace.lanes + (0.025 + 0.011 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
+  if pace.lanes >= FIRST_LANES then set(pace, 'slow_alone_at', 0) end
+end
+
+local function compare(pace, ms)
+  -- If one lane is slow too, and stays so, then the pages have become dearer.
+  if pace.slow_alone_at > 0 and now - pace.slow_alone_at > SLOW_ALONE_MS then measure_afresh(pace) end
+  local excess, samples = 100 * math.log(ms + UNNOTICED_MS) - pace.usual, pace.samples + 1
+  if samples > FIRST_SAMPLES then
+    local bounded = math.min(excess, 2.5 * deviation(pace) + 30)
+    local slower = math.max(pace.slower + bounded - allowance(pace), 0)
+    set(pace, 'slower', slower, 'run', slower > 0 and pace.run + 1 or 0,
+      'faster', math.max(pace.faster - excess - 2 * allowance(pace), 0))
+  end
+  -- Then it stands, or a load that rose slowly would become usual.
+  if samples <= SAMPLES then
+    local square = samples > 1 and excess * excess or pace.variance
+    set(pace, 'usual', pace.usual + excess / samples,
+      'variance', math.max(pace.variance + (square - pace.variance) / (samples + 3), 1))
+  end
+  set(pace, 'samples', samples)
+  -- Among cheaper pages, the old measure would hide a queue.
+  if pace.faster > 1.5 * ALARM * deviation(pace) then
+    set(pace, 'samples', 0, 'faster', 0, 'slower', 0, 'run', 0)
+  end
+end
+
+local function note_miss(pace, stream, domain, ms, is_filled)
+  compare(pace, ms)
+  set(pace, 'unfilled', is_filled and 0 or pace.unfilled + 1)
+  local alarm = ALARM * deviation(pace)
+  if pace.slower > alarm then
+    local excess = pace.slower / math.max(pace.run, 1) + allowance(pace)
+    cut(pace, domain, 'origin', math.min(math.max(math.exp(-0.007 * excess), 0.5), 0.7))
+  elseif pace.slower < alarm / 2 and is_filled and pace.lanes < stream.lanes then
+    grow(pace)
+  end
+end
+
+-- A refusal is an alarm by itself. A failure may be one broken page.
+local function note_error(pace, domain, signal)
+  local alarm = ALARM * deviation(pace)
+  set(pace, 'slower', pace.slower + alarm / (ERRORS_AN_ALARM - 1))
+  if signal ~= 'failed' or pace.slower > alarm + 1 then cut(pace, domain, 'errors', 0.5) end
+end
+
+-- Call it while the request still has its lane. `miss_ms` is set if the origin made the answer.
+-- Lanes grow only while `is_filled`, as those that go unused prove nothing.
+local function follow_origin(stream, domain, signal, miss_ms, is_filled)
+  if signal == 'neutral' or signal == 'ok' and not miss_ms then return end
+  local pace = pace_of(domain)
+  if not pace.lanes then
+    set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'stale', 0, 'unfilled', 0)
+    measure_afresh(pace)
+  end
+  call('PEXPIRE', pace.key, PACE_MEMORY)
+  local at_once = math.min(pace.lanes, domain.in_flight)
+  set(pace, 'at_once', pace.at_once + (at_once - pace.at_once) / (10 + 5 * at_once))
+  if pace.stale > 0 then
+    set(pace, 'stale', pace.stale - 1)
+  elseif miss_ms then
+    note_miss(pace, stream, domain, miss_ms, is_filled)
+  else
+    note_error(pace, domain, signal)
+  end
+  if pace.lanes < 1 and miss_ms then
+    set(pace, 'rest_until', now + math.min(miss_ms * (1 / pace.lanes - 1), LONGEST_REST))
+  end
+end
+
+-- A bee.model.pace.Pace.
+local function describe_pace(stream, domain)
+  if stream.polite == 1 and (domain.delay or 0) > 0 then return {1, 'crawl_delay'} end
+  local pace = pace_of(domain)
+  if not pace.lanes then return {math.min(FIRST_LANES, stream.lanes), 'no_misses'} end
+  local limit = pace.lanes >= stream.lanes and 'ceiling'
+    or pace.unfilled >= UNFILLED_SAMPLES and 'consumers' or pace.cause or 'rising'
+  return {math.floor(10 * math.min(pace.at_once, stream.lanes) + 0.5) / 10, limit}
+end

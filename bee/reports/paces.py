@@ -1,0 +1,42 @@
+"""A job's pace, in words."""
+
+from bee.model.jobs import ReportedJob
+from bee.model.options import MAX_LANES
+from bee.model.pace import PaceLimit
+from bee.model.stream_state import StreamState
+from bee.reports.text import duration
+
+_LONG_RUN = 120
+
+
+def sentence(job: ReportedJob, state: StreamState | None) -> str | None:
+    pace = (state and state.pace) or job.pace
+    if not pace or not job.finds_pace or job.dry_run:
+        return None
+    count = round(pace.at_once)
+    found = f"about {count} requests at once" if count > 1 else "one request at a time"
+    if pace.at_once < 0.9:
+        found += " with rests"
+    return f"The pace {'was' if job.status.ended else 'is'} {found}, {_limit(job, pace.limit)}."
+
+
+def suggestion(job: ReportedJob, seconds: float) -> str | None:
+    """`seconds` is the whole run, past and to come."""
+    is_delayed = job.obeys_robots and job.crawl_delay
+    if seconds < _LONG_RUN or not job.may_go_faster or is_delayed or job.dry_run or job.keeping:
+        return None
+    return "The default pace suits a small host: --concurrency auto finds what this one can bear."
+
+
+def _limit(job: ReportedJob, limit: PaceLimit) -> str:
+    if limit == PaceLimit.CEILING and job.lanes < MAX_LANES:
+        return f"limited by {job.organisation}'s bound of {job.lanes} lanes"
+    return {
+        PaceLimit.NO_MISSES: "as no miss has shown what the origin can bear",
+        PaceLimit.RISING: "and rising, with no limit met",
+        PaceLimit.ORIGIN: "limited by the origin, which slows down at more",
+        PaceLimit.ERRORS: "limited by the site's errors and refusals",
+        PaceLimit.CONSUMERS: "limited by Bee's consumers: add a worker, or raise BEE_MAX_CONSUMERS",
+        PaceLimit.CEILING: f"limited by Bee's most of {MAX_LANES} lanes",
+        PaceLimit.CRAWL_DELAY: f"limited by a Crawl-delay of {duration(job.crawl_delay or 0)}",
+    }[limit]

@@ -1,0 +1,33 @@
+"""An application for gunicorn. A page holds its worker for a time that depends on its path."""
+
+import os
+import random
+import time
+from pathlib import Path
+
+MEAN_SECONDS = 0.1
+_SPREAD = 0.6
+"""Log-normal: one page in twenty takes under 31 ms, and one in twenty over 224 ms."""
+_PAGE = b"<p>" + b"word " * 5800
+
+
+def cost(path):
+    return MEAN_SECONDS * random.Random(path).lognormvariate(-(_SPREAD**2) / 2, _SPREAD)
+
+
+def application(environ, start_response):
+    path, cache = environ["PATH_INFO"], "max-age=3600"
+    body = _PAGE
+    if path == "/robots.txt":
+        body = b""
+    else:
+        started = time.time()
+        time.sleep(cost(path))
+        ended = time.time()
+        with Path(os.environ["ORIGIN_LOG"]).open("a") as log:
+            log.write(f"{ended} {ended - started} {path}\n")
+    if path.startswith("/visit/"):
+        cache = "private"
+    headers = {"Content-Type": "text/html", "Cache-Control": cache, "Content-Length": len(body)}
+    start_response("200 OK", [(name, str(value)) for name, value in headers.items()])
+    return [body]
