@@ -35,6 +35,7 @@ from bee.tasks.events import JobEvents
 from bee.worker.browser.lazy import LazyBrowser
 from bee.worker.consumer import Consumers, Handler
 from bee.worker.context import JobContexts
+from bee.worker.cores import CoreChooser
 from bee.worker.fetcher import Fetcher
 from bee.worker.memory import memory_use
 from bee.worker.pages import HttpEngine
@@ -94,6 +95,7 @@ class Runtime:
                 self._retry_jobs_set_aside,
                 self._show_jobs_if_leading,
                 self.consumers.move_slow_requests,
+                CoreChooser().choose_a_core,
             )
         ]
 

@@ -5,13 +5,14 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import redis
 import tenacity
+from pydantic_core import from_json, to_json
 
 from bee.frontier import encoding
+from bee.frontier.batching import Batcher
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import Argument, RedisStore
 from bee.frontier.streams import Frontier
@@ -102,6 +103,7 @@ class FrontierClient(Frontier):
         self.worker_id = worker_id
         self._lease_ms = round(lease_seconds * 1000)
         self._send = send
+        self._steps = Batcher(self._run_steps)
         self._serial = itertools.count()
         self._leases: dict[str, Lease] = {}
         self._consumers: dict[str, str] = {}
@@ -118,23 +120,22 @@ class FrontierClient(Frontier):
     ) -> Step:
         """Complete the last grant, and take the next if the intent is to."""
         lease_id = self.new_id()
-        run = partial(
-            self.store.run,
-            "step",
-            queue=queue,
-            consumer=consumer,
-            next_lease=lease_id,
-            lease_ms=self._lease_ms,
-            **(_completion_arguments(*last) if last else {}),
-        )
+        asked: dict[str, object] = {"queue": queue, "consumer": consumer, "next_lease": lease_id}
+        outcome = again = b""
+        if last:
+            asked["last"], outcome, again = _completion_arguments(*last)
+
+        def run(intent: Intent) -> Any:
+            return self._steps.ask((to_json(asked | {"intent": intent}), outcome, again))
+
         try:
             try:
-                reply = json.loads(run(intent=intent))
+                reply = run(intent)
             except _LOST_CONNECTION:
                 if last is None:
                     raise
                 # Completing twice is harmless, and saves repeating the request.
-                reply = json.loads(_RETRYING.copy()(run, intent=Intent.LEAVE))
+                reply = _RETRYING.copy()(run, Intent.LEAVE)
         finally:
             self._consumers.pop(consumer, None)
             if last:
@@ -215,22 +216,37 @@ class FrontierClient(Frontier):
         bookings = self.store.run("tick", self.new_id(), self._lease_ms, *FRONTIER_QUEUES)
         self._send_all(json.loads(bookings))
 
+    def _run_steps(self, steps: list[tuple[bytes, bytes, bytes]]) -> list[Any]:
+        replies: list[Any] = from_json(
+            self.store.run("step", self._lease_ms, *itertools.chain(*steps))
+        )
+        return replies
+
     def _send_all(self, bookings: list[tuple[str, str, float]]) -> None:
         for queue, consumer, countdown_ms in bookings:
             self._send(Booking(queue, consumer, countdown_ms / 1000))
 
 
-def _feedback_arguments(feedback: Feedback) -> dict[str, Argument | None]:
+def _feedback_arguments(feedback: Feedback) -> dict[str, Argument]:
     signal, pause, latency_ms, miss_ms = feedback
-    return {"signal": signal, "pause": pause * 1000, "latency": latency_ms, "miss": miss_ms}
-
-
-def _completion_arguments(lease: Lease, completion: Completion) -> dict[str, Argument | None]:
-    feedback, outcome, again, again_in, is_stalled = completion
-    return _feedback_arguments(feedback) | {
-        "last_lease": lease.id,
-        "outcome": encoding.encode_outcome(outcome) if outcome else None,
-        "again": encoding.encode_work(again) if again else None,
-        "again_in": again_in * 1000 if again else None,
-        "stalled": 1 if is_stalled else None,
+    arguments: dict[str, Argument] = {
+        "signal": signal,
+        "pause": pause * 1000,
+        "latency": latency_ms,
     }
+    if miss_ms is not None:
+        arguments["miss"] = miss_ms
+    return arguments
+
+
+def _completion_arguments(
+    lease: Lease, completion: Completion
+) -> tuple[dict[str, Argument], bytes, bytes]:
+    feedback, outcome, again, again_in, is_stalled = completion
+    last = _feedback_arguments(feedback)
+    last.update(lease=lease.id, again_in=again_in * 1000, stalled=is_stalled)
+    return (
+        last,
+        encoding.encode_outcome(outcome) if outcome else b"",
+        encoding.encode_work(again) if again else b"",
+    )

@@ -181,5 +181,6 @@ def _pairs(named: Mapping[str, Argument | None]) -> list[Argument]:
 def _script(name: str) -> tuple[str, str]:
     parts = ("keys", name) if name in _STANDALONE else (*_LIBRARIES, name)
     folder = Path(__file__).parent / "lua"
-    source = "\n".join((folder / f"{part}.lua").read_text() for part in parts)
+    *libraries, own = ((folder / f"{part}.lua").read_text() for part in parts)
+    source = "\n".join([*libraries, "return run(function()", own, "end)"])
     return source, sha1(source.encode(), usedforsecurity=False).hexdigest()

@@ -17,10 +17,10 @@ local function fleet_room(queue)
 end
 
 local function mark_tiers_dirty()
-  local quotas = call('HGETALL', 'bee:quota')
-  for i = 1, #quotas, 2 do
-    local queue = quotas[i]
-    if queue ~= 'total' and quotas[i + 1] ~= '0' and is_in_total(queue) then dirty[queue] = true end
+  local all = call('HGETALL', 'bee:quota')
+  for i = 1, #all, 2 do
+    local queue = all[i]
+    if queue ~= 'total' and all[i + 1] ~= '0' and is_in_total(queue) then dirty[queue] = true end
   end
 end
 
@@ -92,6 +92,7 @@ local function spawn(prefix)
     local consumer = prefix .. '+' .. #bookings
     local countdown = book(queue, consumer)
     if countdown then bookings[#bookings + 1] = {queue, consumer, countdown} end
+    dirty[queue] = nil
   end
   return bookings
 end

@@ -19,7 +19,7 @@ end
 local function set_health(domain, health, ...)
   set(domain, 'troubled', 1)
   set(health, ...)
-  call('PEXPIRE', health.key, DOMAIN_MEMORY)
+  expire(health, DOMAIN_MEMORY)
 end
 
 local function is_down(health)

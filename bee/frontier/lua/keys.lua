@@ -1,4 +1,5 @@
--- Every script starts with this file. Times are milliseconds on Redis's clock.
+-- Every script starts with this file, and its own text goes to `run`.
+-- Times are milliseconds on Redis's clock.
 -- A "stream" is one job's tasks, or its sources. A "queue" is `<engine>.<tier>` or
 -- `discovery.<tier>`, or its twin for slow sites, which has `slow.` in front. A "pace" is a job's
 -- lanes and rest. An "item" is a claimed row: `<claim> <crashes> <json>`.
@@ -84,7 +85,7 @@ local TEXT_FIELDS = {
   cause = 1,
 }
 
--- A hash as a table with its `key`, and whether it exists. `set` and `unset` keep the two alike.
+-- A hash as a table with its `key`, and whether it exists. Change it with `set` and `unset`.
 local function read_hash(key)
   local hash, fields = {key = key}, call('HGETALL', key)
   for i = 1, #fields, 2 do
@@ -93,23 +94,45 @@ local function read_hash(key)
   return hash, #fields > 0
 end
 
--- Takes pairs of a field and its value.
-local function set(hash, ...)
-  local given, changes = {...}, {}
-  for i = 1, #given, 2 do
-    local field, value = given[i], given[i + 1]
-    if hash[field] ~= value then
-      hash[field] = value
-      changes[#changes + 1] = field
-      changes[#changes + 1] = TEXT_FIELDS[field] and value or exact(value)
-    end
-  end
-  if #changes > 0 then call('HSET', hash.key, unpack(changes)) end
+local unsaved = {} -- by hash, the fields that have changed
+
+local function set_field(hash, field, value)
+  if hash[field] == value then return end
+  hash[field] = value
+  if unsaved[hash] then unsaved[hash][field] = true else unsaved[hash] = {[field] = true} end
+end
+
+-- Takes pairs of a field and its value. They are written once, when the script ends.
+local function set(hash, field, value, more, ...)
+  set_field(hash, field, value)
+  if more then return set(hash, more, ...) end
 end
 
 local function unset(hash, field)
   hash[field] = nil
+  if unsaved[hash] then unsaved[hash][field] = nil end
   call('HDEL', hash.key, field)
+end
+
+local function save(hash)
+  local changes = {}
+  for field in pairs(unsaved[hash] or changes) do
+    changes[#changes + 1] = field
+    changes[#changes + 1] = TEXT_FIELDS[field] and hash[field] or exact(hash[field])
+  end
+  unsaved[hash] = nil
+  if #changes > 0 then call('HSET', hash.key, unpack(changes)) end
+end
+
+local function expire(hash, ms)
+  save(hash)
+  call('PEXPIRE', hash.key, ms)
+end
+
+local function run(script)
+  local reply = script()
+  for hash in pairs(unsaved) do save(hash) end
+  return reply
 end
 
 local function first(key)

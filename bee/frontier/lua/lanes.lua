@@ -15,7 +15,7 @@ local function domain_of(name)
 end
 
 local function keep_domain(domain)
-  call('PEXPIRE', domain.key, DOMAIN_MEMORY)
+  expire(domain, DOMAIN_MEMORY)
   call('PEXPIRE', 'bee:ends:' .. domain.name, DOMAIN_MEMORY)
 end
 

@@ -112,7 +112,7 @@ local function follow_origin(stream, domain, signal, miss_ms, is_filled)
     set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'stale', 0, 'unfilled', 0)
     measure_afresh(pace)
   end
-  call('PEXPIRE', pace.key, PACE_MEMORY)
+  expire(pace, PACE_MEMORY)
   local at_once = math.min(pace.lanes, domain.in_flight)
   set(pace, 'at_once', pace.at_once + (at_once - pace.at_once) / (10 + 5 * at_once))
   if pace.stale > 0 then

@@ -170,8 +170,11 @@ local function change_queue(stream, queue)
   wake_leader() -- That queue may have no quota yet.
 end
 
+local quotas = {}
+
 local function quota_of(queue)
-  return tonumber(call('HGET', 'bee:quota', queue)) or 0
+  quotas[queue] = quotas[queue] or tonumber(call('HGET', 'bee:quota', queue)) or 0
+  return quotas[queue]
 end
 
 local function ask_for_items(stream)

@@ -1,53 +1,38 @@
 -- A consumer's one call between two requests: free the lane, store the result, take the next.
--- Returns JSON: {grant?, countdown?, awaited?, bookings}. Without a grant the turn is over; with a
--- countdown the consumer re-sends itself.
+-- A worker sends several together. ARGV: the length of a lease, then three for each step:
+--   its JSON (see `FrontierClient.step`), the result of its last grant or '', and
+--   the item for that grant's next request or ''.
+-- Returns JSON: for each, {grant?, countdown?, awaited?, bookings}. Without a grant the turn is
+-- over; with a countdown the consumer re-sends itself.
 
-local arg = named {
-  queue = 'string',
-  consumer = 'string',
-  intent = 'string',      -- one of bee.frontier.client.Intent
-  next_lease = 'string',  -- the id for a grant
-  lease_ms = 'number',
-  -- What became of the last grant, if there was one:
-  last_lease = 'string?',
-  signal = 'string?',     -- what the answer says of the site: one of bee.policy.retry.Signal
-  pause = 'number?',
-  latency = 'number?',
-  miss = 'number?',       -- its time to the first byte, if the origin made it
-  outcome = 'string?',    -- its result, or
-  again = 'string?',      -- the item for its next request, which is due after
-  again_in = 'number?',
-  stalled = 'number?',    -- set if that item waits for another host, as those after it may, or for `pause`
-}
-local queue, consumer, intent = arg.queue, arg.consumer, arg.intent
-local next_lease, outcome, again = arg.next_lease, arg.outcome, arg.again
-local lease_end = exact(now + arg.lease_ms)
+local epoch = call('GET', 'bee:epoch')
+local lease_end = exact(now + ARGV[1])
 local SUSPECT_POLL = 100
 local STALL = 50
 
-local function complete()
+local function complete(last, outcome, again)
   -- A result is worth keeping even if its lease is gone: PostgreSQL judges it by its claim.
   if outcome then call('XADD', 'bee:outbox', '*', 'outcome', outcome) end
-  local lease = read_lease(arg.last_lease)
+  local lease = read_lease(last.lease)
   if not lease then return end
   local stream = stream_of(lease.stream)
   if lease.item and stream and stream.state ~= 'closed' then
     if again then
-      call('ZADD', 'bee:later:' .. lease.stream, exact(now + arg.again_in), again)
+      call('ZADD', 'bee:later:' .. lease.stream, exact(now + last.again_in), again)
     elseif not outcome then
       call('SREM', 'bee:held:' .. lease.stream, string.match(lease.item, '^%d+'))
     end
   end
   close_lease(lease)
-  free_lane(lease, arg.signal, arg.pause, arg.latency, arg.miss)
+  free_lane(lease, last.signal, last.pause, last.latency, last.miss)
   if not stream or not stream.queue then return end
-  if arg.stalled then set(stream, 'stalled_until', now + math.max(STALL, arg.pause)) end
+  if last.stalled then set(stream, 'stalled_until', now + math.max(STALL, last.pause)) end
   if again then place(stream) end
   -- The job may be over, or waiting for the links in this result.
   if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end
 end
 
-local function pop_item(stream)
+local function pop_item(stream, next_lease)
   local later = 'bee:later:' .. stream.id
   local item, due = first(later)
   if item and due <= now then
@@ -70,11 +55,11 @@ local function main_wait(stream)
   local ready_at = math.min(math.max(stream.ready_at or since, since), now)
   if ready_at - since > now - ready_at then return stream.blocked or 'domain_delay' end
   local held_at = tonumber(call('GET', 'bee:held_at')) or 0
-  return held_at > ready_at and not is_ultra(queue) and 'preempted'
+  return held_at > ready_at and not is_ultra(stream.queue) and 'preempted'
     or 'worker_capacity'
 end
 
-local function grant(stream, domain, item, contested)
+local function grant(stream, domain, item, next_lease, contested)
   local reply = {stream.id, stream.domain, item, now - (stream.since or now), main_wait(stream)}
   occupy_lane(domain)
   write_lease(next_lease, stream.id, stream.domain, item)
@@ -90,7 +75,7 @@ local function grant(stream, domain, item, contested)
   return reply
 end
 
-local function take()
+local function take(queue, next_lease)
   for _, id in ipairs(call('ZRANGE', 'bee:timers:' .. queue, '-inf', exact(now),
       'BYSCORE', 'LIMIT', 0, 500)) do
     move(stream_of(id), 'ready')
@@ -108,8 +93,8 @@ local function take()
         move(stream, 'timer', yield_until)
         park(stream)
       else
-        local item = pop_item(stream)
-        if item then return grant(stream, domain, item, #rivals > 0) end
+        local item = pop_item(stream, next_lease)
+        if item then return grant(stream, domain, item, next_lease, #rivals > 0) end
         place(stream)
       end
     else
@@ -118,41 +103,48 @@ local function take()
   end
 end
 
-if arg.last_lease then complete() end
-
-local active = 'bee:active:' .. queue
-local reply = {}
-local epoch = call('GET', 'bee:epoch')
-local is_member
-local is_admitted = true
-if intent == 'arrive' or intent == 'decline' then
-  -- A duplicate, or a message whose place was taken, finds no booking and retires.
-  is_member = call('ZREM', 'bee:booked:' .. queue, consumer) == 1
-  if is_member then call('ZADD', active, lease_end, consumer) end
-  local room = fleet_room(queue)
-  if is_member and room < math.huge then call('ZADD', 'bee:busy', lease_end, consumer) end
-  is_admitted = room > 0
-else
-  is_member = call('ZSCORE', active, consumer) ~= false
-end
-
-if is_member and is_admitted and epoch and (intent == 'arrive' or intent == 'continue')
-    and call('ZCARD', active) <= quota_of(queue) and not is_held_back(queue) then
-  reply.grant = take()
-  reply.epoch = epoch
-end
-if not reply.grant then
-  local was_full = fleet_room(queue) <= 0
-  call('ZREM', active, consumer)
-  call('ZREM', 'bee:busy', consumer)
-  if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
-  if (reply.countdown or 0) > 0 then
-    local id = call('ZRANGE', 'bee:timers:' .. queue, exact(now + reply.countdown - 0.01), '+inf',
-      'BYSCORE', 'LIMIT', 0, 1)[1]
-    reply.awaited = id and stream_of(id).domain
+local function step(queue, consumer, intent, next_lease)
+  local active = 'bee:active:' .. queue
+  local reply = {}
+  local is_member
+  local is_admitted = true
+  if intent == 'arrive' or intent == 'decline' then
+    -- A duplicate, or a message whose place was taken, finds no booking and retires.
+    is_member = call('ZREM', 'bee:booked:' .. queue, consumer) == 1
+    if is_member then call('ZADD', active, lease_end, consumer) end
+    local room = fleet_room(queue)
+    if is_member and room < math.huge then call('ZADD', 'bee:busy', lease_end, consumer) end
+    is_admitted = room > 0
+  else
+    is_member = call('ZSCORE', active, consumer) ~= false
   end
-  if was_full and reply.countdown ~= 0 then mark_tiers_dirty() end
+
+  if is_member and is_admitted and epoch and (intent == 'arrive' or intent == 'continue')
+      and call('ZCARD', active) <= quota_of(queue) and not is_held_back(queue) then
+    reply.grant = take(queue, next_lease)
+    reply.epoch = epoch
+  end
+  if not reply.grant then
+    local was_full = fleet_room(queue) <= 0
+    call('ZREM', active, consumer)
+    call('ZREM', 'bee:busy', consumer)
+    if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
+    if (reply.countdown or 0) > 0 then
+      local id = call('ZRANGE', 'bee:timers:' .. queue, exact(now + reply.countdown - 0.01), '+inf',
+        'BYSCORE', 'LIMIT', 0, 1)[1]
+      reply.awaited = id and stream_of(id).domain
+    end
+    if was_full and reply.countdown ~= 0 then mark_tiers_dirty() end
+  end
+  if reply.grant then dirty[queue] = true end
+  if epoch then reply.bookings = spawn(next_lease) end
+  return reply
 end
-if reply.grant then dirty[queue] = true end
-if epoch then reply.bookings = spawn(next_lease) end
-return cjson.encode(reply)
+
+local replies = {}
+for i = 2, #ARGV, 3 do
+  local asked, outcome, again = cjson.decode(ARGV[i]), ARGV[i + 1], ARGV[i + 2]
+  if asked.last then complete(asked.last, outcome ~= '' and outcome, again ~= '' and again) end
+  replies[#replies + 1] = step(asked.queue, asked.consumer, asked.intent, asked.next_lease)
+end
+return cjson.encode(replies)

@@ -2,7 +2,7 @@
 -- orders from bee.frontier.streams. News older than what a stream knows is ignored, so a
 -- slow leader cannot undo a pause. ARGV[2] may name a rebuild: once that is over, nothing is done.
 
-local TOMBSTONE = 3600
+local TOMBSTONE = 3600 * 1000
 local COPIED = {'home', 'has_twin', 'org', 'domain', 'pace', 'lanes', 'rest', 'polite', 'finds_pace'}
 
 if ARGV[2] and call('GET', 'bee:rebuild') ~= ARGV[2] then return end
@@ -47,7 +47,7 @@ for _, order in ipairs(cjson.decode(ARGV[1])) do
     if order.state == 'closed' then
       call('DEL', 'bee:buffer:' .. stream.id, 'bee:later:' .. stream.id, 'bee:held:' .. stream.id)
       call('SREM', 'bee:streams', stream.id)
-      call('EXPIRE', stream.key, TOMBSTONE)
+      expire(stream, TOMBSTONE)
     else
       open(stream, order)
     end
@@ -58,6 +58,6 @@ for _, order in ipairs(cjson.decode(ARGV[1])) do
       ask_for_items(stream)
       keep_domain(domain_of(stream.domain))
     end
-    if order.forget then call('DEL', stream.key) end
+    if order.forget then expire(stream, 0) end
   end
 end

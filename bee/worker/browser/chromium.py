@@ -12,6 +12,7 @@ from playwright.async_api import Browser, BrowserContext, Playwright, async_play
 
 from bee.settings import Settings
 from bee.worker.browser.availability import require_chromium
+from bee.worker.cores import use_every_core
 
 _T = TypeVar("_T")
 _IDLE_SECONDS = 60
@@ -52,6 +53,7 @@ class Chromium:
         self._drivers: set[psutil.Process] = set()
         self._open = 0
         self._idle_stop: asyncio.Task[None] | None = None
+        self._loop.call_soon(use_every_core)
         threading.Thread(target=self._loop.run_forever, name="bee-chromium", daemon=True).start()
 
     def run(self, work: Coroutine[Any, Any, _T]) -> _T:
