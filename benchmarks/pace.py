@@ -121,8 +121,8 @@ def run_for(seconds, *command, **how):
 
 
 def curl(listed, *options):
-    config = "".join(f"url={url}\n" for url in listed.read_text().split())
-    run_for(SAMPLE_SECONDS, "curl", "-s", "--parallel", *options, "-K-", input=config.encode())
+    config = peers.curl_config(listed)
+    run_for(SAMPLE_SECONDS, *peers.CURL, *options, input=config.encode())
 
 
 @case

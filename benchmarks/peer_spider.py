@@ -1,13 +1,15 @@
-"""Scrapy's part: every page of a sitemap, with a line of results for each."""
+"""Scrapy's part: every page of a list, with a line of results for each."""
 
-from scrapy.spiders import SitemapSpider
+from pathlib import Path
+
+from scrapy import Spider
 
 
-class Warm(SitemapSpider):
+class Warm(Spider):
     name = "warm"
 
-    def __init__(self, sitemap):
-        self.sitemap_urls = [sitemap]
+    def __init__(self, listed):
+        self.start_urls = Path(listed).read_text().split()
         super().__init__()
 
     def parse(self, response):

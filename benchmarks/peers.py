@@ -1,56 +1,46 @@
-"""What Bee is measured against. None is any part of the product."""
+"""What Bee is measured against. Each fetches a list's pages, and returns how many it got."""
 
-import os
-import re
 import subprocess
-import sys
-import time
 from pathlib import Path
-
-from benchmarks.rig import cpu_seconds_of_ended_children
-from tests.support.waiting import eventually
 
 HERE = Path(__file__).parent
 PROGRAMS = HERE.parent / ".bench-venv/bin"
+CURL = ("curl", "--no-progress-meter", "--parallel", "-K-")
+_SCRAPY_AT_ITS_BEST = (
+    "DOWNLOAD_DELAY=0",
+    "TELNETCONSOLE_ENABLED=0",
+    "COOKIES_ENABLED=0",
+    "RETRY_ENABLED=0",
+    "METAREFRESH_ENABLED=0",
+    "REFERER_ENABLED=0",
+    "ASYNCIO_EVENT_LOOP=uvloop.Loop",
+)
 
 
-def scrapy(site, at_once, folder):
-    """Run the whole command. Return its seconds, its CPU seconds and the results it wrote."""
-    output = Path(folder, "scrapy.jsonl")
-    command = [
+def scrapy(listed, at_once):
+    output = listed.with_suffix(".jsonl")
+    limits = (f"CONCURRENT_REQUESTS={at_once}", f"CONCURRENT_REQUESTS_PER_DOMAIN={at_once}")
+    _run(
         *(PROGRAMS / "scrapy", "runspider", HERE / "peer_spider.py", "-O", output, "-L", "ERROR"),
-        *("-a", f"sitemap={site.url}/sitemap.xml", "-s", f"CONCURRENT_REQUESTS={at_once}"),
-        *("-s", f"CONCURRENT_REQUESTS_PER_DOMAIN={at_once}", "-s", "DOWNLOAD_DELAY=0"),
-        *("-s", "TELNETCONSOLE_ENABLED=0", "-s", "COOKIES_ENABLED=0"),
-    ]
-    started, cpu = time.time(), cpu_seconds_of_ended_children()
-    subprocess.run(command, check=True, timeout=600, cwd=folder)
-    seconds, cpu = time.time() - started, cpu_seconds_of_ended_children() - cpu
-    return seconds, cpu, len(output.read_text().splitlines())
-
-
-def wrk(site, at_once):
-    command = ["wrk", "-t1", f"-c{at_once}", "-d3s", f"{site.url}/p/0"]
-    return float(
-        re.search(r"Requests/sec:\s+(\S+)", subprocess.check_output(command, text=True))[1]
+        *("-a", f"listed={listed}", *(f"-s{one}" for one in (*limits, *_SCRAPY_AT_ITS_BEST))),
+        cwd=listed.parent,
     )
+    return len(output.read_text().splitlines())
 
 
-def message_a_page(rig, site, pages, at_once):
-    """Pages a second when each is a Celery message, from the first publish to the last row."""
-    rig.fleet.sql("CREATE TABLE baseline (url text, status int)")
-    os.environ |= {"BASELINE_BROKER": rig.redis.url, "BASELINE_DATABASE": rig.fleet.database_url}
-    from benchmarks.peer_celery import fetch
+def aiohttp(listed, at_once):
+    return int(_run(PROGRAMS / "python", HERE / "peer_aiohttp.py", listed, str(at_once)))
 
-    command = [sys.executable, "-m", "celery", "-q", "-A", "benchmarks.peer_celery", "worker"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "-P", "threads", "-c", str(at_once)], **quiet) as worker:
-        try:
-            eventually(lambda: fetch.app.control.ping(timeout=0.5), 60)
-            started = time.time()
-            for number in range(pages):
-                fetch.delay(f"{site.url}/p/{number}")
-            eventually(lambda: rig.fleet.sql("SELECT count(*) FROM baseline") == [(pages,)], 600)
-            return pages / (time.time() - started)
-        finally:
-            worker.kill()
+
+def curl(listed, at_once):
+    options = ("--parallel-max", str(at_once), "-w", "%{http_code}\n")
+    statuses = _run(*CURL, *options, input=curl_config(listed))
+    return statuses.split().count("200")
+
+
+def curl_config(listed):
+    return "".join(f"url={url}\noutput=/dev/null\n" for url in listed.read_text().split())
+
+
+def _run(*command, **how):
+    return subprocess.check_output(command, text=True, timeout=600, **how)

@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from collections import Counter
+from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.rig import (
@@ -28,42 +29,42 @@ AT_ONCE = 25
 
 
 @case
-def beside_scrapy():
-    parts = Counter()
+def beside_peers():
+    def warm(listed, at_once):
+        options = ("--concurrency", str(at_once), "--cooldown", "0", "--no-verify", "--json")
+        return json.loads(bee("warm", listed, *options).stdout)["jobs"][0]["tasks"]["completed"]
 
-    def warm():
-        def cpu():
-            return cpu_seconds_of_stack(bee.home) + Counter(command=cpu_seconds_of_ended_children())
+    def cpu():
+        return cpu_seconds_of_stack(bee.home) + Counter(command=cpu_seconds_of_ended_children())
 
-        started, before = time.time(), cpu()
-        run = bee(
-            "warm", site.url, "--concurrency", "25", "--cooldown", "0", "--no-verify", "--json"
-        )
-        done = json.loads(run.stdout)["jobs"][0]["tasks"]["completed"]
+    def measure(contender):
+        before, started = cpu(), time.time()
+        assert contender(listed, AT_ONCE) == PAGES
         seconds, used = time.time() - started, cpu() - before
-        parts.update(used)
-        return seconds, used.total(), done
+        if contender is warm:
+            parts.update(used)
+        own = used.total() if contender is warm else used["command"]
+        return PAGES / seconds, 1000 * own / PAGES
 
-    def medians(runs):
-        seconds, cpu, done = map(statistics.median, zip(*runs, strict=True))
-        assert {run[2] for run in runs} == {PAGES}
-        return done / seconds, 1000 * cpu / done
-
+    contenders = {"Bee": warm, "Scrapy": peers.scrapy, "aiohttp": peers.aiohttp, "curl": peers.curl}
+    parts = Counter()
     with tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
-        site.write_pages(PAGES)
+        site.write_pages(0)
+        listed = Path(folder, "urls.txt")
+        listed.write_text("".join(f"{site.url}/p/{n}\n" for n in range(PAGES)))
         with embedded_stack(idle_seconds=600) as bee:
             settle(bee)
-            pairs = [(warm(), peers.scrapy(site, AT_ONCE, folder)) for _ in range(3)]
-        ours, theirs = map(medians, zip(*pairs, strict=True))
-        yield Figure("Bee, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*ours))
-        split = (f"{role} {1000 * s / 3 / PAGES:.2f}" for role, s in parts.most_common(4))
-        yield Figure("its CPU a page in ms, mean of 3", ", ".join(split))
-        yield Figure("Scrapy, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*theirs))
-        yield at_least("Bee over Scrapy", ours[0] / theirs[0], 3, "{:.1f}x")
-        with Rig(workers=0) as rig:
-            rate = peers.message_a_page(rig, site, PAGES, AT_ONCE)
-        yield Figure("one Celery message a page", f"{rate:,.0f} pages/s")
-        yield Figure("wrk, the limit", f"{peers.wrk(site, AT_ONCE):,.0f} requests/s")
+            rounds = [{name: measure(one) for name, one in contenders.items()} for _ in range(3)]
+    medians = {
+        name: [statistics.median(one[name][part] for one in rounds) for part in (0, 1)]
+        for name in contenders
+    }
+    for name, both in medians.items():
+        yield Figure(f"{name}, median of 3", "{:,.0f} pages/s, {:.2f} ms CPU a page".format(*both))
+    split = (f"{role} {1000 * s / 3 / PAGES:.2f}" for role, s in parts.most_common(4))
+    yield Figure("Bee's CPU a page in ms, mean of 3", ", ".join(split))
+    yield at_most("Bee's CPU a page", medians["Bee"][1], 1, "{:.2f} ms")
+    yield at_least("Bee over Scrapy", medians["Bee"][0] / medians["Scrapy"][0], 5, "{:.1f}x")
 
 
 def steady_rate(rig, sites, seconds):
