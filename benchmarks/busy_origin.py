@@ -5,9 +5,9 @@ import random
 import time
 from pathlib import Path
 
-MEAN_SECONDS = 0.1
+MEAN_SECONDS = 0.2
 _SPREAD = 0.6
-"""Log-normal: one page in twenty takes under 31 ms, and one in twenty over 224 ms."""
+"""Log-normal: one page in twenty takes under 62 ms, and one in twenty over 448 ms."""
 _PAGE = b"<p>" + b"word " * 5800
 
 

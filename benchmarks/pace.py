@@ -20,9 +20,9 @@ from tests.support.caches import Nginx
 from tests.support.waiting import eventually
 
 WORKERS = (4, 8, 32)
-PAGES_A_WORKER = 300
+PAGES_A_WORKER, FEWEST_PAGES = 250, 1500
 USUAL_LOAD, SURGE_LOAD = 0.2, 0.8
-SAMPLE_SECONDS = 15
+SAMPLE_SECONDS = 20
 """A contender with a fixed pace runs this long, and its whole time is worked out from its rate."""
 SURGE_AT, SURGE_SECONDS = 10, 15
 
@@ -32,7 +32,7 @@ class BusySite(ExitStack):
 
     def __init__(self, workers):
         super().__init__()
-        self.workers, self.pages = workers, PAGES_A_WORKER * workers
+        self.workers, self.pages = workers, max(PAGES_A_WORKER * workers, FEWEST_PAGES)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         listener = self.enter_context(socket.create_server(("127.0.0.1", 0), backlog=2048))
         command = [
@@ -96,10 +96,12 @@ class BusySite(ExitStack):
             stop.set()
             thread.join()
 
-    def unwarmed(self, seconds, *load_at):
-        with self.cold_cache(), self.visitors(*load_at) as waits:
-            time.sleep(seconds)
-        return waits
+
+@contextmanager
+def unwarmed_twin(site, *load_at):
+    """A second site, which gets the same visits meanwhile and no warming."""
+    with BusySite(site.workers) as twin, twin.cold_cache(), twin.visitors(*load_at) as waits:
+        yield waits
 
 
 def slowdown(waits, unwarmed, since=0):
@@ -135,14 +137,13 @@ def auto_beside_others():
 
 def _contest(site, bee):
     name = f"{site.workers} workers"
-    with site.cold_cache() as listed, site.visitors() as waits:
+    with site.cold_cache() as listed, unwarmed_twin(site) as unwarmed, site.visitors() as waits:
         started = time.time()
         run = bee("warm", listed, "--concurrency", "auto", "--min-warm", "100", "--json")
         ended = time.time()
     pages = site.requests("origin.log", "/p/")
     assert len(pages) == site.pages
     spare = site.workers - at_once(site.requests("origin.log", "/visit/"), started, ended)
-    unwarmed = site.unwarmed(ended - started)
     pace = json.loads(run.stdout)["jobs"][0]["pace"]
     yield Figure(f"{name}, {site.pages:,} pages: auto", f"{ended - started:.0f} s. {pace}")
     yield at_least(f"{name}: of the spare capacity", at_once(pages, started, ended) / spare, 0.7)
@@ -174,11 +175,14 @@ def auto_in_a_surge():
         with BusySite(workers) as site, embedded_stack(idle_seconds=600) as bee:
             settle(bee)
             length = SURGE_AT + SURGE_SECONDS
-            with site.cold_cache() as listed, site.visitors(load_at) as waits:
+            with (
+                site.cold_cache() as listed,
+                unwarmed_twin(site, load_at) as unwarmed,
+                site.visitors(load_at) as waits,
+            ):
                 surge = time.time() + SURGE_AT
                 bee("warm", listed, "--concurrency", "auto", "--deadline", str(length), check=False)
             own = site.requests("nginx.log", "/p/")
-            unwarmed = site.unwarmed(length, load_at)
         before = at_once(own, surge - 3, surge)
         moments = (tenth / 10 for tenth in range(10 * SURGE_SECONDS))
         halved = (s for s in moments if at_once(own, surge + s, surge + s + 1) <= before / 2)

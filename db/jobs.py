@@ -13,7 +13,6 @@ from bee.db.database import Database
 from bee.model.draft import Draft
 from bee.model.keeping import FirstPass
 from bee.model.pace import Pace
-from bee.model.plan import Plan
 from bee.model.states import JobStatus
 from bee.model.urls import url_key
 
@@ -166,10 +165,19 @@ def reopen_if_ended(connection: sa.Connection, job_id: str) -> None:
     )
 
 
-def store_plan(connection: sa.Connection, job_id: str, plan: Plan) -> None:
+def store_bounded(connection: sa.Connection, job_id: str, draft: Draft) -> None:
+    """Store the parts of a draft that an organisation's bounds may lower."""
     connection.execute(
-        sa.text("UPDATE jobs SET plan = :plan, revision = revision + 1 WHERE id = :id"),
-        {"id": job_id, "plan": plan.model_dump_json()},
+        sa.text("""
+            UPDATE jobs SET plan = :plan, lanes = :lanes, rest = :rest, revision = revision + 1
+            WHERE id = :id
+        """),
+        {
+            "id": job_id,
+            "plan": draft.plan.model_dump_json(),
+            "lanes": draft.lanes,
+            "rest": draft.rest,
+        },
     )
 
 

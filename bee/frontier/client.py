@@ -228,7 +228,7 @@ class FrontierClient(Frontier):
 
 
 def _feedback_arguments(feedback: Feedback) -> dict[str, Argument]:
-    signal, pause, latency_ms, miss_ms = feedback
+    signal, pause, latency_ms, miss_ms, is_stale = feedback
     arguments: dict[str, Argument] = {
         "signal": signal,
         "pause": pause * 1000,
@@ -236,6 +236,8 @@ def _feedback_arguments(feedback: Feedback) -> dict[str, Argument]:
     }
     if miss_ms is not None:
         arguments["miss"] = miss_ms
+    if is_stale:
+        arguments["stale"] = 1
     return arguments
 
 

@@ -12,6 +12,8 @@ class PaceLimit(StrEnum):
     ORIGIN = "origin"
     ERRORS = "errors"
     CONSUMERS = "consumers"
+    PAGES = "pages"
+    STALE = "stale"
     CEILING = "ceiling"
     CRAWL_DELAY = "crawl_delay"
 

@@ -37,6 +37,8 @@ class Feedback(NamedTuple):
     latency_ms: float = 0
     miss_ms: float | None = None
     """For a job that finds its pace: the time to the first byte, if the origin made the page."""
+    is_stale: bool = False
+    """For such a job too: the answer was an expired copy, which the cache now fetches again."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from bee.model.states import CacheState, TaskStatus, Verdict
 from bee.model.work import Answer, AttemptState, Kind, Result, Work
 from bee.policy import causes
 from bee.policy.cache_headers import Reading, read_cache
-from bee.policy.retry import storable
+from bee.policy.retry import Feedback, storable
 
 MAX_CHECKS = 2
 _REFRESH_SECONDS = 1.1
@@ -68,16 +68,20 @@ def is_from_a_store(response: Response, reading: Reading) -> bool:
     return reading.state == CacheState.NO_SIGN or reading.true_age > _slack(answer)
 
 
-def times_the_origin(response: Response, work: Work) -> bool:
-    """Whether the answer took as long as the origin takes to make a page.
+def with_signs_of_load(feedback: Feedback, response: Response, work: Work) -> Feedback:
+    """Add what `--concurrency auto` goes by.
 
     An error, a redirect or an asset is quick even on an origin that is overloaded.
     """
-    if response.status >= 300 or work.kind == Kind.ASSET:
-        return False
     reading, is_check = read_cache(response.headers), work.progress and work.progress.answers
+    if reading.state in (CacheState.STALE, CacheState.DOUBTFUL) and not is_check:
+        return feedback._replace(is_stale=True)
     may_be_an_unsigned_hit = is_check and reading.state == CacheState.NO_SIGN
-    return not may_be_an_unsigned_hit and not is_from_a_store(response, reading)
+    if response.status >= 300 or work.kind == Kind.ASSET or may_be_an_unsigned_hit:
+        return feedback
+    if is_from_a_store(response, reading):
+        return feedback
+    return feedback._replace(miss_ms=response.ttfb_ms)
 
 
 def _before_a_check(

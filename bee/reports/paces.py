@@ -3,6 +3,7 @@
 from bee.model.jobs import ReportedJob
 from bee.model.options import MAX_LANES
 from bee.model.pace import PaceLimit
+from bee.model.states import Engine
 from bee.model.stream_state import StreamState
 from bee.reports.text import duration
 
@@ -29,14 +30,20 @@ def suggestion(job: ReportedJob, seconds: float) -> str | None:
 
 
 def _limit(job: ReportedJob, limit: PaceLimit) -> str:
-    if limit == PaceLimit.CEILING and job.lanes < MAX_LANES:
-        return f"limited by {job.organisation}'s bound of {job.lanes} lanes"
+    resting = f" that rest {duration(job.rest)}" if job.rest else ""
+    whose = f"{job.organisation}'s bound" if job.lanes < MAX_LANES else "Bee's most"
+    settings = f"BEE_{job.engine.upper()}_LIMIT"
+    if job.engine == Engine.HTTP:
+        settings = f"BEE_MAX_CONSUMERS and {settings}"
     return {
         PaceLimit.NO_MISSES: "as no miss has shown what the origin can bear",
         PaceLimit.RISING: "and rising, with no limit met",
         PaceLimit.ORIGIN: "limited by the origin, which slows down at more",
         PaceLimit.ERRORS: "limited by the site's errors and refusals",
-        PaceLimit.CONSUMERS: "limited by Bee's consumers: add a worker, or raise BEE_MAX_CONSUMERS",
-        PaceLimit.CEILING: f"limited by Bee's most of {MAX_LANES} lanes",
+        PaceLimit.CONSUMERS: f"limited by Bee's consumers: add a worker, or raise {settings}",
+        PaceLimit.PAGES: "as no more pages were ready",
+        PaceLimit.STALE: "held to 15 a second, as stale answers hide how busy the origin is",
+        PaceLimit.CEILING: f"limited by {whose} of {job.lanes} lane{'s' * (job.lanes != 1)}"
+        + resting,
         PaceLimit.CRAWL_DELAY: f"limited by a Crawl-delay of {duration(job.crawl_delay or 0)}",
     }[limit]

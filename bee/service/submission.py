@@ -107,8 +107,8 @@ class Submitter:
             names = ("domain", "tier", "engine", "lanes", "rest", "plan", "secrets")
             draft = Draft(**{name: getattr(job, name) for name in names})
             [draft] = self.charge(owner, [draft])
-            if draft.plan != job.plan:
-                self.database.run(jobs.store_plan, job_id, draft.plan)
+            if (draft.plan, draft.lanes, draft.rest) != (job.plan, job.lanes, job.rest):
+                self.database.run(jobs.store_bounded, job_id, draft)
 
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
         """Ultra takes hold of the fleet at once, without waiting for the leader."""

@@ -13,7 +13,7 @@ from bee.model.work import Discoveries, Kind, Result, Work
 from bee.parsing.links import find_links, has_links
 from bee.parsing.scripts import is_script, script_loads
 from bee.policy.retry import Feedback, Signal
-from bee.policy.verdicts import CheckAgain, times_the_origin
+from bee.policy.verdicts import CheckAgain, with_signs_of_load
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -74,8 +74,8 @@ class HttpEngine:
                 # Told each time, as nothing else restores another domain's delay to Redis.
                 delay = domain_of(request.url), job.robots.crawl_delay_at(request.url)
                 self._frontier.return_lane(lane, feedback, delay)
-        if job.plan.finds_pace and isinstance(answer, Response) and times_the_origin(answer, work):
-            feedback = feedback._replace(miss_ms=answer.ttfb_ms)
+        if job.plan.finds_pace and isinstance(answer, Response):
+            feedback = with_signs_of_load(feedback, answer, work)
         if feedback.pause or body.tell() or work.replacement:
             # The lane does not wait for parsing, or for the database.
             self._frontier.free_lane(grant.lease, feedback)

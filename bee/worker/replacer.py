@@ -170,11 +170,12 @@ class Replacer:
 
     def _next_pages(self, job: JobContext, place: Place, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
-        lanes = 1 if job.robots.first_delay else job.lanes
+        lanes, each = 1 if job.robots.first_delay else job.lanes, job.rest + 0.05
         if job.plan.finds_pace:
-            states = self.frontier.survey([Stream(job.id)]).values()
-            lanes = min((state.lanes for state in states), default=1)
-        requests_a_second = lanes / (job.rest + 0.05) if job.engine == Engine.HTTP else 0
+            state = self.frontier.survey([Stream(job.id)]).get(Stream(job.id))
+            lanes = state.lanes if state else 1
+            each = max(each, job.rest + ((state and state.latency) or 0.25))
+        requests_a_second = lanes / each if job.engine == Engine.HTTP else 0
         count = min(math.ceil(requests_a_second / (2 * len(job.plan.variants))), most) - 1
         urls = (
             self.fetcher.database.run(replacements.next_in_line, place, count) if count > 0 else []

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -41,6 +42,8 @@ class Job:
     latency: float
     signal: Signal = Signal.OK
     pause: float = 0
+    origin: Callable[[float], Feedback] | None = None
+    """Answers a request that starts at that time. A job that has one finds its pace."""
     is_open: bool = True
     starts: list = field(default_factory=list)
 
@@ -72,8 +75,11 @@ class Simulation:
         self.replace_the_worker()
         self._round()
 
-    def add_job(self, domain="a.test", tier="medium", org=1, lanes=3, rest=0.2, latency=0.02):
-        job = Job(f"{next(self._serial):012x}", domain, tier, org, lanes, rest, latency)
+    def add_job(
+        self, domain="a.test", tier="medium", org=1, lanes=3, rest=0.2, latency=0.02, origin=None
+    ):
+        job_id = f"{next(self._serial):012x}"
+        job = Job(job_id, domain, tier, org, lanes, rest, latency, origin=origin)
         self.jobs[job.id] = job
         self._sync(job, JobStatus.RUNNING)
         self._fill(job, 2 * lanes)
@@ -119,7 +125,7 @@ class Simulation:
             revision=next(self._serial), organisation_id=job.org, tier=Tier(job.tier),
             engine=Engine.HTTP, domain=job.domain, lanes=job.lanes, rest=job.rest,
             obeys_robots=True, crawl_delay=0, domain_paused_for=0, awaits_sitemap=False,
-            finds_pace=False,
+            finds_pace=job.origin is not None,
         )  # fmt: skip
         self.worker.sync([record])
 
@@ -141,11 +147,13 @@ class Simulation:
         job.starts.append(self.now)
         self._requests[job.domain].append(request := Request(job, self.worker))
         self._fill(job, 1)
-        if job.latency > SLOW_SECONDS and queue in self._slow_twins:
+        usual = Feedback(job.signal, job.pause, job.latency * 1000)
+        feedback = job.origin(self.now) if job.origin else usual
+        latency = feedback.latency_ms / 1000 if job.origin else job.latency
+        if latency > SLOW_SECONDS and queue in self._slow_twins:
             self._after(SLOW_SECONDS, self._move, request, queue, consumer, grant)
             queue = self._slow_twins[queue]
-        feedback = Feedback(job.signal, job.pause, job.latency * 1000)
-        self._after(job.latency, self._answer, request, queue, consumer, grant, feedback)
+        self._after(latency, self._answer, request, queue, consumer, grant, feedback)
 
     def _move(self, request, queue, consumer, grant):
         if request.worker is self.worker:
@@ -160,7 +168,8 @@ class Simulation:
     def _check_limits(self, job):
         now = self.now + 1e-5
         recent = self._requests[job.domain]
-        recent[:] = [one for one in recent if one.ended is None or one.ended > now - 100]
+        longest = max(one.rest for one in self.jobs.values()) and 100
+        recent[:] = [one for one in recent if one.ended is None or one.ended > now - longest]
         load = sum(one.ended is None or one.ended + job.rest > now for one in recent)
         assert job.is_open
         assert load < job.lanes

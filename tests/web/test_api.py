@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bee.service import accounts
 from tests.support.markup import links, moved
 from tests.support.site import Site
 from tests.support.web import Client, create_organisation, serving
@@ -105,6 +106,21 @@ def test_a_refusal_names_its_field_and_stores_nothing(tenant, option, status):
     assert (answer.status_code, answer.json()["field"]) == (status, next(iter(option)))
     assert "hunter2" not in answer.text
     assert api.get("/v1/jobs").json()["jobs"] == []
+
+
+def test_auto_stays_within_the_organisations_bounds_on_a_retry_too(tenant, fleet, bee, site):
+    api = tenant(min_cooldown=0.2, max_concurrency=5)
+    site.serve("/broken", status=500)
+    asked = {"target": f"{site.url}/broken", "concurrency": "auto", "retries": 0}
+    job = api.post("/v1/jobs", json=asked).json()["id"]
+    assert fleet.sql("SELECT lanes, rest FROM jobs WHERE id = :id", id=job) == [(5, 0.2)]
+    bee.job(job).wait(60)
+    fleet.database.run(accounts.change_bounds, api.name, {"max_concurrency": 1, "min_cooldown": 1})
+    [letter] = api.get("/v1/dead-letters").json()["dead_letters"]
+    assert api.post(f"/v1/dead-letters/{letter['id']}/retry").status_code < 300
+    assert fleet.sql("SELECT lanes, rest FROM jobs WHERE id = :id", id=job) == [(1, 1)]
+    refused = api.post("/v1/jobs", json=LATER | {"concurrency": "auto", "cooldown": 0})
+    assert (refused.status_code, refused.json()["field"]) == (403, "cooldown")
 
 
 def test_a_target_is_never_a_local_file(tenant, tmp_path):

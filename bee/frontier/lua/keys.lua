@@ -82,7 +82,7 @@ end
 
 local TEXT_FIELDS = {
   queue = 1, home = 1, org = 1, domain = 1, pace = 1, state = 1, place = 1, blocked = 1, turn = 1,
-  cause = 1,
+  cause = 1, unfilled_by = 1,
 }
 
 -- A hash as a table with its `key`, and whether it exists. Change it with `set` and `unset`.

@@ -24,7 +24,11 @@ local function figures(stream, domain)
   if stream.polite == 1 and domain.delay ~= 0 then
     return 1, math.max(stream.rest, domain.delay or 0)
   end
-  if stream.finds_pace == 1 then return math.min(stream.lanes, found_lanes(domain)), stream.rest end
+  if stream.finds_pace == 1 then
+    -- The pace counts requests in flight, so lanes that rest come on top.
+    local resting = stream.latency and stream.rest / math.max(stream.latency, 1) or 0
+    return math.min(stream.lanes, math.ceil(found_lanes(domain) * (1 + resting))), stream.rest
+  end
   return stream.lanes, stream.rest
 end
 
@@ -44,13 +48,17 @@ end
 -- When the load allows the stream a request, or nil.
 local function lane_time(stream, domain)
   local at = free_time(domain, figures(stream, domain))
-  return at and stream.finds_pace == 1 and math.max(at, pace_of(domain).rest_until or 0) or at
+  if not at or stream.finds_pace ~= 1 then return at end
+  if (domain.in_flight or 0) >= found_lanes(domain) then return nil end
+  return math.max(at, pace_of(domain).rest_until or 0)
 end
 
-local function are_lanes_nearly_full(stream, domain)
-  local lanes, rest = figures(stream, domain)
-  local at = free_time(domain, math.ceil(0.8 * lanes), rest)
-  return not at or at > now
+-- What keeps a stream from the pace that was found, as a bee.model.pace.PaceLimit, if anything does.
+local function why_unfilled(stream, domain)
+  if domain.in_flight >= 0.8 * found_lanes(domain) then return nil end
+  local at = free_time(domain, math.ceil(0.8 * stream.lanes), stream.rest)
+  if not at or at > now or figures(stream, domain) == 1 then return 'ceiling' end
+  return call('EXISTS', 'bee:buffer:' .. stream.id) == 1 and 'consumers' or 'pages'
 end
 
 local function occupy_lane(domain)

@@ -44,18 +44,20 @@ local function note_duration(stream, signal, duration)
   sort_by_speed(stream)
 end
 
-local function free_lane(lease, signal, pause_ms, duration, miss_ms)
+-- `feedback` is a bee.policy.retry.Feedback.
+local function free_lane(lease, feedback)
   if not lease.domain then return end
+  local signal = feedback.signal
   local domain, stream = domain_of(lease.domain), stream_of(lease.stream)
   local has_answer = stream and stream.queue and signal ~= 'unused'
   if has_answer and stream.finds_pace == 1 and domain.name == stream.domain then
-    follow_origin(stream, domain, signal, miss_ms, are_lanes_nearly_full(stream, domain))
+    follow_origin(stream, domain, feedback, why_unfilled)
   end
   vacate_lane(domain, signal ~= 'unused')
   if has_answer then
-    note_answer(stream, domain, signal, pause_ms)
+    note_answer(stream, domain, signal, feedback.pause)
     end_turn_if_spent(stream, domain)
-    if duration > 0 then note_duration(stream, signal, duration) end
+    if feedback.latency > 0 then note_duration(stream, signal, feedback.latency) end
     if is_ultra(stream.queue) then set(stream, 'active_at', now) end
   end
   lease.domain = false

@@ -14,10 +14,11 @@ local FEWEST_LANES = 0.25   -- one lane that rests three times as long as it wor
 local LONGEST_REST = 5000
 local PACE_MEMORY = 60000
 local UNNOTICED_MS = 20     -- added to each time, as a millisecond more on one harms nobody
-local ALARM = 10            -- standard deviations
-local ERRORS_AN_ALARM = 4
+local ALARM = 10.5          -- standard deviations
+local FAILURES_AN_ALARM = 4
+local STALE_EVERY = 1000 / 15 -- the default pace
 local FIRST_SAMPLES, SAMPLES_KEPT_BY_A_CUT, SAMPLES = 10, 50, 200
-local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 350, 8000, 12
+local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 350, 11000, 10
 local SLOW_ALONE_MS = 5000
 local UNFILLED_SAMPLES = 20
 
@@ -42,22 +43,27 @@ local function deviation(pace)
 end
 
 local function allowance(pace)
-  return 2 + 0.18 * deviation(pace)
+  return 2 + 0.21 * deviation(pace)
+end
+
+-- Few lanes bring few answers a second, so there it takes less to sound the alarm.
+local function alarm_level(pace)
+  return math.min(5 + 0.5 * pace.lanes, ALARM) * deviation(pace)
 end
 
 local function cut(pace, domain, cause, factor)
   if pace.lanes < FIRST_LANES and pace.slow_alone_at == 0 then set(pace, 'slow_alone_at', now) end
   -- The requests in flight met the old load, so their times are passed over.
   set(pace, 'peak', math.max(pace.lanes, 0.8 * pace.peak), 'cause', cause, 'cut_at', now,
-    'lanes', math.max(pace.lanes * factor, FEWEST_LANES), 'stale', domain.in_flight - 1,
-    'samples', math.min(pace.samples, SAMPLES_KEPT_BY_A_CUT), 'slower', 0, 'run', 0)
+    'lanes', math.max(pace.lanes * factor, FEWEST_LANES), 'passed_over', domain.in_flight - 1,
+    'samples', math.min(pace.samples, SAMPLES_KEPT_BY_A_CUT), 'slower', 0, 'run', 0, 'failing', 0)
 end
 
 -- Slowly just under the level at which the origin last slowed, and otherwise fast.
 local function grow(pace)
-  local is_wary = pace.lanes > 0.55 * pace.peak and pace.samples < WARY_SAMPLES
+  local is_wary = pace.lanes > 0.45 * pace.peak and pace.samples < WARY_SAMPLES
     and now - pace.cut_at < WARY_MS
-  set(pace, 'lanes', pace.lanes + (0.025 + 0.011 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
+  set(pace, 'lanes', pace.lanes + (0.016 + 0.011 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
   if pace.lanes >= FIRST_LANES then set(pace, 'slow_alone_at', 0) end
 end
 
@@ -84,43 +90,63 @@ local function compare(pace, ms)
   end
 end
 
-local function note_miss(pace, stream, domain, ms, is_filled)
+local function note_miss(pace, stream, domain, ms, unfilled_by)
   compare(pace, ms)
-  set(pace, 'unfilled', is_filled and 0 or pace.unfilled + 1)
-  local alarm = ALARM * deviation(pace)
+  set(stream, 'has_timed', 1)
+  set(pace, 'unfilled', unfilled_by and pace.unfilled + 1 or 0, 'unfilled_by', unfilled_by or '')
+  local alarm = alarm_level(pace)
   if pace.slower > alarm then
     local excess = pace.slower / math.max(pace.run, 1) + allowance(pace)
-    cut(pace, domain, 'origin', math.min(math.max(math.exp(-0.007 * excess), 0.5), 0.7))
-  elseif pace.slower < alarm / 2 and is_filled and pace.lanes < stream.lanes then
+    cut(pace, domain, 'origin', math.min(math.max(math.exp(-0.007 * excess), 0.5), 0.75))
+  elseif pace.slower < 0.6 * alarm and not unfilled_by and pace.lanes < stream.lanes then
     grow(pace)
   end
 end
 
--- A refusal is an alarm by itself. A failure may be one broken page.
-local function note_error(pace, domain, signal)
-  local alarm = ALARM * deviation(pace)
-  set(pace, 'slower', pace.slower + alarm / (ERRORS_AN_ALARM - 1))
-  if signal ~= 'failed' or pace.slower > alarm + 1 then cut(pace, domain, 'errors', 0.5) end
+-- Pages that fail even at the first lanes are broken. Only failures beyond their share count.
+local function count_failures(pace, failed)
+  if pace.lanes < FIRST_LANES + 1 then set(pace, 'broken', pace.broken + (failed - pace.broken) / 30) end
+  set(pace, 'failing', math.max(pace.failing + failed - 0.05 - 2.5 * pace.broken, 0))
 end
 
--- Call it while the request still has its lane. `miss_ms` is set if the origin made the answer.
--- Lanes grow only while `is_filled`, as those that go unused prove nothing.
-local function follow_origin(stream, domain, signal, miss_ms, is_filled)
-  if signal == 'neutral' or signal == 'ok' and not miss_ms then return end
+-- A job that gets no page may have wrong credentials, and must not slow the domain's other jobs.
+local function note_error(pace, stream, domain, signal)
+  if stream.has_timed ~= 1 then return end
+  if signal ~= 'failed' then
+    cut(pace, domain, 'errors', 0.5)
+  else
+    count_failures(pace, 1)
+    if pace.failing < FAILURES_AN_ALARM - 1 or pace.lanes <= FIRST_LANES then return end
+    cut(pace, domain, 'errors', math.max(0.5, FIRST_LANES / pace.lanes))
+  end
+  set(stream, 'has_timed', 0)
+end
+
+-- Call it while the request still has its lane. Lanes that go unused prove nothing, so none are
+-- added while `why_unfilled` gives a reason.
+local function follow_origin(stream, domain, feedback, why_unfilled)
+  local signal, miss_ms = feedback.signal, feedback.miss
+  if signal == 'neutral' or signal == 'ok' and not miss_ms and not feedback.stale then return end
   local pace = pace_of(domain)
   if not pace.lanes then
-    set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'stale', 0, 'unfilled', 0)
+    set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'passed_over', 0, 'unfilled', 0,
+      'failing', 0, 'broken', 0, 'stale_share', 0, 'rest_until', 0)
     measure_afresh(pace)
   end
   expire(pace, PACE_MEMORY)
   local at_once = math.min(pace.lanes, domain.in_flight)
-  set(pace, 'at_once', pace.at_once + (at_once - pace.at_once) / (10 + 5 * at_once))
-  if pace.stale > 0 then
-    set(pace, 'stale', pace.stale - 1)
+  set(pace, 'at_once', pace.at_once + (at_once - pace.at_once) / (10 + 5 * at_once),
+    'stale_share', pace.stale_share + ((feedback.stale or 0) - pace.stale_share) / 5)
+  if feedback.stale then
+    -- The cache is fetching the page behind this answer, on no lane and for a time that Bee never sees.
+    set(pace, 'rest_until', math.max(pace.rest_until, now) + STALE_EVERY)
+  elseif pace.passed_over > 0 then
+    set(pace, 'passed_over', pace.passed_over - 1)
   elseif miss_ms then
-    note_miss(pace, stream, domain, miss_ms, is_filled)
+    count_failures(pace, 0)
+    note_miss(pace, stream, domain, miss_ms, why_unfilled(stream, domain))
   else
-    note_error(pace, domain, signal)
+    note_error(pace, stream, domain, signal)
   end
   if pace.lanes < 1 and miss_ms then
     set(pace, 'rest_until', now + math.min(miss_ms * (1 / pace.lanes - 1), LONGEST_REST))
@@ -132,7 +158,8 @@ local function describe_pace(stream, domain)
   if stream.polite == 1 and (domain.delay or 0) > 0 then return {1, 'crawl_delay'} end
   local pace = pace_of(domain)
   if not pace.lanes then return {math.min(FIRST_LANES, stream.lanes), 'no_misses'} end
-  local limit = pace.lanes >= stream.lanes and 'ceiling'
-    or pace.unfilled >= UNFILLED_SAMPLES and 'consumers' or pace.cause or 'rising'
+  local limit = pace.stale_share > 0.5 and 'stale' or pace.lanes >= stream.lanes and 'ceiling'
+    or pace.unfilled >= UNFILLED_SAMPLES and pace.unfilled_by or pace.cause
+    or pace.samples > 0 and 'rising' or 'no_misses'
   return {math.floor(10 * math.min(pace.at_once, stream.lanes) + 0.5) / 10, limit}
 end

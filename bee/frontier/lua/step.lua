@@ -24,7 +24,7 @@ local function complete(last, outcome, again)
     end
   end
   close_lease(lease)
-  free_lane(lease, last.signal, last.pause, last.latency, last.miss)
+  free_lane(lease, last)
   if not stream or not stream.queue then return end
   if last.stalled then set(stream, 'stalled_until', now + math.max(STALL, last.pause)) end
   if again then place(stream) end

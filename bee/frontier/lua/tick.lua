@@ -11,7 +11,7 @@ if not was_silent and call('EXISTS', 'bee:reap_grace') == 0 then
     local lease = read_lease(id)
     if lease.item then call('XADD', 'bee:outbox', '*', 'stream', lease.stream, 'lost', lease.item) end
     close_lease(lease)
-    free_lane(lease, 'neutral', 0, 0)
+    free_lane(lease, {signal = 'neutral', pause = 0, latency = 0})
   end
   for _, worker in ipairs(call('ZRANGE', 'bee:workers', '-inf', exact(now), 'BYSCORE')) do
     call('ZREM', 'bee:workers', worker)
