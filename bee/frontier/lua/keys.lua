@@ -19,7 +19,7 @@
 -- bee:timers:<queue>       zset    streams that can start later, by that time
 -- bee:domain:<domain>      hash    requests in flight, Crawl-delay, and who has had what share of it
 -- bee:health:<domain>:<org> hash   that organisation's pause, back-off level and failures there
--- bee:pace:<domain>        hash    the lanes that its origin bears, and the times that they rest on
+-- bee:pace:<domain>        hash    the requests at once that its origin bears, and the times that they rest on
 -- bee:ends:<domain>        list    when its latest responses ended, the newest first
 -- bee:parked:<domain>      set     streams to look at again when one of its lanes changes hands
 -- bee:wanting:<domain>:<pace> <queue>  set  streams that have items for it
