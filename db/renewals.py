@@ -101,6 +101,9 @@ def _armed(counts: JobCounters, row: sa.Row[Any], memory: Memory, result: Result
     keeping.count(counts.keeping, memory, -1)
     keeping.count(counts.keeping, new, 1)
     keeping.weigh(counts.keeping, finding)
+    if not counts.is_kept and row.cache == Verdict.WARMED and result.cache in WARM:
+        # The first pass's summary tells what that pass did, whatever a second look found.
+        result = replace(result, cache=Verdict.WARMED, replaced=row.replaced)
     # It will be tried again by itself, so it is no dead letter.
     return replace(result, trace=None, memory=new, due_in=visit.due_in, lapses_in=visit.lapses_in)
 

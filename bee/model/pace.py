@@ -17,6 +17,11 @@ class PaceLimit(StrEnum):
     CEILING = "ceiling"
     CRAWL_DELAY = "crawl_delay"
 
+    @property
+    def is_lack_of_work(self) -> bool:
+        """Whether more pages to warm would simply raise the pace."""
+        return self in (PaceLimit.NO_MISSES, PaceLimit.RISING, PaceLimit.PAGES)
+
 
 class Pace(NamedTuple):
     at_once: float

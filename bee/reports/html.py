@@ -7,6 +7,7 @@ from bee.db import analysis
 from bee.db.results import Filter
 from bee.model.summary import JobSummary
 from bee.reports.overview import build_report, percent
+from bee.reports.text import duration
 
 _MOST_ROWS = 2500
 """A browser takes seconds over many more, and nobody reads them."""
@@ -26,6 +27,7 @@ def template_environment(*packages: str) -> jinja2.Environment:
     )
     environment.filters |= {
         "count": "{:,}".format,
+        "duration": duration,
         "ms": lambda ms: "" if ms is None else f"{ms:,.1f}",
         "percent": percent,
         "words": lambda name: str(name).replace("_", " "),

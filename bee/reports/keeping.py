@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bee.model.jobs import ReportedJob
-from bee.model.pace import PaceLimit
 from bee.model.stream_state import StreamState
 from bee.policy.scaling import ASSUMED_LATENCY
 from bee.reports.text import duration
@@ -67,8 +66,8 @@ def _shortage(job: ReportedJob, needed: float, state: StreamState) -> str | None
         return None
     remedy = f"Raise --concurrency to {math.ceil(1.2 * needed * each)}, or lower --cooldown"
     if state.pace:
-        if state.pace.limit in (PaceLimit.NO_MISSES, PaceLimit.RISING, PaceLimit.PAGES):
-            return None  # It will take more lanes when it needs them.
+        if state.pace.limit.is_lack_of_work:
+            return None
         remedy = "Keep fewer pages, or lift the limit on the pace that `bee why` names"
     if job.obeys_robots and job.crawl_delay:
         remedy = "Lower the site's Crawl-delay, or pass --ignore-robots"

@@ -14,6 +14,8 @@ def sentence(job: ReportedJob, state: StreamState | None) -> str | None:
     pace = (state and state.pace) or job.pace
     if not pace or not job.finds_pace or job.dry_run:
         return None
+    if job.kept_since and not job.status.ended and pace.limit.is_lack_of_work:
+        return None
     count = round(pace.at_once)
     found = f"about {count} requests at once" if count > 1 else "one request at a time"
     if pace.at_once < 0.9:
@@ -36,8 +38,8 @@ def _limit(job: ReportedJob, limit: PaceLimit) -> str:
     if job.engine == Engine.HTTP:
         settings = f"BEE_MAX_CONSUMERS and {settings}"
     return {
-        PaceLimit.NO_MISSES: "as no miss has shown what the origin can bear",
-        PaceLimit.RISING: "and rising, with no limit met",
+        PaceLimit.NO_MISSES: "as too few pages missed to show what the origin can bear",
+        PaceLimit.RISING: "with no limit met",
         PaceLimit.ORIGIN: "limited by the origin, which slows down at more",
         PaceLimit.ERRORS: "limited by the site's errors and refusals",
         PaceLimit.CONSUMERS: f"limited by Bee's consumers: add a worker, or raise {settings}",

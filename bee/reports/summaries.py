@@ -51,7 +51,7 @@ def summarise(
     if suggestion and job.status.ended:
         notes.append(suggestion)
     elif remark := pace or suggestion:
-        why = f"{why} {remark}"
+        why = f"{remark} {why}" if job.kept_since else f"{why} {remark}"  # That ends in a URL.
     if job.min_warm is not None and job.lacks_pages:
         notes.append("The gate cannot pass, as the pages of an unread sitemap were never counted.")
     gate_passed = None

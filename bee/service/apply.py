@@ -139,7 +139,7 @@ class Applier:
             made = schedules.insert(connection, owner.id, self._is_bounded, draft, when)
             step = replace(step, schedule_id=made)
         elif step.action == "created":
-            step = replace(step, job_id=store(connection, draft, owner)[0])
+            step = replace(step, job_id=store(connection, draft, owner))
         elif step.action == "updated" and when and step.schedule_id:
             schedules.update(connection, step.schedule_id, draft, when)
         elif step.action == "updated" and step.job_id:

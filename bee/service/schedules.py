@@ -94,7 +94,7 @@ def _make_job(
     if organisation:
         require_room(owner, open_jobs.count(connection, owner) + 1)
         [draft] = submitter.charge(owner, [draft])
-    job_id, _ = store(connection, draft, owner)
+    job_id = store(connection, draft, owner)
     if organisation:
         open_jobs.require_within_bound(connection, owner)
     return job_id

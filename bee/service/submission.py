@@ -141,10 +141,10 @@ class Submitter:
                 self.frontier.mark_changed(*ids)
 
 
-def store(connection: sa.Connection, draft: Draft, owner: Organisation) -> tuple[str, bool]:
-    """Return the job's id, and that it is new."""
+def store(connection: sa.Connection, draft: Draft, owner: Organisation) -> str:
+    """Return the job's id."""
     domains.add_missing(connection, [draft.domain])
-    return _store_new(connection, [draft], owner, None, None)[draft.domain], True
+    return _store_new(connection, [draft], owner, None, None)[draft.domain]
 
 
 def _store_new(

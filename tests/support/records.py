@@ -35,7 +35,7 @@ class Records:
         options = parse_options(options).model_copy(update={"page": urls})
         [draft] = draft_jobs([], options, Settings(), is_local=True)
         owner = self.database.run(organisations.named, organisation)
-        job_id, _ = self.database.run(store, draft, owner)
+        job_id = self.database.run(store, draft, owner)
         self.database.run(jobs.start_those_due, [job_id])
         self.sql("UPDATE sources SET status = 'completed' WHERE job_id = :id", id=job_id)
         self.sql("UPDATE jobs SET robots = '', open_sources = 0 WHERE id = :id", id=job_id)

@@ -35,9 +35,9 @@ def test_it_outgrows_the_default_stops_at_the_origins_limit_and_says_so(fleet, s
 def test_misses_are_timed_and_hits_are_not(warm, site, running, fleet):
     cache, site.latency = running(Nginx(site.url)), 0.1
     pages = [cache.url + path for path in site.add_pages(30)]
-    assert "no miss" not in warm(page=pages, concurrency="auto")[0].pace
+    assert "too few" not in warm(page=pages, concurrency="auto")[0].pace
     fleet.redis.delete(*fleet.redis.keys("bee:pace:*"))
-    assert "no miss" in warm(page=pages, concurrency="auto")[0].pace
+    assert "too few" in warm(page=pages, concurrency="auto")[0].pace
 
 
 @pytest.mark.long

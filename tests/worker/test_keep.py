@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
@@ -10,8 +11,10 @@ import requests
 
 from bee import InvalidInput
 from bee.db import health
+from bee.model.states import Verdict
 from tests.support.caches import Varnish
 from tests.support.markup import urlset
+from tests.support.records import WARMED
 from tests.support.releases import (
     REFRESH,
     Origin,
@@ -226,3 +229,15 @@ def test_options_that_cannot_go_together_are_refused(bee, site, options, problem
         bee.warm(site.url, **options)
     with pytest.raises(InvalidInput, match="a schedule cannot"):
         bee.add_schedule(site.url, every=60, keep=True)
+
+
+def test_a_second_look_during_the_first_pass_leaves_its_counts(records):
+    job = records.add_job(2, keep=True)
+    first, last = records.claim(job, 2)
+    records.record(job, [first], replace(WARMED, replaced=True))
+    records.sql("UPDATE tasks SET due_at = now() WHERE due_at IS NOT NULL")
+    [again] = records.claim(job, 1)
+    records.record(job, [again], replace(WARMED, cache=Verdict.ALREADY_WARM))
+    records.record(job, [last], replace(WARMED, replaced=True))
+    counts = records.job(job).first_pass
+    assert (counts.verdicts["warmed"], counts.replaced) == (2, 2)
