@@ -1,5 +1,6 @@
 """Keeping sites warm: what visitors get, how punctual renewals are, and what grows."""
 
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -129,6 +130,7 @@ def many_kept_pages():
 
 @case
 def kept_for_fifty_lifetimes():
+    os.nice(10)  # It times nothing, so it gives way to the cases that run beside it.
     life = 10
     with Rig(reread_seconds=life) as rig:
         rig.fleet.start_beat()

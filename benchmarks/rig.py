@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import subprocess
 import tempfile
 import time
@@ -51,6 +52,7 @@ class Rig(ExitStack):
     def __init__(self, workers=1, postgres=None, **settings):
         super().__init__()
         self.postgres = self.enter_context(Postgres(**{"fsync": "on", **(postgres or {})}))
+        self.postgres.stop_signal = signal.SIGQUIT  # Data about to be deleted needs no checkpoint.
         self.redis = self.enter_context(Redis())
         url = migrated(self.postgres.create_database())
         self.fleet = self.enter_context(Fleet(url, self.redis.url, **settings))

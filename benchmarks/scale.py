@@ -5,7 +5,11 @@ import tempfile
 import time
 from itertools import chain
 
+from bee.db import job_views
+from bee.db.jobs import start_those_due
 from bee.frontier.client import Completion, Intent
+from bee.leader.feeder import feed
+from bee.model.jobs import QueuedJob
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
 from benchmarks.static import StaticSite
 from tests.support.frontier import OK, ManualConsumers
@@ -32,6 +36,19 @@ def large_jobs():
     yield at_most("worker's peak memory, 1,000,000", large_peak, 200, "{:.0f} MB")
 
 
+def open_jobs(rig, records, hosts):
+    """As `ManualConsumers.open` does for one, which would take minutes for thousands."""
+    urls = [f"https://{host}/{number}" for host in hosts for number in range(2)]
+    ids = [job.id for job in rig.bee.warm_many([], page=urls, cooldown=0)]
+    records.database.run(start_those_due, ids)
+    records.sql("UPDATE sources SET status = 'completed'")
+    records.sql("UPDATE jobs SET robots = '', open_sources = 0")
+    records.sql("UPDATE domains SET crawl_delay = 0")
+    records.frontier.sync(records.database.run(job_views.by_ids, QueuedJob, ids))
+    while records.store.redis.exists("bee:running_low"):
+        feed(records.frontier, records.database, "epoch", {}, 30)
+
+
 @case
 def many_domains():
     """Redis's own time in the script that frees a lane and picks the next page."""
@@ -39,16 +56,18 @@ def many_domains():
     with Rig(workers=0) as rig:
         hand, opened = ManualConsumers(Records(rig.fleet.database, rig.redis.url)), 0
         for domains in (50, 500, 5000):
-            for number in range(opened, domains):
-                hand.open(2, host=f"site{number}.test", cooldown=0)
+            open_jobs(rig, hand.records, [f"site{n}.test" for n in range(opened, domains)])
             opened = domains
             hand.redis.zadd("bee:booked:http.medium", {"measured": 0})
             grant = hand.frontier.step("http.medium", "measured", Intent.ARRIVE).grant
             hand.redis.config_resetstat()
+            served = set()
             for _ in range(steps):
                 # Each page goes back in its queue, so that every domain stays active.
                 last = grant.lease, Completion(OK, again=grant.work)
                 grant = hand.frontier.step("http.medium", "measured", Intent.CONTINUE, last).grant
+                served.add(grant.lease.domain)
+            assert len(served) > 0.9 * domains, len(served)
             costs[domains] = hand.redis.info("commandstats")["cmdstat_evalsha"]["usec"] / steps
             hand.finish(grant)
     yield Figure("50, 500 and 5,000 domains", ", ".join(f"{c:.0f}" for c in costs.values()) + " µs")

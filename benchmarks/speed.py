@@ -111,6 +111,10 @@ def idle():
         start, end = window(60)
         used = (cpu_seconds_of_stack(bee.home) - before).total() / (end - start)
         yield at_most("the embedded stack, of a core", used, 0.02, "{:.1%}")
+
+
+@case
+def idle_queries():
     with Rig(workers=2, postgres={"log_statement": "all"}) as rig:
         rig.fleet.start_beat()
         time.sleep(5)

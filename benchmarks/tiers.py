@@ -123,6 +123,7 @@ def delayed_backlog(rig, workers):
             waits.update(summary.waiting)
         time.sleep(0.5)
     pages, turns = len(started_between(sites, start, time.time())), rig.turns_taken() - turns
+    assert turns > 0, "Celery counted no turn, so the figure would prove nothing."
     counts = [
         d.consumers for d in reversed(recent_decisions(RedisStore(rig.redis.url))) if d.at > start
     ]
