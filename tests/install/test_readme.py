@@ -39,7 +39,7 @@ def test_the_wheel_holds_all_of_the_source_and_installs_only_bee(wheel, clone):
 def test_it_warms_a_site_from_a_folder_with_modules_of_the_same_names(
     origin, wheel, clone, tmp_path, site
 ):
-    install, _ = readme_block("sh").splitlines()
+    _, install, _ = readme_block("sh").splitlines()
     source = {"wheel": wheel, "git": f"git+{clone.as_uri()}", "clone": "."}[origin]
     site.add_pages(2)
     with User(tmp_path) as user:

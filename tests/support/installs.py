@@ -55,7 +55,7 @@ class User:
 
     def warms_as_the_readme_says(self):
         """Judged by a visitor who comes afterwards, and by the origin's log."""
-        _, warm = readme_block("sh").splitlines()
+        *_, warm = readme_block("sh").splitlines()
         with Site() as origin, Nginx(origin.url) as cache:
             paths = origin.add_pages(3)
             assert "3 of 3 proven warm" in self.shell(warm.replace("example.com", cache.url))
