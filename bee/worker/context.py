@@ -23,6 +23,8 @@ from bee.worker.robots_cache import RobotsCache
 
 _KEEP_SECONDS = 120
 """Credentials do not linger in a worker."""
+_READ_TOGETHER = 8
+"""Each job's row may hold a robots.txt of 1 MiB."""
 _NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-agent"}
 
 
@@ -154,9 +156,9 @@ class JobContexts:
             if job := kept():
                 self._wanted.discard(job_id)
                 return job
-            # Threads queue here, and the first reads for them all.
-            wanted = self._wanted.copy()
-            self._wanted -= wanted
+            # Threads queue here, and the first reads for others too.
+            wanted = list(self._wanted)[:_READ_TOGETHER]
+            self._wanted.difference_update([*wanted, job_id])
             with suppress(ValidationError):  # Another job's row must not fail this one.
                 return self._read([*wanted, job_id]).get(job_id)
             return self._read([job_id]).get(job_id)

@@ -218,7 +218,9 @@ def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:
     failure = visits.failure_of(answer)
     if answer.status < 300 and not failure:
         body.seek(0)
-        return Robots(robots_text(body.read()))
+        text = robots_text(body.read())
+        body.truncate(0)  # Large files queue to be parsed, and each would wait with two copies.
+        return Robots(text)
     return Robots("") if failure and not retry.status_failure(answer.status).retryable else None
 
 
