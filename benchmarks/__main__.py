@@ -38,7 +38,6 @@ SIDE_BY_SIDE = (
     "pages_that_time_out",
     "idle_queries",
     "crawl_delay",
-    "retry_after",
 )
 # These are busy but time nothing, so they take turns while the longest waits for its last retries.
 UNTIMED = ("links_beside_wget", "browser_memory", "next_behind_nginx")

@@ -24,7 +24,8 @@ PAGES_A_WORKER, FEWEST_PAGES = 250, 1500
 USUAL_LOAD, SURGE_LOAD = 0.2, 0.8
 SAMPLE_SECONDS = 20
 """A contender with a fixed pace runs this long, and its whole time is worked out from its rate."""
-SURGE_AT, SURGE_SECONDS = 10, 15
+SURGE_AT, SURGE_SECONDS = 25, 15
+"""Bee must have reached its pace by then, or it has nothing to give up."""
 
 
 class BusySite(ExitStack):
