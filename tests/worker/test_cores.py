@@ -5,9 +5,27 @@ import textwrap
 
 import pytest
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+from bee.worker.cores import is_crowded
 
 
+@pytest.mark.parametrize(
+    ("load", "idle_here", "idle_elsewhere", "expected"),
+    [
+        pytest.param(0.48, 0.0, 0.55, True, id="two workers on one core, and servers on the other"),
+        pytest.param(0.5, 0.0, 1.0, True, id="two workers on one core, and nothing on the other"),
+        pytest.param(0.65, 0.06, 0.12, False, id="a worker on each core"),
+        pytest.param(0.95, 0.0, 1.0, False, id="alone on a full core"),
+        pytest.param(0.4, 0.5, 1.0, False, id="nearly alone on a core with room"),
+        pytest.param(0.33, 0.0, 0.0, False, id="no room anywhere"),
+    ],
+)
+def test_a_worker_leaves_a_core_that_it_shares_for_one_with_room(
+    load, idle_here, idle_elsewhere, expected
+):
+    assert is_crowded(load, idle_here, idle_elsewhere) == expected
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 def test_threads_share_a_core_only_while_busy_and_programs_keep_them_all():
     """In a process of its own, whose use of the processor is set by hand."""
     program = """
