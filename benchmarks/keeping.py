@@ -102,8 +102,14 @@ def many_kept_pages():
         rig.bee.warm_many([site.url for site in sites], keep=True)
         unkept = "SELECT id FROM jobs WHERE kept_since IS NULL"
         eventually(lambda: not rig.fleet.sql(unkept), 900, 2)
-        time.sleep(30)
+        overdue = "SELECT count(*) FROM tasks WHERE due_at < now() OR status = 'pending'"
+        [(backlog,)], first_pass_ended = rig.fleet.sql(overdue), time.time()
+        eventually(lambda: rig.fleet.sql(overdue)[0][0] < len(sites), 300, 2)
         started = time.time()
+        yield Figure(
+            "visits overdue after the first pass, and the time to make them",
+            f"{backlog:,}, {started - first_pass_ended:.0f} s",
+        )
         due = rig.fleet.sql("""
             SELECT url, extract(epoch FROM due_at)::float
             FROM tasks JOIN pages USING (job_id, number)
@@ -115,11 +121,10 @@ def many_kept_pages():
             for seen in site.page_requests:
                 if seen.started > started:
                     asked.setdefault(site.url + seen.path, []).append(seen.started)
-        # A sentinel that comes just before a page's time gives it a new one.
-        late = sorted(
-            min((at - when for at in asked.get(url, ()) if at > when - 1.5), default=99)
-            for url, when in due
-        )
+        # A sentinel visits a page early, by chance, and may give it a new time.
+        offsets = (min(asked.get(url, [when + 99])) - when for url, when in due)
+        late = sorted(seconds for seconds in offsets if seconds > -1.5)
+        assert len(late) > 0.95 * len(due)
         on_time = sum(seconds <= 2 for seconds in late) / len(late)
         yield at_least(f"of {len(late):,} renewals, started within 2 s", on_time, 0.99, "{:.2%}")
         yield Figure(
