@@ -5,11 +5,11 @@ import textwrap
 
 import pytest
 
-from bee.worker.cores import is_crowded
+from bee.worker import cores
 
 
 @pytest.mark.parametrize(
-    ("load", "idle_here", "idle_elsewhere", "expected"),
+    ("load", "idle_here", "idle_elsewhere", "moves"),
     [
         pytest.param(0.48, 0.0, 0.55, True, id="two workers on one core, and servers on the other"),
         pytest.param(0.5, 0.0, 1.0, True, id="two workers on one core, and nothing on the other"),
@@ -20,9 +20,14 @@ from bee.worker.cores import is_crowded
     ],
 )
 def test_a_worker_leaves_a_core_that_it_shares_for_one_with_room(
-    load, idle_here, idle_elsewhere, expected
+    monkeypatch, load, idle_here, idle_elsewhere, moves
 ):
-    assert is_crowded(load, idle_here, idle_elsewhere) == expected
+    monkeypatch.setattr(cores, "_ALL", frozenset([0, 1]))
+    monkeypatch.setattr(cores.random, "random", lambda: 0)
+    chooser = cores.CoreChooser()
+    assert chooser._best({0: 1, 1: 0}, load) == {0}
+    chooser._cores = frozenset([0])
+    assert chooser._best({0: idle_here, 1: idle_elsewhere}, load) == ({1} if moves else {0})
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
