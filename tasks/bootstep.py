@@ -15,6 +15,7 @@ from bee.model.states import Engine
 from bee.tasks.application import app, settings
 from bee.tasks.events import Events
 from bee.tasks.full_redis import ConsumeWhileFull
+from bee.tasks.lost_connection import SurviveLostConnection
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
 from bee.worker.browser.availability import engines_to_serve
@@ -78,25 +79,6 @@ def _select_queues(queues: Any) -> set[Engine]:
     return {TIER_QUEUES[queue][0] for queue in kept if queue in TIER_QUEUES}
 
 
-class RestoreOnlyAtShutdown(bootsteps.StartStopStep):
-    """Keeps a worker alive through the loss of Redis.
-
-    Celery 5.7 closes a lost connection after discarding its address. Kombu then tries to put
-    unacknowledged messages back through it, and the error ends the worker. Leases make up for
-    those messages anyway.
-    """
-
-    requires = ("celery.worker.consumer.tasks:Tasks",)
-
-    def start(self, consumer: Any) -> None:
-        self._channel = consumer.task_consumer.channel
-        self._channel.do_restore = False
-        signals.worker_shutting_down.connect(self._restore)
-
-    def _restore(self, **_: object) -> None:
-        self._channel.do_restore = True
-
-
 class HandBackForeignTasks(bootsteps.Step):
     """`discovery` is a public name, and another app may use it too. Celery would drop its tasks."""
 
@@ -121,6 +103,6 @@ class HandBackForeignTasks(bootsteps.Step):
 
 app.steps["worker"].add(RuntimeStep)
 app.steps["consumer"].add(Events)
-app.steps["consumer"].add(RestoreOnlyAtShutdown)
+app.steps["consumer"].add(SurviveLostConnection)
 app.steps["consumer"].add(ConsumeWhileFull)
 app.steps["consumer"].add(HandBackForeignTasks)
