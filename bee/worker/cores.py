@@ -49,11 +49,11 @@ class CoreChooser:
     def _best(self, room: dict[int, float], load: float) -> frozenset[int]:
         best, own = max(room, key=room.__getitem__), min(self._cores)
         # By chance, or two workers on one core would both leave it for the same other.
-        moves = is_crowded(load, room.get(own, 0), room[best]) and random.random() < 0.5
+        moves = _is_crowded(load, room.get(own, 0), room[best]) and random.random() < 0.5
         return frozenset([best]) if self._cores == _ALL or moves else self._cores
 
 
-def is_crowded(load: float, idle_here: float, idle_elsewhere: float) -> bool:
+def _is_crowded(load: float, idle_here: float, idle_elsewhere: float) -> bool:
     """The other core need not have room for all of the load, as the servers there can move."""
     by_others = 1 - idle_here - load
     return min(by_others, idle_elsewhere - idle_here) > _WORTH_A_MOVE
