@@ -142,7 +142,6 @@ def test_it_waits_without_the_slot_makes_one_job_and_tells_no_secret(project, be
     may_answer = threading.Event()
     site.serve_with("/held", lambda _: may_answer.wait(60) and Reply(headers=HIT))
     task = project.task(WARM, page=f"{site.url}/held", auth="u:hunter2")
-    earlier = {one.id for one in bee.jobs(domain=site.url)}  # Another test may have had this port.
     with project.events() as events:
         its_id = str(uuid.uuid4())
         result, _ = (task.apply_async(task_id=its_id) for _ in range(2))
@@ -152,7 +151,7 @@ def test_it_waits_without_the_slot_makes_one_job_and_tells_no_secret(project, be
         may_answer.set()
         job = result.get(60)
         eventually(lambda: {"task-sent", "task-retried"} <= {one["type"] for one in list(events)})
-    assert {one.id for one in bee.jobs(domain=site.url)} - earlier == {job["id"]}
+    assert [one.id for one in bee.jobs(domain=site.url)] == [job["id"]]
     assert (job["status"], job["warm_percent"]) == ("completed", 100)
     assert WARM in json.dumps(events)
     assert "hunter2" not in json.dumps(events) + project.worker.logs()

@@ -12,12 +12,24 @@ from itertools import pairwise
 from typing import Self
 
 DEFAULT_HEADERS = {"Content-Type": "text/html", "Cache-Control": "public, max-age=600"}
+_used_ports: set[int] = set()
 
 
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def _listen(address: tuple[str, int]) -> socket.socket:
+    """Port 0 gives one that no site has had, as a shared fleet still has that site's jobs."""
+    while True:
+        listener = socket.create_server(address, backlog=1024)
+        port = listener.getsockname()[1]
+        if address[1] or port not in _used_ports:
+            _used_ports.add(port)
+            return listener
+        listener.close()
 
 
 @dataclass(slots=True)
@@ -65,7 +77,7 @@ class Site:
         self._handlers: dict[str, Handler] = {}
         self._connections: set[socket.socket] = set()
         self._closing = threading.Event()
-        self._listener = socket.create_server(address, backlog=1024)
+        self._listener = _listen(address)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self.port: int = self._listener.getsockname()[1]
         self.domain = f"{address[0]}:{self.port}"
