@@ -16,13 +16,12 @@ _used_ports: set[int] = set()
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    with _listen(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
 def _listen(address: tuple[str, int]) -> socket.socket:
-    """Port 0 gives one that no site has had, as a shared fleet still has that site's jobs."""
+    """Port 0 gives one that no server has had, as a shared fleet still has the jobs for it."""
     while True:
         listener = socket.create_server(address, backlog=1024)
         port = listener.getsockname()[1]
