@@ -77,6 +77,17 @@ def test_it_uses_most_of_the_spare_capacity_and_visitors_hardly_notice(simulatio
     assert pace_of(simulation, job).limit == PaceLimit.ORIGIN
 
 
+def test_a_few_dear_pages_among_cheap_ones_are_not_taken_for_a_queue(simulation):
+    class TwoKinds(Origin):
+        def _cost(self, chance):
+            return (0.72 if chance.random() < 0.2 else 0.07) * chance.uniform(0.8, 1.2)
+
+    auto(simulation, origin := TwoKinds(8))
+    simulation.run(40)
+    assert origin.work_for_bee / (0.8 * 8 * 40) > 0.7
+    assert origin.p95(START + 40) / TwoKinds(8).p95(START + 40) < 1.3
+
+
 def test_it_gives_way_to_a_surge_of_visitors_and_comes_back(simulation):
     job = auto(simulation, origin := Origin(8))
     simulation.run(10)

@@ -2,12 +2,14 @@
 --
 -- An origin with no worker to spare makes requests queue, and that adds to the first byte of every
 -- miss. So each miss adds a little to the lanes, until misses are slower than usual. Then the lanes
--- are cut, and what is usual is measured again. A cut is larger than the slowness that causes it,
+-- are halved, and what is usual is measured again. A cut is larger than the slowness that causes it,
 -- so a measure that was taken during a queue corrects itself.
 --
 -- Pages differ in cost, so no single answer decides. `slower` sums the excess over the usual time,
 -- less an allowance, and never falls below 0 (a CUSUM test). Times are logarithms, in hundredths:
 -- a difference then reads as a percentage, and a few dear pages do not swamp the rest.
+-- A queue delays the cheapest pages too. So a quick answer, which shows that there is none, counts
+-- double, and a slow one, which may only be a dear page, counts up to a bound.
 
 local FIRST_LANES = 2
 local FEWEST_LANES = 0.25   -- one lane that rests three times as long as it works
@@ -17,8 +19,8 @@ local UNNOTICED_MS = 20     -- added to each time, as a millisecond more on one 
 local ALARM = 10.5          -- standard deviations
 local FAILURES_AN_ALARM = 4
 local STALE_EVERY = 1000 / 15 -- the default pace
-local FIRST_SAMPLES, SAMPLES_KEPT_BY_A_CUT, SAMPLES = 10, 50, 200
-local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 350, 11000, 10
+local FIRST_SAMPLES, SAMPLES_KEPT_BY_A_CUT, SAMPLES = 10, 100, 200
+local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 600, 12000, 10
 local SLOW_ALONE_MS = 5000
 local UNFILLED_SAMPLES = 20
 
@@ -34,21 +36,17 @@ local function found_lanes(domain)
 end
 
 local function measure_afresh(pace)
-  set(pace, 'samples', 0, 'usual', 0, 'variance', 5000, 'slower', 0, 'faster', 0, 'run', 0,
-    'peak', 0, 'cut_at', 0, 'slow_alone_at', 0)
+  set(pace, 'samples', 0, 'usual', 0, 'variance', 5000, 'slower', 0, 'faster', 0, 'peak', 0,
+    'cut_at', 0, 'slow_alone_at', 0)
 end
 
 local function deviation(pace)
   return math.sqrt(pace.variance)
 end
 
-local function allowance(pace)
-  return 2 + 0.21 * deviation(pace)
-end
-
 -- Few lanes bring few answers a second, so there it takes less to sound the alarm.
 local function alarm_level(pace)
-  return math.min(5 + 0.5 * pace.lanes, ALARM) * deviation(pace)
+  return math.min(4 + 0.3 * pace.lanes, ALARM) * deviation(pace)
 end
 
 local function cut(pace, domain, cause, factor)
@@ -56,14 +54,14 @@ local function cut(pace, domain, cause, factor)
   -- The requests in flight met the old load, so their times are passed over.
   set(pace, 'peak', math.max(pace.lanes, 0.8 * pace.peak), 'cause', cause, 'cut_at', now,
     'lanes', math.max(pace.lanes * factor, FEWEST_LANES), 'passed_over', domain.in_flight - 1,
-    'samples', math.min(pace.samples, SAMPLES_KEPT_BY_A_CUT), 'slower', 0, 'run', 0, 'failing', 0)
+    'samples', math.min(pace.samples, SAMPLES_KEPT_BY_A_CUT), 'slower', 0, 'failing', 0)
 end
 
 -- Slowly just under the level at which the origin last slowed, and otherwise fast.
 local function grow(pace)
-  local is_wary = pace.lanes > 0.45 * pace.peak and pace.samples < WARY_SAMPLES
+  local is_wary = pace.lanes > 0.7 * pace.peak and pace.samples < WARY_SAMPLES
     and now - pace.cut_at < WARY_MS
-  set(pace, 'lanes', pace.lanes + (0.016 + 0.011 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
+  set(pace, 'lanes', pace.lanes + (0.045 + 0.018 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
   if pace.lanes >= FIRST_LANES then set(pace, 'slow_alone_at', 0) end
 end
 
@@ -72,10 +70,10 @@ local function compare(pace, ms)
   if pace.slow_alone_at > 0 and now - pace.slow_alone_at > SLOW_ALONE_MS then measure_afresh(pace) end
   local excess, samples = 100 * math.log(ms + UNNOTICED_MS) - pace.usual, pace.samples + 1
   if samples > FIRST_SAMPLES then
-    local bounded = math.min(excess, 2.5 * deviation(pace) + 30)
-    local slower = math.max(pace.slower + bounded - allowance(pace), 0)
-    set(pace, 'slower', slower, 'run', slower > 0 and pace.run + 1 or 0,
-      'faster', math.max(pace.faster - excess - 2 * allowance(pace), 0))
+    local spread = deviation(pace)
+    local weighed = excess < 0 and 2 * excess or math.min(excess, spread + 30)
+    set(pace, 'slower', math.max(pace.slower + weighed - (2 + 0.28 * spread), 0),
+      'faster', math.max(pace.faster - excess - (4 + 0.42 * spread), 0))
   end
   -- Then it stands, or a load that rose slowly would become usual.
   if samples <= SAMPLES then
@@ -86,7 +84,7 @@ local function compare(pace, ms)
   set(pace, 'samples', samples)
   -- Among cheaper pages, the old measure would hide a queue.
   if pace.faster > 1.5 * ALARM * deviation(pace) then
-    set(pace, 'samples', 0, 'faster', 0, 'slower', 0, 'run', 0)
+    set(pace, 'samples', 0, 'faster', 0, 'slower', 0)
   end
 end
 
@@ -94,18 +92,16 @@ local function note_miss(pace, stream, domain, ms, unfilled_by)
   compare(pace, ms)
   set(stream, 'has_timed', 1)
   set(pace, 'unfilled', unfilled_by and pace.unfilled + 1 or 0, 'unfilled_by', unfilled_by or '')
-  local alarm = alarm_level(pace)
-  if pace.slower > alarm then
-    local excess = pace.slower / math.max(pace.run, 1) + allowance(pace)
-    cut(pace, domain, 'origin', math.min(math.max(math.exp(-0.007 * excess), 0.5), 0.75))
-  elseif pace.slower < 0.6 * alarm and not unfilled_by and pace.lanes < stream.lanes then
+  if pace.slower > alarm_level(pace) then
+    cut(pace, domain, 'origin', 0.5)
+  elseif pace.slower == 0 and not unfilled_by and pace.lanes < stream.lanes then
     grow(pace)
   end
 end
 
 -- Pages that fail even at the first lanes are broken. Only failures beyond their share count.
 local function count_failures(pace, failed)
-  if pace.lanes < FIRST_LANES + 1 then set(pace, 'broken', pace.broken + (failed - pace.broken) / 30) end
+  if pace.lanes < FIRST_LANES + 1 then set(pace, 'broken', pace.broken + (failed - pace.broken) / 12) end
   set(pace, 'failing', math.max(pace.failing + failed - 0.05 - 2.5 * pace.broken, 0))
 end
 
