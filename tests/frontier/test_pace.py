@@ -88,6 +88,16 @@ def test_a_few_dear_pages_among_cheap_ones_are_not_taken_for_a_queue(simulation)
     assert origin.p95(START + 40) / TwoKinds(8).p95(START + 40) < 1.3
 
 
+@pytest.mark.parametrize("share", [0.35, 0.5])
+def test_misses_that_need_no_worker_do_not_hide_a_queue(simulation, share):
+    origin, is_static = Origin(8), random.Random(6).random
+    static = Feedback(Signal.OK, 0, 10, 10)
+    auto(simulation, lambda now: static if is_static() < share else origin(now))
+    simulation.run(30)
+    assert origin.p95(START + 30) / Origin(8).p95(START + 30) < 1.3
+    assert origin.work_for_bee / (0.8 * 8 * 30) > 0.55
+
+
 def test_it_gives_way_to_a_surge_of_visitors_and_comes_back(simulation):
     job = auto(simulation, origin := Origin(8))
     simulation.run(10)

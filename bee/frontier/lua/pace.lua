@@ -2,7 +2,7 @@
 --
 -- An origin with no worker to spare makes requests queue, and that adds to the first byte of every
 -- miss. So each miss adds a little to the lanes, until misses are slower than usual. Then the lanes
--- are halved, and what is usual is measured again. A cut is larger than the slowness that causes it,
+-- are halved, and measuring what is usual goes on. A cut is larger than the slowness that causes it,
 -- so a measure that was taken during a queue corrects itself.
 --
 -- Pages differ in cost, so no single answer decides. `slower` sums the excess over the usual time,
@@ -22,7 +22,7 @@ local STALE_EVERY = 1000 / 15 -- the default pace
 local FIRST_SAMPLES, SAMPLES_KEPT_BY_A_CUT, SAMPLES = 10, 100, 200
 local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 600, 12000, 10
 local SLOW_ALONE_MS = 5000
-local UNFILLED_SAMPLES = 20
+local UNFILLED_SAMPLES, RECENT_SAMPLES = 20, 50
 
 local paces = {}
 
@@ -72,8 +72,9 @@ local function compare(pace, ms)
   if samples > FIRST_SAMPLES then
     local spread = deviation(pace)
     local weighed = excess < 0 and 2 * excess or math.min(excess, spread + 30)
-    set(pace, 'slower', math.max(pace.slower + weighed - (2 + 0.28 * spread), 0),
-      'faster', math.max(pace.faster - excess - (4 + 0.42 * spread), 0))
+    local slow_allowance, fast_allowance = 2 + 0.28 * spread, 4 + 0.42 * spread
+    set(pace, 'slower', math.max(pace.slower + weighed - slow_allowance, 0),
+      'faster', math.max(pace.faster - excess - fast_allowance, 0))
   end
   -- Then it stands, or a load that rose slowly would become usual.
   if samples <= SAMPLES then
@@ -89,8 +90,11 @@ local function compare(pace, ms)
 end
 
 local function note_miss(pace, stream, domain, ms, unfilled_by)
-  compare(pace, ms)
   set(stream, 'has_timed', 1)
+  set(pace, 'recent_ms', pace.recent_ms + (ms - pace.recent_ms) / math.min(pace.samples + 1, RECENT_SAMPLES))
+  -- A page this quick may need no worker, like a static file, and would then hide a queue.
+  if ms < pace.recent_ms / 4 then return end
+  compare(pace, ms)
   set(pace, 'unfilled', unfilled_by and pace.unfilled + 1 or 0, 'unfilled_by', unfilled_by or '')
   if pace.slower > alarm_level(pace) then
     cut(pace, domain, 'origin', 0.5)
@@ -101,7 +105,7 @@ end
 
 -- Pages that fail even at the first lanes are broken. Only failures beyond their share count.
 local function count_failures(pace, failed)
-  if pace.lanes < FIRST_LANES + 1 then set(pace, 'broken', pace.broken + (failed - pace.broken) / 12) end
+  if pace.lanes < FIRST_LANES + 1 then set(pace, 'broken', pace.broken + (failed - pace.broken) / 20) end
   set(pace, 'failing', math.max(pace.failing + failed - 0.05 - 2.5 * pace.broken, 0))
 end
 
@@ -126,7 +130,7 @@ local function follow_origin(stream, domain, feedback, why_unfilled)
   local pace = pace_of(domain)
   if not pace.lanes then
     set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'passed_over', 0, 'unfilled', 0,
-      'failing', 0, 'broken', 0, 'stale_share', 0, 'rest_until', 0)
+      'failing', 0, 'broken', 0, 'stale_share', 0, 'rest_until', 0, 'recent_ms', 0)
     measure_afresh(pace)
   end
   expire(pace, PACE_MEMORY)
