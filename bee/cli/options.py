@@ -32,7 +32,10 @@ class TakesOptions(TyperCommand):
         command.__signature__ = Signature(  # type: ignore[attr-defined]
             [
                 Parameter(
-                    name, Parameter.KEYWORD_ONLY, default=False if field.default is False else None
+                    name,
+                    Parameter.KEYWORD_ONLY,
+                    default=False if field.default is False else None,
+                    annotation=command.__annotations__[name],  # Typer before 0.29.5 looks here.
                 )
                 for name, field in fields.items()
             ]
