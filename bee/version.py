@@ -1,4 +1,4 @@
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 SCHEMA_REVISION = "0010"
 """The newest migration. Revisions are numbered, so that a newer one is known as newer."""

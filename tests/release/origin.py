@@ -1,6 +1,7 @@
 """The site that the data sets' URLs name."""
 
 import errno
+from functools import partial
 
 from tests.support.site import Reply, Site
 from tests.support.waiting import eventually
@@ -11,7 +12,9 @@ ADDRESS = ("127.66.69.69", 18069)
 AUTH = "visitor:made-up-password"
 HEADER = ("x-token", "made-up-token")
 HIT = {"X-Cache": "HIT"}
+REFRESH = ("x-refresh", "made-up-secret")
 SECTIONS = {"done": 4, "paused": 8, "interrupted": 14, "cancelled": 3, "late": 3, "scheduled": 2}
+SECTIONS |= {"kept": 4, "daily": 2}
 
 
 def open_origin():
@@ -26,9 +29,14 @@ def open_origin():
         # Each links to all, so a job that no longer knew its stored pages would add them again.
         links = "".join(f'<a href="{path}">page</a>' for path in paths)
         for path in paths:
-            site.serve(path, f"<!doctype html>{links}", headers=HIT)
+            site.serve_with(path, partial(_as_a_cache, f"<!doctype html>{links}"))
     site.fallback = lambda _: Reply("<!doctype html>", headers=HIT)
     return site
+
+
+def _as_a_cache(body, seen):
+    is_fetched = REFRESH[0] in seen.headers
+    return Reply(body, headers={"X-Cache": "MISS"} if is_fetched else HIT)
 
 
 def paths_of(section):

@@ -4,6 +4,7 @@ Run it once the version has been raised past that release. A committed set is ne
 """
 
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -31,6 +32,7 @@ def main(commit):
     with tempfile.TemporaryDirectory(prefix="bee-") as name, Postgres() as postgres:
         folder = Path(name)
         source = unpack(commit, folder / "source")
+        shutil.rmtree(source / "tests")  # Today's code reads the surface.
         release = {"PYTHONPATH": f"{source}:{_neutral_libraries(folder)}"}
         data_set = DataSet(Installation(folder, **release).text("--version").split()[-1])
         data_set.folder.mkdir(parents=True)

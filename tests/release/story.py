@@ -8,23 +8,44 @@ import psutil
 import psycopg2
 
 from tests.release.installation import source_of
-from tests.release.origin import AUTH, HEADER, HIT
+from tests.release.origin import AUTH, HEADER, HIT, REFRESH
 from tests.support.site import Reply
 from tests.support.waiting import eventually
 from tests.support.web import Client
 
 SECRETS = ("--auth", AUTH, "--header", ": ".join(HEADER))
+SITES = """
+[sites.shop]
+target = "{url}/kept/sitemap.xml"
+keep = true
+retries = 0
+traffic = ["access.log"]
+refresh_header = ["{refresh}"]
+min_warm = 95
+webhook = "{url}/alert"
+
+[sites.blog]
+target = "{url}/daily/sitemap.xml"
+every = 86400
+concurrency = "auto"
+"""
+VISIT = '192.0.2.1 - - [29/Dec/2026:10:00:00 +0000] "GET {} HTTP/1.1" 200 9 "-" "Mozilla/5.0"\n'
 
 
 def play(bee, source, site, api_url, redis):
-    """Leave no process behind but the API, and return the keys and the jobs' ids by name."""
+    """Leave no process behind but the API, and return the keys, the jobs' ids and the files."""
     keys = _make_organisations(bee)
     worker = bee.spawn("worker")
     assert source_of(psutil.Process(worker.pid)) == source
     jobs = _end_jobs(bee, site, Client(api_url, keys["acme"])) | {"paused": _pause_a_job(bee, site)}
+    files = {
+        "bee.toml": SITES.format(url=site.url, refresh=": ".join(REFRESH)),
+        "access.log": "".join(map(VISIT.format, ["/kept/0"] * 3 + ["/kept/1"])),
+    }
+    jobs["kept"] = _apply_sites(bee, site, files)
     jobs["interrupted"] = _kill_in_mid_job(bee, worker, site, redis)
     _leave_work_for_later(bee, site, Client(api_url, keys["globex"]), redis)
-    return {"keys": keys, "jobs": jobs}
+    return {"keys": keys, "jobs": jobs, "files": files}
 
 
 def _make_organisations(bee):
@@ -89,6 +110,18 @@ def _pause_a_job(bee, site):
     return job
 
 
+def _apply_sites(bee, site, files):
+    """A kept site that has gone cold. No beat runs, so its alert stays due."""
+    site.serve("/kept/1", status=500)
+    for name, text in files.items():
+        (bee.folder / name).write_text(text)
+    [job] = [one["job_id"] for one in bee.json("apply")["sites"] if one["job_id"]]
+    bee.run("wait", job)
+    bee.text("maintain", "sample")
+    eventually(lambda: bee.run("maintain", "alerts").stdout.startswith("Alerts queued: 1"), 60)
+    return job
+
+
 def _kill_in_mid_job(bee, worker, site, redis):
     site.serve("/interrupted/3", delay=60)
     job = bee.submit(f"{site.url}/interrupted/sitemap.xml", "--cooldown", 0.8)
@@ -96,7 +129,7 @@ def _kill_in_mid_job(bee, worker, site, redis):
 
     def is_caught():
         worker.send_signal(signal.SIGSTOP)
-        wanted = ("*buffer*", "*ticket*", "*unacked*")
+        wanted = ("*buffer*", "*booked*", "*unacked*")
         outboxes = redis.keys("*outbox")
         if all(map(redis.keys, wanted)) and sum(map(redis.xlen, outboxes)) >= 2:
             return True

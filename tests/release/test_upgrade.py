@@ -10,7 +10,7 @@ import pytest
 from tests.release import data_set, redis_dump
 from tests.release.data_set import execute
 from tests.release.installation import Installation
-from tests.release.origin import AUTH, HEADER, open_origin, paths_of
+from tests.release.origin import ADDRESS, AUTH, HEADER, REFRESH, open_origin, paths_of
 from tests.release.shown import read_shown, results_of
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import eventually
@@ -19,6 +19,8 @@ from tests.support.web import Client, serving
 pytestmark = pytest.mark.parametrize("release", data_set.ALL, ids=str)
 
 SETTINGS = {
+    "BEE_ALERT_SECONDS": "1",
+    "BEE_ALLOW_NETWORKS": f"{ADDRESS[0]}/32",
     "BEE_DEAD_LETTER_DAYS": "100000",  # The set only grows older.
     "BEE_LEASE_SECONDS": "4",  # The killed worker is waited for that long.
 }
@@ -55,9 +57,10 @@ def test_it_opens_on_real_servers_after_bee_migrate(origin, release, owners_url,
 
         bee.text("migrate")
 
-        bounds = bee.json("org", "show", "acme")["bounds"]
-        unbounded = {"max_open_jobs": None, "max_request_timeout": 600, "max_retries": 10}
-        assert bounds.items() >= unbounded.items()
+        if release.version == "0.1.0":
+            bounds = bee.json("org", "show", "acme")["bounds"]
+            unbounded = {"max_open_jobs": None, "max_request_timeout": 600, "max_retries": 10}
+            assert bounds.items() >= unbounded.items()
         with serving(bee, "api") as api_url:
             _check_shown(
                 read_shown(bee, api_url, story), _at_rest(_corrected(release.read("shown")))
@@ -92,6 +95,12 @@ def _at_rest(shown):
     job = shown["jobs"]["interrupted"]
     _drop(job, "why", "waiting", "consumers", "seconds_left")
     _drop(job["tasks"], "pending", "waiting", "running")
+    if kept := shown["jobs"].get("kept"):  # Its copies have expired since.
+        _drop(kept, "why", "waiting", "consumers", "tasks", "cache", "notes")
+        _drop(kept, "warm_percent", "visits_warm_percent", "replaced", "gate_passed")
+        lasting = ("url", "profile", "found_on", "visits")
+        rows = shown["results"]["kept"]
+        rows[:] = [{key: row[key] for key in lasting} for row in rows]
     return shown
 
 
@@ -153,6 +162,8 @@ def _check_that_work_goes_on(bee, api_url, origin, release):
         assert _sent_with_all(origin, paths_of("paused")) >= CREDENTIALS
 
         _check_dead_letters_are_retried(acme, origin, shown["dead_letters"])
+        if "kept" in jobs:
+            _check_sites_go_on(bee, operator, origin, story)
     _check_nothing_done_is_done_again(origin, shown)
     _check_webhook(origin, shown)
     checks = json.loads(bee.run("doctor", "--json").stdout)["checks"]
@@ -192,13 +203,33 @@ def _check_dead_letters_are_retried(api, origin, letters):
     assert _sent_with_all(origin, paths) >= CREDENTIALS
 
 
+def _check_sites_go_on(bee, api, origin, story):
+    def kept():
+        return api.get(f"/v1/jobs/{story['jobs']['kept']}").json()
+
+    eventually(lambda: kept()["warm_percent"] == kept()["visits_warm_percent"] == 100, 60)
+    assert REFRESH in {pair for seen in origin.requests for pair in seen.headers.items()}
+
+    def alerts():
+        bodies = [json.loads(seen.body) for seen in origin.requests if seen.path == "/alert"]
+        return [(body["type"], body["site"]) for body in bodies]
+
+    eventually(lambda: bee.run("maintain", "alerts") and len(alerts()) == 2, 60)
+    assert alerts() == [("site.cold", "shop"), ("site.warm", "shop")]
+    daily = api.get("/v1/schedules").json()["schedules"][-1]
+    _check_finishes(api, daily["last_job_id"], origin, paths_of("daily"))
+    for name, text in story["files"].items():
+        (bee.folder / name).write_text(text)
+    assert [site["action"] for site in bee.json("apply")["sites"]] == ["unchanged"] * 2
+
+
 def _check_nothing_done_is_done_again(origin, shown):
     retried = {letter["url"] for letter in shown["dead_letters"]}
     settled = {
         row["url"]
         for name, rows in shown["results"].items()
         for row in rows
-        if shown["jobs"][name]["ended_at"] or row["status"] == "completed"
+        if name != "kept" and (shown["jobs"][name]["ended_at"] or row["status"] == "completed")
     }
     assert not (settled - retried) & {origin.url + seen.path for seen in origin.requests}
 

@@ -20,6 +20,7 @@ from tests.support.site import free_port
 from tests.support.waiting import eventually
 
 BEE = str(Path(sys.executable).with_name("bee"))
+LOGIN = ("operator", "made-up-password")
 
 
 def is_a_setting(variable):
@@ -30,7 +31,7 @@ def environment(**variables):
     """This process's environment without its settings. `lease_seconds` is BEE_LEASE_SECONDS."""
     inherited = {name: value for name, value in os.environ.items() if not is_a_setting(name)}
     ports = {"api_port": free_port(), "flower_port": free_port()}
-    return inherited | _as_variables(ports | variables)
+    return inherited | _as_variables(ports | {"login": ":".join(LOGIN)} | variables)
 
 
 def migrated(database_url):

@@ -6,16 +6,21 @@ from contextlib import contextmanager, suppress
 
 import requests
 
+from tests.support.fleet import LOGIN
 from tests.support.site import free_port
 from tests.support.waiting import eventually
 
 
 class Client(requests.Session):
+    """With an organisation's key, or else as the operator."""
+
     def __init__(self, url, key=None):
         super().__init__()
         self.url, self.trust_env = url, False
         if key:
             self.headers["Authorization"] = f"Bearer {key}"
+        else:
+            self.auth = LOGIN
 
     def request(self, method, url, **options):
         return super().request(method, self.url + url, **{"timeout": 60} | options)

@@ -8,14 +8,16 @@ from pathlib import Path
 import trustme
 
 import bee
-from tests.release.surface.samples import OPTIONS, options_for
+import bee.testing
+from tests.release.surface.samples import NEEDS, OPTIONS, options_for
 from tests.release.surface.shapes import shape_of
 
 _PROTOCOLS = ("__init__", "__enter__", "__exit__")
 
 
 def read_names():
-    return {name: _describe(getattr(bee, name)) for name in bee.__all__}
+    fakes = {name: _describe(getattr(bee.testing, name)) for name in ("FakeBee", "FakeJob")}
+    return {name: _describe(getattr(bee, name)) for name in bee.__all__} | fakes
 
 
 def read_returns(job_id):
@@ -38,6 +40,8 @@ def read_returns(job_id):
             "Job.results": job.results(),
             "Job.reasons": job.reasons(),
             "Job.report": job.report(),
+            "Job.nodes": job.nodes(),
+            "Job.diff": job.diff(job).old,
             "InvalidInput": bee.InvalidInput("message", "field"),
             "RateLimited": bee.RateLimited("message", 1),
         }
@@ -52,6 +56,8 @@ def read_returns(job_id):
 def read_options(site_url):
     """The keywords that each `**options` takes. Nothing that is stored here ever runs."""
     trustme.CA().cert_pem.write_to_path(Path(OPTIONS["ca_bundle"]))
+    Path(OPTIONS["traffic"]).write_text("Page,Views\n/p/1,3\n")
+    Path("bee.toml").write_text(f'[sites.{OPTIONS["site"]}]\ntarget = "{site_url}"')
     later, rarely = {"at": OPTIONS["at"]}, "0 0 29 2 *"
     with bee.Bee() as client:
         calls = {
@@ -68,7 +74,8 @@ def _accepted(call, options):
     accepted = []
     for name, value in (options | {"no_such_option": 1}).items():
         with suppress(bee.InvalidInput, TypeError):
-            call(**{name: value})
+            needed = {NEEDS[name]: options[NEEDS[name]]} if name in NEEDS else {}
+            call(**{name: value}, **needed)
             accepted.append(name)
     assert "no_such_option" not in accepted, "An option that was dropped would go unnoticed."
     return {"choices": accepted}
@@ -89,7 +96,7 @@ def _describe(thing):
         described |= {field.name: "value" for field in dataclasses.fields(thing)}
         described["frozen"] = thing.__dataclass_params__.frozen
         del described["__init__"]  # Only Bee makes them, so a new field needs no default.
-    if thing is bee.Job:
+    if thing in (bee.Job, bee.Diff, bee.testing.FakeJob):
         del described["__init__"]
     return described
 

@@ -11,6 +11,7 @@ from tests.release.installation import CHECKOUT, Installation
 from tests.release.surface.routes import read_routes
 from tests.release.surface.samples import options_for
 from tests.release.surface.shapes import shape_of
+from tests.support.fleet import LOGIN
 from tests.support.site import Reply, Site
 from tests.support.waiting import eventually
 from tests.support.web import Client, serving
@@ -29,7 +30,10 @@ def read_surface(folder, database_url, redis_url, **settings):
         bee.spawn("worker")
         bee.spawn("beat")
         organisation = bee.json("org", "create", "acme", "--credits", 100)
-        with serving(bee, "api") as url, Client(url, organisation["api_key"]) as api:
+        with (
+            serving(bee, "api") as url,
+            Client(url, organisation["api_key"]) as api,
+        ):
             eventually(lambda: api.get("/health").ok, 60)
             warmed = _warm_a_page_of_each_kind(bee, site)
             job_id = json.loads(warmed.stdout)["jobs"][0]["id"]
@@ -66,7 +70,10 @@ def _warm_a_page_of_each_kind(bee, site):
 
 
 def _printed(bee, site, job_id):
+    (bee.folder / "bee.toml").write_text(f'[sites.sample]\ntarget = "{site.url}"\nevery = 60')
     commands = {
+        "apply --dry-run": ("apply", "--dry-run", "--json"),
+        "diff": ("diff", job_id, job_id, "--json"),
         "warm --dry-run": ("warm", site.url, "--dry-run", "--json"),
         "wait": ("wait", job_id, "--json"),
         "wait, cut short": ("wait", "0" * 12, "--json"),
@@ -110,7 +117,7 @@ def _answers(api, job_id):
     pages = ("/", f"/jobs/{job_id}", f"/jobs/{job_id}/report.html")
     return {
         **{name: [one.status_code, shape_of(one.json())] for name, one in answers.items()},
-        **{page.replace(job_id, "{}"): api.get(page).status_code for page in pages},
+        **{page.replace(job_id, "{}"): api.get(page, auth=LOGIN).status_code for page in pages},
         "HEAD /health": api.head("/health").status_code,
     }
 
@@ -142,7 +149,10 @@ def _inside(bee, site, job_id):
 
 def _submitted(bee, site, api):
     """One message with every option that an organisation may give together."""
-    left_out = ("dry_run", "ignore_robots", "proxy", "resolve", "ca_bundle")
+    left_out = (
+        *("dry_run", "ignore_robots", "proxy", "resolve", "connect_to", "ca_bundle", "purge"),
+        *("keep", "ttl", "site", "traffic", "column", "base"),
+    )
     options = {name: value for name, value in options_for(site.url).items() if name not in left_out}
     bee.send_by_celery(target=site.url, organisation="acme", **options)
     [job] = eventually(lambda: api.get("/v1/jobs").json()["jobs"])
