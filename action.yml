@@ -15,8 +15,10 @@ inputs:
     description: Texts that each HTML page must contain, one on each line.
   refresh-header:
     description: "Headers that make the cache fetch anew: 'Name: value' or @FILE on each line."
+    default: none
   header:
     description: "Headers for every request to the site: 'Name: value' or @FILE on each line."
+    default: none
   purge:
     description: Purge each page just before warming it. One of http, cloudflare and fastly.
   args:

@@ -1,4 +1,4 @@
-# BEE_LOGIN=admin:PASSWORD docker compose up --build --scale worker=4
+# With POSTGRES_PASSWORD and REDIS_PASSWORD in .env: docker compose up --build --scale worker=4
 name: bee
 
 x-bee: &bee
@@ -6,8 +6,10 @@ x-bee: &bee
   init: true
   restart: unless-stopped
   environment:
-    BEE_DATABASE_URL: postgresql://bee:${POSTGRES_PASSWORD:-bee}@postgres/bee
-    BEE_REDIS_URL: redis://redis/0
+    # Every user of the host can reach a container's address, so both servers need a password.
+    BEE_DATABASE_URL: postgresql://bee@postgres/bee
+    PGPASSWORD: ${POSTGRES_PASSWORD:?choose one}
+    BEE_REDIS_URL: redis://:${REDIS_PASSWORD:?choose one of letters and digits}@redis/0
     BEE_CELERY_CONFIG: /etc/bee/celeryconfig.py
     BEE_LOG_FORMAT: json
     BEE_LOGIN: ${BEE_LOGIN:-}
@@ -24,7 +26,7 @@ services:
     command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=2GB]
     environment:
       POSTGRES_USER: bee
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-bee}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, bee]
@@ -34,6 +36,9 @@ services:
   redis:
     image: redis:8
     restart: unless-stopped
+    command: [redis-server, --requirepass, "${REDIS_PASSWORD}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
     volumes: ["redis:/data"]
     healthcheck:
       test: [CMD, redis-cli, ping]
@@ -71,6 +76,8 @@ services:
     <<: *bee
     command: [bee, api, --host, 0.0.0.0]
     ports: ["127.0.0.1:8400:8400"]
+    # Without BEE_LOGIN, it holds the login that the dashboard and Flower share.
+    volumes: ["home:/home/bee"]
     healthcheck:
       test: [CMD, python, -c, 'import urllib.request as r; r.urlopen("http://127.0.0.1:8400/health")']
       interval: 30s
@@ -79,10 +86,12 @@ services:
     <<: *bee
     command: [bee, flower, --host, 0.0.0.0]
     ports: ["127.0.0.1:5555:5555"]
+    volumes: ["home:/home/bee"]
     healthcheck:
       test: [CMD, python, -c, 'import urllib.request as r; r.urlopen("http://127.0.0.1:5555/healthcheck")']
       interval: 30s
 
 volumes:
+  home:
   postgres:
   redis:

@@ -37,6 +37,10 @@ class Unusable(Unavailable):
     """Waiting will not help, as it may for other faults: someone has to act."""
 
 
+class DiskFull(Unavailable):
+    """PostgreSQL has no room to write."""
+
+
 class Locked(Unavailable):
     """Another session of PostgreSQL holds a row that is needed."""
 

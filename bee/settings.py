@@ -133,9 +133,8 @@ class Settings(BaseModel):
     @field_validator("login")
     @classmethod
     def _user_and_password(cls, login: str | None) -> str | None:
-        # Flower reads a comma as the start of a second login.
-        if login is not None and not re.fullmatch("[^:,]+:[^,]+", login):
-            raise ValueError("must be USER:PASSWORD, with no comma")
+        if login is not None and not re.fullmatch("[^:]+:.+", login):
+            raise ValueError("must be USER:PASSWORD")
         return login
 
     @model_validator(mode="after")

@@ -25,7 +25,7 @@ _INSERT = sa.text("""
     WITH new_pages AS (
         INSERT INTO pages (job_id, number, key, url, kind, depth, found_on, changed_at)
         SELECT :job, :last + n::int, key, url, kind, depth, found_on,
-               CASE WHEN :is_kept THEN now() END
+               CASE WHEN :are_new THEN now() END
         FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '),
                     string_to_array(:kinds, ' '), CAST(:depths AS smallint[]),
                     string_to_array(:parents, ' ', ''))
@@ -240,7 +240,7 @@ def _insert_while_room(
             "job": counts.id,
             "last": counts.last_number,
             "variants": counts.variants,
-            "is_kept": counts.is_kept,
+            "are_new": counts.is_kept and not (counts.keeping and counts.keeping.is_reconfigured),
             "keys": _array(admitted),
             "urls": " ".join(urls),
             "priorities": _array(priorities),

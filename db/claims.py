@@ -49,15 +49,19 @@ _NEXT_SOURCES = f"""
 _CLAIM = {
     False: sa.text(f"""
         WITH claimed AS ({_claim("tasks", _NEXT_TASKS)}
-            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress, memory)
+            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress, memory,
+                      status)
         SELECT job_id, claim, number, variant, url, kind, depth, priority, failures, crashes,
                progress,
-               CASE WHEN memory IS NOT NULL OR changed_at IS NOT NULL THEN jsonb_build_array(
+               CASE WHEN memory IS NOT NULL OR changed_at IS NOT NULL
+                      OR (SELECT kept_since IS NOT NULL FROM jobs WHERE id = job_id)
+               THEN jsonb_build_array(
                    memory IS NULL, coalesce(memory->'refreshes', 'false'),
                    CASE WHEN changed > coalesce((memory->'changed_at')::float, 0) THEN changed END,
                    -- A visit that failed read no links, so the next one does.
                    ((memory->'failures')::int > 0 OR coalesce((memory->'parsed_at')::float, 0) < (
-                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id)) IS TRUE)
+                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id)) IS TRUE,
+                   status = 'failed')
                END,
                (SELECT edition FROM jobs WHERE id = job_id)
         FROM claimed c, LATERAL (
@@ -99,7 +103,7 @@ def claim_next(
     return claimed
 
 
-def probes(connection: sa.Connection, job_id: str) -> list[Work]:
+def samples(connection: sa.Connection, job_id: str) -> list[Work]:
     """A page that has answered, and one from each third of the job, under tokens of no row."""
     rows = connection.execute(
         sa.text("""
@@ -107,16 +111,20 @@ def probes(connection: sa.Connection, job_id: str) -> list[Work]:
                 (SELECT 0 AS place, number FROM tasks
                  WHERE job_id = :job AND status = 'completed' LIMIT 1)
                 UNION ALL
-                SELECT third, floor(last_number * (third - random()) / 3)::int
-                FROM jobs, generate_series(3, 1, -1) third WHERE id = :job)
+                SELECT third, floor(last_number * (4 - third - random()) / 3)::int
+                FROM jobs, generate_series(1, 3) third WHERE id = :job)
             SELECT nextval('claim_tokens'), p.number, url, kind FROM chosen c,
-                LATERAL (SELECT number, url, kind FROM pages WHERE job_id = :job
-                           AND number >= c.number ORDER BY number LIMIT 1) p
+                LATERAL (SELECT number, url, kind FROM pages
+                         WHERE job_id = :job AND number >= c.number AND kind <> 'asset'
+                         ORDER BY number LIMIT 1) p
             ORDER BY place
         """),
         {"job": job_id},
     )
-    return [Work(claim, n, 0, url, Kind(kind), 0, 0, 0, 0) for claim, n, url, kind in rows]
+    return [
+        Work(claim, number, 0, url, Kind(kind), 0, 0, 0, 0, is_sample=True)
+        for claim, number, url, kind in rows
+    ]
 
 
 def newest_token(connection: sa.Connection) -> int:

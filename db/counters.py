@@ -231,6 +231,18 @@ def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
         pass
 
 
+def add_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
+    with locked(connection, [job_id]) as by_id:
+        for counts in by_id.values():
+            counts.note(sentence)
+
+
+def drop_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
+    with locked(connection, [job_id]) as by_id:
+        for counts in by_id.values():
+            counts.notes = [note for note in counts.notes if note != storable(sentence)]
+
+
 def fail_unless_ended(connection: sa.Connection, job_id: str, reason: str) -> None:
     with locked(connection, [job_id]) as by_id:
         for counts in by_id.values():

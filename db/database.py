@@ -2,6 +2,7 @@
 
 import copy
 import random
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 from psycopg2.errors import InsufficientPrivilege, LockNotAvailable, QueryCanceled
 from psycopg2.extensions import parse_dsn
 
-from bee.errors import InvalidInput, Locked, Unavailable, Unusable
+from bee.errors import DiskFull, InvalidInput, Locked, Unavailable, Unusable
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -32,6 +33,8 @@ _BEGIN = (
 )
 _PASSING_FAULTS = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 _OWN_FAULTS = ("55P03", "57014", "54")
+# A new connection writes a file too. Its refusal has no code, and in PostgreSQL 15 no cause.
+_tells_of_a_full_disk = re.compile("(?:FATAL|PANIC):.*(?:No space left|write init file)").search
 _DRIVER_DEFAULTS = {
     "application_name": "bee",
     "client_encoding": "utf8",
@@ -152,6 +155,11 @@ class Database:
                 raise Locked(
                     f"PostgreSQL at {self.place} kept Bee waiting ({first_line}): "
                     "end the transaction that locks its rows, which `bee doctor` names."
+                ) from error
+            if _tells_of_a_full_disk(first_line) or isinstance(original, psycopg2.errors.DiskFull):
+                raise DiskFull(
+                    f"The disk of PostgreSQL at {self.place} is full: free some space there. "
+                    "BEE_RETENTION_DAYS bounds what Bee keeps."
                 ) from error
             if not _is_passing(error):
                 raise

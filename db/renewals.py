@@ -51,7 +51,7 @@ def arm(
     if not any(counts.keeping for counts in jobs.values()):
         return list(outcomes)
     query = sa.text(f"""
-        SELECT claim, {counters.COUNTED}, reason, redirects, memory, variant
+        SELECT claim, {counters.COUNTED}, reason, redirects, digest, memory, variant
         FROM jsonb_array_elements(:claims) c,
             LATERAL (SELECT * FROM tasks WHERE job_id = c->>0 AND number = (c->>1)::int
                                            AND claim = (c->>2)::bigint FOR NO KEY UPDATE) t
@@ -98,6 +98,9 @@ def _armed(counts: JobCounters, row: sa.Row[Any], memory: Memory, result: Result
     hints = renewals.hints_among(map(int, counts.keeping.bounds))
     rules = renewals.Rules(plan.refreshes, plan.ttl, hints, is_shared, row.variant != first)
     new, visit, finding = keeping.remember(memory, result, rules, random.random())
+    is_same = row.digest is not None and result.digest == row.digest
+    if is_same and (result.changed_at or memory.is_lastmod_idle):
+        new = replace(new, is_lastmod_idle=True)
     keeping.count(counts.keeping, memory, -1)
     keeping.count(counts.keeping, new, 1)
     keeping.weigh(counts.keeping, finding)

@@ -79,6 +79,12 @@ def release(connection: sa.Connection, place: Place, urls: Sequence[str]) -> Non
     _run(connection, f"DELETE FROM replacements WHERE {_THESE} AND done_at IS NULL", place, urls)
 
 
+def mark_changed(connection: sa.Connection, job_id: str, number: int) -> None:
+    """Have a kept job replace this page at its next fetch."""
+    statement = "UPDATE pages SET changed_at = now() WHERE job_id = :job AND number = :number"
+    connection.execute(sa.text(statement), {"job": job_id, "number": number})
+
+
 def next_in_line(connection: sa.Connection, place: Place, limit: int) -> list[str]:
     """The URLs that the frontier will give out next, and that nobody has claimed."""
     query = """

@@ -15,7 +15,7 @@ from bee.model.keeping import Memory
 from bee.model.states import LeftOut
 from bee.model.urls import url_key
 from bee.model.work import Found, Kind
-from bee.policy import keeping
+from bee.policy import causes, keeping
 from bee.policy.endings import ROBOTS
 from bee.policy.replacing import EARLIEST_START
 
@@ -26,6 +26,7 @@ _BATCH = 5000
 _RULES_HOLD_AFTER = 120
 """Seconds by which every worker has read the job again."""
 
+_CLOCK_SLACK = "interval '2 seconds'"
 _NEVER = "'-infinity'"
 FORGOTTEN = f"{counters.COUNTED}, memory"
 
@@ -60,7 +61,8 @@ _END_CRAWL = sa.text("UPDATE jobs SET crawled_at = NULL WHERE id = :job")
 def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
     with counters.locked(connection, job_ids) as jobs:
         for counts in jobs.values():
-            if not counts.ended and not counts.open_sources:
+            if not counts.ended and not counts.open_sources and counts.keeping:
+                counts.keeping.is_reconfigured = False
                 begin_at_once(connection, counts)
 
 
@@ -133,31 +135,50 @@ def note_sitemap(connection: sa.Connection, counts: JobCounters, url: str) -> No
 def note_listed(
     connection: sa.Connection, counts: JobCounters, by_key: Mapping[int, Found]
 ) -> None:
-    """Call once they are admitted. A page whose `lastmod` is later than before is due at once."""
-    statement = sa.text("""
-        WITH listed AS (
-            SELECT p.ctid, (e->>0)::bigint AS key, to_timestamp((e->>1)::float) AS lastmod,
-                   e->>2 AS found_on, to_timestamp((e->>1)::float) > p.lastmod AS has_changed
-            FROM jsonb_array_elements(:entries) e,
-                LATERAL (SELECT ctid, lastmod FROM pages
-                         WHERE job_id = :job AND key = (e->>0)::bigint LIMIT 1) p
+    """Call once they are admitted. A page whose `lastmod` is later than before is due at once.
+
+    Some sites only tell the time there. So a `lastmod` from during this reading waits for the
+    next, and pages that have moved theirs with no change are not believed when they move together.
+    """
+    statement = sa.text(f"""
+        WITH told AS (
+            SELECT (e->>0)::bigint AS key, e->>2 AS found_on, to_timestamp((e->>1)::float) AS at
+            FROM jsonb_array_elements(:entries) e
+        ), listed AS (
+            SELECT p.ctid, told.found_on, told.lastmod, told.lastmod > p.lastmod AS has_moved,
+                   told.lastmod > p.lastmod AND EXISTS (
+                       SELECT FROM tasks WHERE job_id = :job AND number = p.number
+                          AND (memory->'is_lastmod_idle')::boolean) AS is_idle
+            FROM (SELECT key, told.found_on, CASE WHEN at NOT BETWEEN read_at - {_CLOCK_SLACK}
+                      AND now() + {_CLOCK_SLACK} OR read_at IS NULL THEN at END AS lastmod
+                  FROM told, jobs WHERE id = :job) told,
+                LATERAL (SELECT ctid, number, lastmod FROM pages
+                         WHERE job_id = :job AND key = told.key LIMIT 1) p
+        ), judged AS (
+            SELECT *, :is_kept AND has_moved
+                      AND NOT (is_idle AND count(*) FILTER (WHERE is_idle) OVER () > 1)
+                      AS has_changed
+            FROM listed
         ), seen AS (
             UPDATE pages p SET seen_at = now(), depth = 0, lastmod = greatest(p.lastmod, l.lastmod),
                 found_on = CASE WHEN p.found_on IS NOT NULL THEN l.found_on END,
-                changed_at = CASE WHEN has_changed AND :is_kept THEN now() ELSE changed_at END
-            FROM listed l WHERE p.job_id = :job AND p.ctid = l.ctid
-            RETURNING p.number, p.key, has_changed AND :is_kept AS has_changed
+                changed_at = CASE WHEN has_changed THEN now() ELSE changed_at END
+            FROM judged l WHERE p.job_id = :job AND p.ctid = l.ctid
+            RETURNING p.number, p.key, has_changed
         ), forgotten AS (
             DELETE FROM replacements
             WHERE job_id = :job AND key IN (SELECT key FROM seen WHERE has_changed)
+        ), due AS (
+            UPDATE tasks SET claim = NULL, lease_until = NULL, due_at = CASE WHEN due_at IS NOT NULL
+                             THEN least(due_at, now() + make_interval(secs => :hold)) END
+            WHERE job_id = :job AND number = ANY(ARRAY(SELECT number FROM seen WHERE has_changed))
         )
-        UPDATE tasks SET claim = NULL, lease_until = NULL, due_at = CASE WHEN due_at IS NOT NULL
-                         THEN least(due_at, now() + make_interval(secs => :hold)) END
-        WHERE job_id = :job AND number = ANY(ARRAY(SELECT number FROM seen WHERE has_changed))
+        SELECT EXISTS (SELECT FROM judged WHERE is_idle AND NOT has_changed)
     """)
     entries = to_json([(key, page.lastmod, page.found_on) for key, page in by_key.items()]).decode()
     values = {"entries": entries, "is_kept": counts.is_kept, "hold": EARLIEST_START}
-    connection.execute(statement, {"job": counts.id, **values})
+    if connection.scalar(statement, {"job": counts.id, **values}):
+        counts.note(causes.IDLE_LASTMOD)
 
 
 def note_linked(connection: sa.Connection, counts: JobCounters, keys: Collection[int]) -> None:

@@ -34,8 +34,9 @@ def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
     with counters.locked(connection, [job_id]) as locked:
         counts, plan = locked[job_id], draft.plan
         old = counts.plan
-        if counts.ended or not old:
+        if counts.ended or not old or not counts.keeping:
             return
+        counts.keeping.is_reconfigured = True
         figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm")
         values = {name: getattr(draft, name) for name in figures} | {"job": job_id}
         values |= {"plan": plan.model_dump_json(), "secrets": draft.secrets.model_dump_json()}
@@ -52,11 +53,7 @@ def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
         # The files' notes take the place of those with the last figures.
         renewed = {_FIGURES.sub("", note) for note in draft.notes}
         counts.notes = [note for note in counts.notes if _FIGURES.sub("", note) not in renewed]
-        last = counts.last_number
         seeds.add_pages(connection, counts, draft)
-        # They are new to the job and not to the site, so their copies need no replacing.
-        statement = "UPDATE pages SET changed_at = NULL WHERE job_id = :job AND number > :last"
-        connection.execute(sa.text(statement), {"job": job_id, "last": last})
 
 
 def _change_variants(connection: sa.Connection, counts: JobCounters, old: Plan, new: Plan) -> None:

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: Tasks have been queued for 30 minutes and none has finished. Run `bee doctor`.
 
+      - alert: BeeIsSilent
+        expr: absent(bee_workers)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Bee gives no metrics, so no other alert can fire. Run `bee doctor`.
+
       - alert: BeeHasNoWorker
         expr: max(bee_workers) == 0
         for: 2m

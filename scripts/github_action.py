@@ -131,8 +131,9 @@ def lines_of(name: str) -> list[str]:
 
 
 def warm_arguments(folder: Path) -> list[str]:
-    # A variable that is not set arrives as an empty input, and must not switch the gate off.
-    for name in ("target", "min-warm"):
+    # A variable or a secret that is not set arrives as an empty input. The gate would then pass
+    # with the old release, or with a login page.
+    for name in ("target", "min-warm", "header", "refresh-header"):
         if not given(name):
             raise BadInput(f"The {name} input is empty.")
     options = [
@@ -140,7 +141,8 @@ def warm_arguments(folder: Path) -> list[str]:
     ]
     options += [f"--expect={text}" for text in lines_of("expect")]
     for name in ("header", "refresh-header"):
-        options += [f"--{name}={file}" for file in header_files(lines_of(name), folder)]
+        if given(name) != "none":
+            options += [f"--{name}={file}" for file in header_files(lines_of(name), folder)]
     # Only a file's name can start with a dash. This leaves the end of the line to `args`, where an
     # option that lacks its value is an error, and cannot take a `--` for one.
     targets = [f"./{text}" if text.startswith("-") else text for text in lines_of("target")]

@@ -1,9 +1,7 @@
 """The Celery app and its configuration."""
 
-import os
 import runpy
 import sys
-from importlib import import_module
 from typing import Any
 
 from celery import Celery, signals
@@ -15,6 +13,7 @@ from bee.logs import configure_logs
 from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
 from bee.model.redis_url import RedisUrl
 from bee.settings import Settings, load_settings
+from bee.tasks.flower import patch_flower
 from bee.tasks.runtime import pools_of
 
 _SPARE_THREADS = 12
@@ -91,13 +90,7 @@ app.conf.update(_configuration(settings) | _overrides(settings))
 
 
 if "flower" in sys.modules:
-    # Left alone, it listens on every interface and keeps 100,000 tasks, about 300 MB.
-    for name, value in (("ADDRESS", "127.0.0.1"), ("MAX_TASKS", "5000")):
-        os.environ.setdefault(f"FLOWER_{name}", value)
-    os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,args,result,received,runtime")
-    # Flower leaves its metrics open, whatever login is set.
-    metrics = import_module("flower.views.monitor").Metrics
-    metrics.get = import_module("tornado.web").authenticated(metrics.get)
+    patch_flower(settings)
 
 
 @signals.setup_logging.connect

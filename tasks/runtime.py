@@ -18,6 +18,7 @@ from kombu.exceptions import OperationalError
 from bee.db import schema, workers
 from bee.db.database import Database
 from bee.errors import Unavailable, Unusable
+from bee.frontier import full_disk
 from bee.frontier.client import Booking, FrontierClient
 from bee.frontier.metrics import Metrics
 from bee.frontier.registry import WorkerInfo
@@ -178,6 +179,7 @@ class Runtime:
             try:
                 pause, told = step(), None
             except (Unavailable, redis.RedisError) as error:
+                full_disk.note(self.store, error)
                 if type(error) is not told:
                     _log.warning("server out of reach", step=step.__name__, cause=str(error))
                 pause, told = 0.5, type(error)

@@ -33,10 +33,13 @@ Port = Annotated[int | None, typer.Option(metavar="N", help="Default: 8400, or 5
 @commands.command()
 def up() -> None:
     """Run the whole stack in the foreground, with the dashboard and Flower, until Ctrl-C."""
+    from bee.local.login import FLOWER_PATH, Login
+
     settings = _settings()
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    login = Login.of(settings)
     say(
-        f"Dashboard: http://{host}:{settings.api_port}/  Flower: http://{host}:{settings.flower_port}/"
+        f"Dashboard: {login.link(settings.host, settings.api_port)}",
+        f"Flower: {login.link(settings.host, settings.flower_port, FLOWER_PATH)}",
     )
     if settings.database_url is None:
         _attend_embedded(settings)
@@ -124,9 +127,6 @@ def _settings(**arguments: object) -> "Settings":
 
 
 def _serve(serve: Callable[["Settings"], None], settings: "Settings") -> None:
-    from bee.web.guards import require_login_off_loopback
-
-    require_login_off_loopback(settings)
     with _servers_up(settings):
         serve(settings)
 

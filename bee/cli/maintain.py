@@ -41,14 +41,17 @@ def maintain(
 @commands.command()
 def doctor(as_json: AsJson = False) -> int:
     """Check the servers, the workers and the database's health."""
+    from bee.local import stack
     from bee.local.home import data_of_missing_homes
     from bee.maintenance.doctor import examine, of_embedded_stack, wait_for_start
 
     servers = open_servers()
     database, frontier = servers.unchecked()
+    days, free = servers.settings.retention_days, None
     if servers.settings.is_embedded:
         wait_for_start(frontier.store, servers.failures)
-    checks = examine(database, frontier.store)
+        days, free = stack.retention_days(servers.settings), stack.free_bytes(servers.settings)
+    checks = examine(database, frontier.store, days, free)
     if servers.settings.is_embedded:
         checks = list(of_embedded_stack(checks, servers.failures(), data_of_missing_homes()))
     failed = [check for check in checks if not check.ok]
@@ -57,6 +60,6 @@ def doctor(as_json: AsJson = False) -> int:
     else:
         show(table([("ok" if c.ok else "PROBLEM", c.name, c.finding) for c in checks]))
         show(f"{check.name}: {check.advice}" for check in failed)
-    if {check.name for check in failed} & {"postgresql", "redis", "schema", "workers"}:
+    if {check.name for check in failed} & {"postgresql", "redis", "schema", "workers", "disk"}:
         return ExitStatus.UNAVAILABLE
     return ExitStatus.FAILED if failed else ExitStatus.DONE

@@ -18,10 +18,12 @@ from bee.errors import InvalidInput
 from bee.model.report import Report
 from bee.model.states import JobStatus
 from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
+from bee.model.work import Stream
 from bee.reports.overview import build_report, costliest
 from bee.service.deadlines import off_the_loop
 
 _ROWS_AT_ONCE = 2000
+_STALL_SECONDS = 3
 
 
 class Job(InSession):
@@ -70,9 +72,10 @@ class Job(InSession):
         def cancel(connection: sa.Connection, job_id: str) -> None:
             jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
 
-        # An ended job takes no more results, so first stop it and write those that are waiting.
-        self._session.change(self.id, jobs.pause_unless_ended)
+        # An ended job takes no more results, so first write those that are waiting. A stall, unlike
+        # a pause, ends by itself if this process does.
         with self._session.servers.use() as (database, frontier), suppress(redis.RedisError):
+            frontier.stall(Stream(self.id), _STALL_SECONDS)
             recorder.write_all(frontier.store, database)
         return self._control(cancel, JobStatus.CANCELLED)
 

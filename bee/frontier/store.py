@@ -31,6 +31,7 @@ _STANDALONE = {
     "lead",
     "live_workers",
     "recognise",
+    "swap",
     "take_back",
     "take_tokens",
 }

@@ -89,8 +89,11 @@ class Frontier:
                 arguments += str(stream), depth, int(drained), lines
             self.store.run("fill", epoch, *arguments)
 
-    def probe(self, stream: Stream, work: Work) -> None:
-        self.store.run("probe", stream=str(stream), item=encoding.encode_work(work))
+    def put_first(self, stream: Stream, work: Work) -> None:
+        self.store.run("put_first", stream=str(stream), item=encoding.encode_work(work))
+
+    def stall(self, stream: Stream, seconds: float) -> None:
+        self.store.run("stall", stream=str(stream), ms=seconds * 1000)
 
     def drain(self, stream: Stream) -> None:
         self.store.run("drain", str(stream))

@@ -18,8 +18,8 @@ from bee.leader.allocator import Allocator
 from bee.leader.feeder import feed
 from bee.leader.kept_jobs import KeptJobs
 from bee.leader.paces import Paces
-from bee.leader.probes import Probes
 from bee.leader.recovery import claim_lease, rebuild_once_accounted_for
+from bee.leader.samples import Samples
 from bee.model.work import Stream
 from bee.settings import Settings
 
@@ -138,7 +138,7 @@ class Leader:
     def _start_afresh(self) -> None:
         self._active = ActiveJobs(self._frontier, self._database)
         self._allocator = Allocator(self._store, self._settings, self._metrics)
-        self._probes = Probes(self._frontier, self._database)
+        self._samples = Samples(self._frontier, self._database)
         self._paces = Paces(self._database)
         self._kept = KeptJobs(self._frontier, self._database, self._settings.reread_seconds)
         self._keeping = _Periodic()
@@ -179,7 +179,7 @@ class Leader:
         jobs = list(self._active.jobs.values())
         self._allocator.allocate(jobs, states, live, self._active.connections)
         self._history.observe(states.values())
-        self._probes.advance(jobs, states)
+        self._samples.advance(jobs, states)
         self._paces.store(states)
         alive = sorted(worker.id for worker in live)
         # After a flush the list is short for another reason, and the epoch tells.

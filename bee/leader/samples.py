@@ -1,78 +1,126 @@
-"""Telling a site that is down from one with a run of broken pages."""
+"""Telling a site that is down or broken from one with a run of bad pages.
+
+After a few bad answers in a row, the leader has pages from all over the job sampled. One good
+answer ends the run, and the job goes on at its full pace. If none is good, the job fails in time.
+"""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bee.db import claims, counters, results
 from bee.db.database import Database
+from bee.frontier import trusts
 from bee.frontier.streams import Frontier
 from bee.leader import isolation
 from bee.model.jobs import ActiveJob
 from bee.model.states import JobStatus
 from bee.model.stream_state import StreamState
 from bee.model.work import Claim, Stream, Work
-from bee.policy.retry import site_down_limit
+from bee.policy import causes
+from bee.policy.retry import broken_origin_limit, site_down_limit
+from bee.policy.trust import Trust
 from bee.reports.text import duration
+
+_FIRST_ROUND_AFTER = 3
+"""Failures in a row. So many also slow the job down."""
+_NEXT_ROUND_AFTER = 17
 
 
 @dataclass(slots=True)
-class _Streak:
-    """Of failures. A round of probes is made as it starts, and again before the job is failed."""
+class _Run:
+    """Of bad answers."""
 
-    revision: int
+    identity: tuple[int, float]
+    """The job's revision, as one that was resumed or reopened gets the whole time again."""
     seen_at: float = field(default_factory=time.monotonic)
+    next_round_at: int = 0
     unsent: list[Work] = field(default_factory=list)
     sent: Claim | None = None
-    was_probed: bool = False
 
 
-class Probes:
-    """One answer ends the streak in the frontier. A probe's result belongs to no row."""
-
+class Samples:
     def __init__(self, frontier: Frontier, database: Database) -> None:
         self._frontier = frontier
         self._database = database
-        self._streaks: dict[str, _Streak] = {}
+        self._runs: dict[str, _Run] = {}
+        self._noted: dict[str, str] = {}
+        """The note of each kept job whose origin is broken."""
 
-    def advance(self, jobs: Iterable[ActiveJob], states: Mapping[Stream, StreamState]) -> None:
-        streaks, self._streaks = self._streaks, {}
+    def advance(self, jobs: Sequence[ActiveJob], states: Mapping[Stream, StreamState]) -> None:
+        known = trusts.read(self._frontier.store, [job.id for job in jobs if job.replaces])
+        broken = {job_id: trust for job_id, trust in known.items() if trust.is_broken}
+        for job_id in self._noted.keys() - broken.keys():
+            self._change(job_id, counters.drop_note, self._noted.pop(job_id))
+        runs, self._runs = self._runs, {}
         for job in jobs:
-            state = states.get(Stream(job.id))
-            if job.status != JobStatus.RUNNING or not state or state.down_for is None:
+            state, trust = states.get(Stream(job.id)), broken.get(job.id)
+            if job.status != JobStatus.RUNNING or not state or not _is_in_trouble(state, trust):
                 continue
-            streak = streaks.get(job.id)
-            # A job that was resumed or reopened gets the whole time again.
-            if not streak or streak.revision != job.revision:
-                streak = _Streak(job.revision)
-            self._streaks[job.id] = streak
-            if not streak.sent or not self._frontier.holds_claims([streak.sent])[0]:
-                self._next(job, streak, min(state.down_for, time.monotonic() - streak.seen_at))
+            identity = job.revision, trust.bad_since if trust else state.failing_since
+            run = runs.get(job.id)
+            self._runs[job.id] = run = run if run and run.identity == identity else _Run(identity)
+            if not run.sent or not self._frontier.holds_claims([run.sent])[0]:
+                self._next(job, run, state, trust)
 
-    def _next(self, job: ActiveJob, streak: _Streak, down_for: float) -> None:
-        is_overdue = not job.kept_since and down_for > site_down_limit(
-            job.retries, job.retry_backoff
-        )
-        round_failed, streak.sent = streak.sent and not streak.unsent, None
-        if round_failed and is_overdue:
-            self._fail(job, down_for)
+    def _next(self, job: ActiveJob, run: _Run, state: StreamState, trust: Trust | None) -> None:
+        if run.sent and self._has_just_ended(job, state, trust):
             return
-        if not streak.unsent and job.total and (is_overdue or not streak.was_probed):
-            streak.unsent, streak.was_probed = self._database.run(claims.probes, job.id), True
-        if streak.unsent:
-            probe = streak.unsent.pop(0)
-            self._frontier.probe(Stream(job.id), probe)
-            streak.sent = Claim(Stream(job.id), probe.number, probe.claim)
+        down_for = min(state.down_for or 0, time.monotonic() - run.seen_at)
+        is_overdue = down_for > site_down_limit(job.retries, job.retry_backoff)
+        if trust and trust.fault:
+            limit = broken_origin_limit(job.retry_backoff) * trust.fault.retryable
+            is_overdue = time.time() - trust.bad_since >= limit
+        is_overdue &= not job.kept_since
+        has_round_failed, run.sent = run.sent and not run.unsent, None
+        if has_round_failed and is_overdue:
+            self._fail(job, trust, down_for)
+            return
+        if has_round_failed and job.kept_since and trust and job.id not in self._noted:
+            self._noted[job.id] = causes.origin_broken(_cause(trust), is_kept=True)
+            self._change(job.id, counters.add_note, self._noted[job.id])
+        failures = trust.bad if trust else state.failures
+        if not run.unsent and job.total and (is_overdue or failures >= run.next_round_at):
+            run.unsent = self._database.run(claims.samples, job.id)
+            run.next_round_at = failures + _NEXT_ROUND_AFTER
+        if run.unsent:
+            sample = run.unsent.pop(0)
+            self._frontier.put_first(Stream(job.id), sample)
+            run.sent = Claim(Stream(job.id), sample.number, sample.claim)
 
-    def _fail(self, job: ActiveJob, down_for: float) -> None:
-        cause = self._database.run(results.latest_error, job.id) or "no answer"
-        reason = (
-            f"{job.domain} stayed down for {duration(down_for)} ({cause}). Warm it when it is back."
-        )
+    def _has_just_ended(self, job: ActiveJob, state: StreamState, trust: Trust | None) -> bool:
+        """The sample may have been answered since `state` and `trust` were read."""
+        if trust:
+            latest = trusts.read(self._frontier.store, [job.id]).get(job.id)
+            return not latest or not latest.is_broken
+        now = self._frontier.survey([Stream(job.id)]).get(Stream(job.id))
+        return not now or now.failures < state.failures
+
+    def _fail(self, job: ActiveJob, trust: Trust | None, down_for: float) -> None:
+        if trust:
+            reason = causes.origin_broken(_cause(trust), is_kept=False)
+        else:
+            cause = self._database.run(results.latest_error, job.id) or "no answer"
+            reason = (
+                f"{job.domain} stayed down for {duration(down_for)} ({cause}). "
+                "Warm it when it is back."
+            )
+        self._change(job.id, counters.fail_unless_ended, reason)
+
+    def _change(self, job_id: str, step: Callable[..., None], text: str) -> None:
         isolation.for_jobs(
             self._frontier.store,
             self._database,
-            [job.id],
-            lambda database, _: database.run(counters.fail_unless_ended, job.id, reason),
+            [job_id],
+            lambda database, _: database.run(step, job_id, text),
         )
-        self._frontier.mark_changed(job.id)
+        self._frontier.mark_changed(job_id)
+
+
+def _is_in_trouble(state: StreamState, trust: Trust | None) -> bool:
+    holds_pages_up = state.failures >= _FIRST_ROUND_AFTER and state.buffered
+    return bool(trust or holds_pages_up or state.down_for is not None)
+
+
+def _cause(trust: Trust) -> str:
+    return trust.fault.reason if trust.fault else "no answer"

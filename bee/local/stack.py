@@ -3,13 +3,15 @@
 A client calls `ensure` before every operation, so this module imports nothing heavy.
 """
 
+import errno
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bee.errors import Unavailable, Unusable
+from bee.errors import DiskFull, Unavailable, Unusable
 from bee.local import locks
 from bee.local.home import Home, down_file_of, log_of, stack_folder, state_file_of, xdg_folder
 from bee.local.launch import launch, stack_settings
@@ -22,6 +24,8 @@ Say = Callable[[str], None]
 _SLOW_SECONDS = 10
 _START_SECONDS = 180
 _STOP_SECONDS = 60
+_ROOM_TO_START = 48 * 2**20
+"""What a new database takes, and more than a file of PostgreSQL's write-ahead log."""
 
 
 def home_of(settings: Settings) -> Path:
@@ -64,7 +68,7 @@ def keep_up(
 def last_down(settings: Settings) -> str:
     """A value that every `bee down` changes."""
     with suppress(OSError):
-        return down_file_of(home_of(settings)).read_text()
+        return str(down_file_of(home_of(settings)).stat().st_mtime_ns)
     return ""
 
 
@@ -76,6 +80,16 @@ def failures(settings: Settings) -> dict[str, str]:
         f"see {log_of(root)}, mend that, and run `bee down`."
         for part, error in State.read(state_file_of(root)).failures.items()
     }
+
+
+def free_bytes(settings: Settings) -> int:
+    with _opened(settings) as home:
+        return shutil.disk_usage(home.postgres_folder).free
+
+
+def retention_days(settings: Settings) -> float | None:
+    """As the running stack has it, whatever this command's setting is."""
+    return State.read(state_file_of(home_of(settings))).settings.get("retention_days")
 
 
 def other_settings(settings: Settings) -> str | None:
@@ -100,7 +114,7 @@ def stop(settings: Settings, say: Say | None = None) -> bool:
         if not stack_folder(home_of(settings)).exists():
             return False
     with _opened(settings) as home:
-        down_file_of(home.root).write_text(os.urandom(8).hex())
+        down_file_of(home.root).touch()  # Unlike a write, that works on a full disk.
         was_running = _stop(home)
         # The dashboard and other commands that depend on it see the file, and leave.
         deadline = time.monotonic() + _SLOW_SECONDS
@@ -198,10 +212,17 @@ def _is_listening(home: Home) -> bool:
 def _last_failure(home: Home) -> str:
     from bee.local.child import last_error
 
+    for folder in filter(Path.exists, (home.folder, home.postgres_folder)):
+        if shutil.disk_usage(folder).free < _ROOM_TO_START:
+            return f"The embedded stack cannot start, as {_full_disk(folder)}"
     with suppress(FileNotFoundError):
         return home.failure.read_text().rstrip(".")
     latest = home.log.read_text(errors="replace").splitlines()[-3:]
     return f"The embedded stack stopped while it was starting: {last_error(latest)}"
+
+
+def _full_disk(folder: Path) -> str:
+    return f"the disk that holds {folder} is full: free some space there"
 
 
 def _addressed(settings: Settings, home: Home) -> Settings:
@@ -221,6 +242,8 @@ def _explained(root: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(f"The embedded stack cannot work, as {_full_disk(root)}.") from error
         raise Unavailable(
             f"The embedded stack cannot use {error.filename or root} ({error.strerror}): "
             "set BEE_HOME to a folder that you can write to."

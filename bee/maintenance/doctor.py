@@ -8,11 +8,12 @@ from pathlib import Path
 
 import redis
 
-from bee.db import health, schedules, schema
+from bee.db import health, schedules, schema, storage
 from bee.db.database import Database
-from bee.errors import Unavailable
+from bee.errors import DiskFull, Unavailable
 from bee.frontier import outbox, registry
 from bee.frontier.store import RedisStore
+from bee.maintenance import disk
 from bee.policy.scaling import PRESSURE
 from bee.version import SCHEMA_REVISION
 
@@ -30,16 +31,23 @@ class Check:
     """What to do, if it is not ok."""
 
 
-def examine(database: Database, store: RedisStore) -> list[Check]:
-    """A server that is out of reach is one failed check, and hides only its own."""
+def examine(
+    database: Database, store: RedisStore, days: float | None = None, free: int | None = None
+) -> list[Check]:
+    """A server that is out of reach is one failed check, and hides only its own.
+
+    `days` is the retention, and `free` the bytes left on PostgreSQL's disk, where that is known.
+    """
     checks: list[Check] = []
-    for server, its_checks in (("postgresql", _postgresql(database)), ("redis", _redis(store))):
+    postgresql = _postgresql(database, days, free)
+    for server, its_checks in (("postgresql", postgresql), ("redis", _redis(store))):
         try:
             with store.explained():
                 checks.extend(its_checks)
         except Unavailable as error:
             finding, _, advice = str(error).rpartition(": ")
-            checks.append(Check(server, False, finding, advice[:1].upper() + advice[1:]))
+            name = "disk" if isinstance(error, DiskFull) else server
+            checks.append(Check(name, False, finding, advice[:1].upper() + advice[1:]))
     return checks
 
 
@@ -79,7 +87,7 @@ def _at_least(version: str, least: tuple[int, ...]) -> bool:
     return tuple(int(part) for part in version.split(".") if part.isdigit()) >= least
 
 
-def _postgresql(database: Database) -> Iterator[Check]:
+def _postgresql(database: Database, days: float | None, free: int | None) -> Iterator[Check]:
     activity = database.run(health.activity)
     yield _check(
         "postgresql",
@@ -144,6 +152,16 @@ def _postgresql(database: Database) -> Iterator[Check]:
         f"{len(failing):,} failing ({named})" if failing else "none is failing",
         "`bee schedule list` gives each cause. Mend it, or remove the schedule and add it again.",
     )
+    growth = database.run(disk.growth)
+    yield _check(
+        "growth",
+        growth.is_bearable(days, free),
+        growth.finding(days, free),
+        "The disk will fill. Give it more room, or have the workers delete old jobs sooner: "
+        "set BEE_RETENTION_DAYS, as to 7.",
+    )
+    database.run(storage.try_writing)
+    yield Check("disk", True, "PostgreSQL can write")
 
 
 def _redis(store: RedisStore) -> Iterator[Check]:

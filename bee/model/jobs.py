@@ -56,6 +56,7 @@ class ActiveJob(QueuedJob):
     credits: int | None
     retries: int
     retry_backoff: float
+    replaces: bool
     start_at: datetime
     started_at: datetime | None
     deadline_at: datetime | None
@@ -135,3 +136,12 @@ class JobConfig:
     seconds_running: float
     kept_since: datetime | None
     read_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobPurpose:
+    """For a submission that repeats its idempotency key."""
+
+    id: str
+    plan: Plan
+    min_warm: float | None

@@ -60,6 +60,8 @@ class Memory:
     """When its links were last read."""
     changed_at: float = 0
     """The latest change to its page that it has been visited for."""
+    is_lastmod_idle: bool = False
+    """Whether its page had the same bytes after its `lastmod` last moved, and still has."""
 
 
 class Renewal(NamedTuple):
@@ -71,6 +73,7 @@ class Renewal(NamedTuple):
     changed_at: float | None
     """Set if the page is new or has changed, and its copy has yet to be replaced."""
     reads_links: bool
+    has_failed: bool = False
 
 
 @dataclass(slots=True)
@@ -88,6 +91,8 @@ class Keeping:
     """The page that a new warming of the whole site has reached."""
     rewarms: int = 0
     is_rereading: bool = False
+    is_reconfigured: bool = False
+    """Since its last regular reading. The pages that join are new to the job, not to the site."""
 
 
 class FirstPass(NamedTuple):

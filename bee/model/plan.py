@@ -10,6 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from bee.model.options import WorkerOptions
 from bee.model.pins import Detour, Pin
 
+_PURPOSE = (
+    *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "detours"),
+    *("dry_run", "keep", "purge", "refreshes", "expect", "reject", "expect_header", "max_age"),
+)
+
 
 class Variant(NamedTuple):
     """One of the copies that a cache keeps of each page. A page has a task for each."""
@@ -48,6 +53,10 @@ class Plan(WorkerOptions):
     @property
     def profile_count(self) -> int:
         return len({variant.profile for variant in self.variants})
+
+    def asks_the_same_as(self, other: "Plan") -> bool:
+        """Whether one's result would stand for the other's. Pace and patience may differ."""
+        return all(getattr(self, name) == getattr(other, name) for name in _PURPOSE)
 
 
 class PurgeAccount(BaseModel):

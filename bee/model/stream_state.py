@@ -44,6 +44,9 @@ class StreamState:
     paused_for: float
     """What is left of the site's Retry-After."""
     backing_off: bool
+    failures: int = 0
+    failing_since: float = 0
+    """The site's failures in a row, and a time that tells this run of them from the next."""
     down_for: float | None
     """From the site's twentieth failure running to its latest."""
 

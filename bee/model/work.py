@@ -22,6 +22,10 @@ class Kind(StrEnum):
     PROBE = "probe"
     """A target that may be a sitemap or a page."""
 
+    @property
+    def is_source(self) -> bool:
+        return self not in (Kind.PAGE, Kind.CRAWL, Kind.ASSET)
+
 
 class Stream(NamedTuple):
     """A job's tasks, or its sources: each has a buffer and a queue of its own."""
@@ -73,6 +77,28 @@ class Step(StrEnum):
     CHECK = "check"
 
 
+class Evidence(StrEnum):
+    """What is known of a URL before its copy is dropped."""
+
+    NONE = "none"
+    GOOD = "good"
+    """The origin has just given a good answer."""
+    BROKEN = "broken"
+    UNCLEAR = "unclear"
+    """The probe settled nothing."""
+    NO_GOOD_COPY = "no_good_copy"
+    GOOD_COPY = "good_copy"
+    PUT_OFF = "put_off"
+    """Those three follow an unclear probe. With the last, other pages have had time to go first."""
+
+
+class Probe(NamedTuple):
+    evidence: Evidence = Evidence.NONE
+    fault: str | None = None
+    """What was wrong with the origin's answer."""
+    http_status: int | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Replacement:
     """How far one URL's copy is proven to be the new one."""
@@ -91,6 +117,8 @@ class Replacement:
     waits: int = 0
     is_new: bool = False
     """Of the latest answer."""
+    is_judged: bool = False
+    """Whether the guard has been told what took the old copy's place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +146,8 @@ class AttemptState:
     """By one of the redirects."""
     replacement: Replacement | None = None
     """Of the latest hop's URL."""
+    probe: Probe | None = None
+    """Of the latest hop's URL, until its copy is dropped."""
     missed_at: float | None = None
     """For a kept job: when the latest answer that was no hit came."""
 
@@ -139,6 +169,8 @@ class Work:
     renewal: Renewal | None = None
     edition: int = 0
     """That of its job's options, which `bee apply` may change."""
+    is_sample: bool = False
+    """The leader's test of whether the site is up. It belongs to no row, and has no result."""
 
     @property
     def next_url(self) -> str:
@@ -157,6 +189,10 @@ class Work:
     @property
     def replacement(self) -> Replacement | None:
         return self.progress.replacement if self.progress else None
+
+    @property
+    def probe(self) -> Probe:
+        return (self.progress and self.progress.probe) or Probe()
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ Logged = tuple[str, str, int, str, str, str]
 """Method, path and query, status, host, User-Agent and address. What a log lacks is empty."""
 
 _OTHER: Logged = ("", "", 0, "", "", "")
+"""A line that is understood, and is no visit to a page."""
 # A line may start with its host, as in vhost_combined. Another prefix, as syslog's, is skipped.
 _combined = re.compile(
     r"(?:([a-zA-Z\d.-]++)(?::\d++|(?<=[a-zA-Z])(?= [\da-f.:]++ )) (?=[^ ]++ [^ ]++ [^ ]++ \[))?"
@@ -24,6 +25,8 @@ _combined = re.compile(
     r'(?: "[^"]*+" "([^"]*+))?',
     re.ASCII,
 ).match
+_SCRIPT_HEADERS = {"Rsc", "Hx-Request", "X-Inertia", "Turbo-Frame", "X-Pjax"}
+_is_data = re.compile(r"json|x-component|x-script|javascript|turbo-stream").search
 _ESCAPED_BYTE = re.compile(r'\\x([0-9a-fA-F]{2})|\\(["\\])')
 
 
@@ -71,14 +74,25 @@ def _from_json(line: str) -> Logged | None:
 
 def _caddy(entry: Mapping[str, Any]) -> Logged:
     request = entry["request"]
-    agent = " ".join(request.get("headers", {}).get("User-Agent", ()))
+    headers, sent = request.get("headers", {}), entry.get("resp_headers", {})
+    if _is_from_a_script(headers) or _is_data(" ".join(sent.get("Content-Type", ()))):
+        return _OTHER
+    agent = " ".join(headers.get("User-Agent", ()))
     address = str(request.get("client_ip") or request.get("remote_ip"))
     target, host = str(request["uri"]), str(request["host"])
     return request["method"], target, int(entry["status"]), host, agent, address
 
 
+def _is_from_a_script(headers: Mapping[str, list[str]]) -> bool:
+    """Android's in-app browsers send X-Requested-With too, with the name of their app."""
+    names = _SCRIPT_HEADERS.intersection(headers)
+    return bool(names) or headers.get("X-Requested-With") == ["XMLHttpRequest"]
+
+
 def _cloudflare(entry: Mapping[str, Any]) -> Logged:
     if entry.get("ClientRequestSource", "eyeball") != "eyeball":  # A Worker's, or a purge.
+        return _OTHER
+    if _is_data(str(entry.get("EdgeResponseContentType"))):
         return _OTHER
     return (
         entry["ClientRequestMethod"],
@@ -92,6 +106,8 @@ def _cloudflare(entry: Mapping[str, Any]) -> Logged:
 
 def _cloudfront(entry: Mapping[str, Any]) -> Logged | None:
     """It escapes each field once more, and `cs(Host)` is the distribution's own name."""
+    if _is_data(str(entry.get("sc-content-type"))):
+        return _OTHER
     try:
         path, query = unquote(entry["cs-uri-stem"]), entry.get("cs-uri-query", "-")
         return (

@@ -23,6 +23,12 @@ OTHER_ENCODINGS = "replaced for Chrome's Accept-Encoding only"
 HEADER_IGNORED = "still the old copy: the cache ignored the refresh header"
 NOT_STORED = "still the old copy: the cache fetched the page anew, and did not store it"
 PURGE_IGNORED = "still the old copy after the purge"
+LEFT_ALONE = "; the cache was left as it was"
+"""The end of a reason."""
+IDLE_LASTMOD = (
+    "The sitemap's lastmod moves for pages that have not changed, so Bee does not go by it for "
+    "those. Have it tell when each page was last edited."
+)
 STILL_OLD = (HEADER_IGNORED, NOT_STORED, PURGE_IGNORED)
 
 _LIFETIME = "Send `Cache-Control: public, s-maxage=SECONDS` with pages that are the same for all"
@@ -57,13 +63,19 @@ _ADVICE = {
     "browsers still get an old one. Have it keep one copy for all.",
     BLANK: "Mend the blank pages and purge them, as visitors get them too.",
 }
+_LEFT_ALONE = (
+    "The origin is broken for some pages, so their cached copies were left as they were. "
+    "Fix it, and run the job again. A page that is gone for good is replaced if it answers 410."
+)
 _PASSED = "The cache is set to pass some pages by ({}). Add a rule that caches them."
 
 
 def advice(reasons: Sequence[Reason]) -> Iterator[str]:
     """For the reasons of a job's tasks. The same sentence may come twice."""
     for outcome, text, count in ((one.outcome, one.reason, one.count) for one in reasons):
-        if known := next((_ADVICE[start] for start in _ADVICE if text.startswith(start)), None):
+        if text.endswith(LEFT_ALONE):
+            yield _LEFT_ALONE
+        elif known := next((_ADVICE[start] for start in _ADVICE if text.startswith(start)), None):
             yield known
         elif text.startswith(SHARED_REDIRECT):
             yield (
@@ -74,6 +86,18 @@ def advice(reasons: Sequence[Reason]) -> Iterator[str]:
             yield f"{count:,} of the warm pages are not in the outermost cache, but {text}."
         elif outcome == "uncacheable":
             yield _PASSED.format(text)
+
+
+def origin_broken(cause: str, *, is_kept: bool) -> str:
+    if is_kept:
+        return (
+            f"The origin is broken ({cause}), so the cached copies are left as they are. "
+            "Bee replaces them again once it is fixed."
+        )
+    return (
+        f"The origin is broken ({cause}), so Bee stopped, and the rest of the cached copies were "
+        "left as they were. Fix it, and run the job again."
+    )
 
 
 def all_alike(pages: int) -> str:

@@ -24,6 +24,21 @@ def unmet(
     plan: Plan, response: Response, found: Mapping[str, str] | None, saw_it_fetched: bool
 ) -> Iterator[str]:
     """`found` has each text that the page holds, or else its likeness. None if none was sought."""
+    yield from _unmet_texts(plan, response, found)
+    yield from _unmet_headers(plan.expect_header, response)
+    yield from _unmet_age(plan, response, saw_it_fetched)
+
+
+def unmet_by_the_origin(
+    plan: Plan, response: Response, found: Mapping[str, str] | None
+) -> Iterator[str]:
+    """Without what only a cached copy can meet, such as `X-Cache: HIT`."""
+    yield from _unmet_texts(plan, response, found)
+    lines = [line for line in plan.expect_header if "cache" not in line.partition(":")[0].lower()]
+    yield from _unmet_headers(lines, response)
+
+
+def _unmet_texts(plan: Plan, response: Response, found: Mapping[str, str] | None) -> Iterator[str]:
     if found is not None:
         sought = texts_sought(plan, response.headers)
         for text in plan.expect:
@@ -33,13 +48,19 @@ def unmet(
         for text in plan.reject:
             if found.get(text) == text:
                 yield f"the page contains {_quoted(text)} (--reject)"
-    for line in plan.expect_header:
+
+
+def _unmet_headers(lines: list[str], response: Response) -> Iterator[str]:
+    for line in lines:
         name, _, wanted = map(str.strip, line.partition(":"))
         value = response.headers.get(name.lower())
         if value is None:
             yield f"the page has no {name} header (--expect-header)"
         elif f",{_bare(wanted)}," not in f",{_bare(value)},":
             yield f"{name} is {_quoted(value)}, not {_quoted(wanted)} (--expect-header)"
+
+
+def _unmet_age(plan: Plan, response: Response, saw_it_fetched: bool) -> Iterator[str]:
     if plan.max_age is not None and is_from_a_store(
         response, reading := read_cache(response.headers)
     ):

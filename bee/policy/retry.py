@@ -24,6 +24,10 @@ class Signal(StrEnum):
     UNUSED = "unused"
     """No request was made, so the lane needs no rest."""
     OK = "ok"
+    UP = "up"
+    """The origin itself answered a sample, so the pages that failed before it were just broken."""
+    CACHED = "cached"
+    """A cache answered a sample, which says nothing of the origin."""
     NEUTRAL = "neutral"
     FAILED = "failed"
     THROTTLED = "throttled"
@@ -92,6 +96,11 @@ def site_down_limit(retries: int, base: float) -> float:
     return max(sum(backoff(base, failures, 0) for failures in range(retries)), 10)
 
 
+def broken_origin_limit(base: float) -> float:
+    """A job that replaces pages waits one retry for an origin that may only be restarting."""
+    return max(base, 10)
+
+
 def first_contact_delay(tries: int, elapsed: float, *, has_deadline: bool = False) -> float | None:
     """Seconds before the next quick try, or None to give up. A deadline ends the job by itself."""
     delay = 0.5 * 2.0 ** min(tries, 2)
@@ -102,7 +111,9 @@ def after_failure(
     work: Work, failure: Failure, delay: float | None, seconds_left: float | None, now: float
 ) -> Result:
     """`delay` is the wait before a retry, or None if the task has none left."""
-    progress = work.progress and replace(work.progress, replacement=None, missed_at=None)
+    progress = work.progress and replace(
+        work.progress, replacement=None, probe=None, missed_at=None
+    )
     retry = failure.retryable and delay is not None
     if retry and delay is not None and seconds_left is not None and delay >= seconds_left:
         retry = False

@@ -16,7 +16,7 @@ _FILE_TYPES = frozenset(
     """
     css js mjs map wasm json webmanifest xml txt rss atom ico png jpg jpeg gif svg webp avif jxl bmp
     woff woff2 ttf otf eot mp3 m4a ogg wav mp4 m4v webm mov m3u8 ts zip gz tgz xz bz2 7z rar iso dmg
-    exe msi apk deb rpm sql bak swp
+    exe msi apk deb rpm sql bak swp rsc data
     """.split()  # noqa: SIM905
 )
 # Scanners ask for /.env and its like, and a site with a catch-all route answers 200.
@@ -25,6 +25,12 @@ _is_for_tracking = re.compile(
     r"(?:(?:utm|mtm|pk|mc|hsa)_\w+|(?:g|d|fb|ms|tt|tw|y)cl[a-z]*id|[gw]braid|gad_\w+|gclsrc|srsltid"
     r"|_ga|_gl|_hsenc|_hsmi|_kx|igshid|li_fat_id|mkt_tok)(?:=|$)"
 ).match
+# By Next.js, Remix, Drupal, WooCommerce, WordPress, Shopify, pjax, jQuery and JSONP.
+_is_from_a_script = re.compile(
+    r"(?:^|&)(?:(?:_rsc|_data|_routes|_wrapper_format|wc-ajax|rest_route|section_id|_pjax|_?ajax"
+    r"|callback|jsonp)(?:=|&|$)|_=\d{10}|(?:_?format|output)=json)",
+    re.IGNORECASE,
+).search
 _is_private = re.compile(
     r"""
       [?&;][\w.-]*(?:token|passw(?:or)?d|secret|signature|nonce|e-?mail|api[-_]?key|credential)=
@@ -48,9 +54,9 @@ def is_a_visitor(agent: str) -> bool:
 
 
 def page_of(target: str) -> str | None:
-    """The path and query without what marks one visit. None for a file that is no page."""
+    """The path and query without what marks one visit. None for a file or a script's data."""
     path, _, query = target.partition("?")
-    if path.startswith(("//", "/_next/")):
+    if path.startswith(("//", "/_next/")) or (query and _is_from_a_script(query)):
         return None
     if "." in path and (_is_hidden(path) or path.rpartition(".")[2].lower() in _FILE_TYPES):
         return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import redis
 
-from bee.frontier import outbox, registry
+from bee.frontier import full_disk, outbox, registry
 from bee.frontier.streams import Frontier, streams_of
 from bee.model.jobs import ReportedJob
 from bee.model.states import Engine, JobStatus
@@ -35,6 +35,8 @@ def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
             frontier.store.require_room()
             states = frontier.survey([stream for job in unended for stream in streams_of(job)])
             aside = outbox.jobs_set_aside(frontier.store)
+            if full_disk.is_noted(frontier.store):
+                aside = dict.fromkeys((job.id for job in unended), full_disk.CAUSE)
             served = registry.engines_served(registry.live_workers(frontier.store))
         except redis.RedisError as error:
             fault = error

@@ -53,14 +53,14 @@ def explain(
         return f"The job starts in {duration((job.start_at - job.now).total_seconds())}."
     if served is None:
         return "Redis is out of reach or out of memory; the job goes on when that is over."
+    if aside:
+        return f"The job waits, as {aside}. It goes on by itself once that ends."
     if job.engine not in served:
         command = worker_command(job.engine)
         return (
             f"No worker serves the {job.engine} engine yet. The embedded stack starts its own; "
             f"elsewhere, start one with `{command}`."
         )
-    if aside:
-        return f"The job waits, as {aside}. It goes on by itself once that ends."
     startable = job.open_tasks - job.waiting
     if startable and job.robots_read and state:
         verb = "waits" if startable == 1 else "wait"

@@ -1,9 +1,12 @@
 """Making kept jobs and schedules match the sites of bee.toml."""
 
-from collections.abc import Iterator
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic_core import to_json
@@ -20,7 +23,7 @@ from bee.policy.recurrence import Recurrence
 from bee.service.drafts import draft_jobs
 from bee.service.site_file import SiteEntry, SiteFile
 from bee.service.submission import Submitter, store
-from bee.settings import Settings, read_config
+from bee.settings import Settings
 
 _STORED = ":stored"
 _PATHS = {"traffic", "header", "refresh_header", "ca_bundle"}
@@ -79,18 +82,17 @@ class Applier:
         self._owner: Organisation = self._database.run(
             organisations.named, organisation or organisations.OPERATOR
         )
-        self._file = str(path.resolve())
+        self._file = os.path.abspath(path)  # noqa: PTH100 (a link, such as `current`, may move on)
 
     def apply(self, wanted: list[Wanted], *, prune: bool, dry_run: bool) -> Iterator[Applied]:
         """Each site in a transaction of its own, as a job's renewals wait while it is locked."""
         stored = self._database.run(sites.of, self._owner.id)
         wanted = [self._checked(one, stored.get(one.entry.name)) for one in wanted]
         named = {one.entry.name for one in wanted}
-        # The file may have moved, as a checkout does, or just one site may have.
-        known = (stored[name] for name in named & stored.keys())
-        others = (site for site in known if site.file != self._file)
-        files = {self._file, *(site.file for site in others if not _has_left_its_file(site))}
-        gone = [site for site in stored.values() if site.name not in named and site.file in files]
+        files = {self._file, *_former_paths(self._file, stored.values(), named)}
+        others = [site for site in stored.values() if site.name not in named]
+        gone = [site for site in others if site.file in files]
+        shared = {stored[name].file for name in named & stored.keys()} - files
         self._charge(wanted, stored, dry_run)
         for one in wanted:
             with self._database.transaction() as connection:
@@ -104,6 +106,9 @@ class Applier:
             yield step
         for site in gone:
             yield self._prune(site, prune, dry_run)
+        for site in others:
+            if site.file in shared:
+                yield _step_out(site, "left", f"it belongs to {site.file}")
 
     def _checked(self, one: Wanted, site: StoredSite | None) -> Wanted:
         with one.entry.mistakes_named():
@@ -159,20 +164,31 @@ class Applier:
                 else:
                     sites.move(connection, site.id, self._file)
             self._submitter.announce_changes(site.job_id if prune else None)
-        return Applied(
-            site=site.name,
-            action="ended" if prune else "left",
-            detail="it is gone from the file" + ", and --prune ends it" * (not prune),
-            job_id=None if site.schedule_id else site.job_id,
-            schedule_id=site.schedule_id,
-        )
+        if prune:
+            return _step_out(site, "ended", "it is gone from the file")
+        return _step_out(site, "left", "it is gone from the file, and --prune ends it")
 
 
-def _has_left_its_file(site: StoredSite) -> bool:
-    try:
-        return site.name not in read_config(Path(site.file)).get("sites", {})
-    except InvalidInput:
-        return Path(site.file).exists()
+def _former_paths(file: str, stored: Iterable[StoredSite], named: set[str]) -> set[str]:
+    """The file's other spellings, and paths that are gone and had mostly the same sites.
+
+    Another file that is still there keeps its sites, whichever of them were copied from it.
+    """
+    balance: Counter[str] = Counter()
+    for site in stored:
+        balance[site.file] += 1 if site.name in named else -1
+    return {
+        other
+        for other, lead in balance.items()
+        if (Path(other).samefile(file) if Path(other).exists() else lead >= 0)
+    }
+
+
+def _step_out(site: StoredSite, action: Literal["ended", "left"], detail: str) -> Applied:
+    job_id = None if site.schedule_id else site.job_id
+    return Applied(
+        site=site.name, action=action, detail=detail, job_id=job_id, schedule_id=site.schedule_id
+    )
 
 
 def _step_for(one: Wanted, site: StoredSite | None) -> Applied:

@@ -23,11 +23,11 @@ from bee.db import (
     webhooks,
 )
 from bee.db.database import Database
-from bee.errors import NotAllowed, RateLimited, Unavailable
+from bee.errors import InvalidInput, NotAllowed, RateLimited, Unavailable
 from bee.frontier import buckets, due_timer, registry
 from bee.frontier.streams import Frontier
 from bee.model.draft import Draft
-from bee.model.jobs import JobConfig, QueuedJob
+from bee.model.jobs import JobConfig, JobPurpose, QueuedJob
 from bee.model.organisation import Organisation
 from bee.model.states import Tier
 from bee.policy.bounds import TOKEN_COST, require_room, within_bounds
@@ -62,6 +62,7 @@ class Submitter:
 
         owner, already_open, known = self.database.run(look_up)
         names = {draft.domain for draft in drafts}
+        self._require_same_jobs([draft for draft in drafts if draft.domain in known], known)
         # A caller that lost the reply must be able to ask again, even with an empty bucket.
         if organisation and (unknown := names - known.keys()):
             require_room(owner, already_open + len(unknown))
@@ -76,6 +77,21 @@ class Submitter:
         if new:
             self.announce([*new.values()], drafts[0], starts_now=at is None)
         return [ids[draft.domain] for draft in drafts]
+
+    def _require_same_jobs(self, drafts: Sequence[Draft], ids: dict[str, str]) -> None:
+        """Or a step that asks for something else would pass by the earlier job's result."""
+        if not drafts:
+            return
+        earlier = self.database.run(job_views.by_ids, JobPurpose, list(ids.values()))
+        by_id = {job.id: job for job in earlier}
+        for draft in drafts:
+            job = by_id[ids[draft.domain]]
+            if draft.min_warm != job.min_warm or not draft.plan.asks_the_same_as(job.plan):
+                raise InvalidInput(
+                    f"Option idempotency_key: job {job.id} has that key, and another target or "
+                    "other checks. Give this job a key of its own.",
+                    "idempotency_key",
+                )
 
     def charge(self, organisation: Organisation, drafts: Sequence[Draft]) -> list[Draft]:
         """Take tokens for all the drafts and return them within bounds, or raise and take none."""

@@ -2,11 +2,16 @@
 
 import os
 import socket
+import threading
 
+import structlog
+import tenacity
 import uvicorn
 from fastapi import FastAPI
 
-from bee.errors import InvalidInput
+from bee.db import networks
+from bee.errors import InvalidInput, Unavailable
+from bee.local.login import Login
 from bee.logs import configure_logs
 from bee.servers import Servers
 from bee.settings import Settings
@@ -17,12 +22,14 @@ from bee.web.guards import BodyLimit
 from bee.web.problems import answer_errors
 
 _CONNECTIONS = 3
+_log = structlog.get_logger(__name__)
 
 
 def create_app(settings: Settings) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="Bee", version=VERSION, docs_url=None, redoc_url=None)
     app.state.servers = Servers(settings, _CONNECTIONS).until_down()
+    app.state.login = Login.of(settings)
     app.add_middleware(BodyLimit)
     answer_errors(app, page)
     for router in (api.router, monitoring.router, dashboard.router):
@@ -32,9 +39,20 @@ def create_app(settings: Settings) -> FastAPI:
 
 def serve(settings: Settings) -> None:
     configure_logs(as_json=settings.log_format == "json")
-    config = uvicorn.Config(create_app(settings), log_config=None, access_log=False)
+    app = create_app(settings)
+    config = uvicorn.Config(app, log_config=None, access_log=False)
     with listen(settings.host, settings.api_port) as listener:
+        _log.info(f"Dashboard: {app.state.login.link(settings.host, settings.api_port)}")
+        # In a thread, as /health must answer while PostgreSQL does not.
+        threading.Thread(target=_apply_networks, args=(app.state.servers,), daemon=True).start()
         uvicorn.Server(config).run([listener])
+
+
+@tenacity.retry(retry=tenacity.retry_if_exception_type(Unavailable), wait=tenacity.wait_fixed(1))
+def _apply_networks(servers: Servers) -> None:
+    """BEE_ALLOW_NETWORKS also holds for the jobs and schedules that were made under another."""
+    with servers.use() as (database, _):
+        database.run(networks.allow_only, servers.settings.allow_networks)
 
 
 def listen(host: str, port: int) -> socket.socket:

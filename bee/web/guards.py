@@ -1,6 +1,5 @@
 """Who may reach the dashboard, and how much anyone may send."""
 
-import base64
 import hmac
 import ipaddress
 from contextlib import suppress
@@ -9,7 +8,7 @@ from urllib.parse import urlsplit
 from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bee.errors import InvalidInput
+from bee.local.login import SESSION_SECONDS, Login
 from bee.settings import Settings
 
 MAX_BODY_BYTES = 2**20
@@ -22,24 +21,28 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def require_login_off_loopback(settings: Settings) -> None:
-    if not is_loopback(settings.host) and not settings.login:
-        raise InvalidInput(
-            f"Bee will not listen on {settings.host} without a login: "
-            "set BEE_LOGIN to USER:PASSWORD."
-        )
-
-
 def admit_operator(request: Request) -> None:
     """The Host check stops a page that has pointed its own name at this address."""
     settings: Settings = request.app.state.servers.settings
     host = _host_of(f"//{request.headers.get('host', '')}")
     if not is_loopback(host) and host not in (settings.host, *settings.allowed_hosts):
         raise HTTPException(400, "That Host is not this dashboard's: add it to BEE_ALLOWED_HOSTS.")
-    if settings.login:
-        expected = b"Basic " + base64.b64encode(settings.login.encode())
-        if not hmac.compare_digest(request.headers.get("authorization", "").encode(), expected):
-            raise HTTPException(401, "Log in.", {"WWW-Authenticate": 'Basic realm="Bee"'})
+    login: Login = request.app.state.login
+    if request.method == "GET" and login.is_token(request.query_params.get("token", "")):
+        page = request.url.remove_query_params("token")
+        location = "/" + f"{page.path}?{page.query}".lstrip("/\\").rstrip("?")
+        raise HTTPException(303, "Signed in.", {"Location": location, **session(request)})
+    if not login.admits(request.headers.get("authorization", ""), request.cookies):
+        how = "Open the link that `bee up` or `bee api` printed." if login.token else "Log in."
+        raise HTTPException(401, how, {"WWW-Authenticate": 'Basic realm="Bee", charset="UTF-8"'})
+
+
+def session(request: Request, path: str = "/") -> dict[str, str]:
+    """The header that keeps a browser signed in."""
+    name, value = request.app.state.login.cookie
+    secure = "; Secure" * (request.headers.get("x-forwarded-proto") == "https")
+    rules = f"Max-Age={SESSION_SECONDS}; Path={path}; HttpOnly; SameSite=Lax{secure}"
+    return {"Set-Cookie": f"{name}={value}; {rules}"}
 
 
 def require_own_form(request: Request, token: str, expected: str) -> None:

@@ -12,6 +12,7 @@ import redis
 import structlog
 
 from bee.errors import Unavailable
+from bee.frontier import full_disk
 from bee.frontier.client import Completion, FrontierClient, Grant, Intent
 from bee.frontier.metrics import Metrics
 from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, home_of
@@ -126,6 +127,7 @@ class Consumers:
                 return visits.completion_of(grant, Result(TaskStatus.PENDING, attempted=False))
             completion = visitor.visit(job, grant) if job else Completion()
         except (Unavailable, redis.RedisError) as error:
+            full_disk.note(self.frontier.store, error)
             _log.warning("work put back", job=grant.lease.stream.job_id, error=str(error))
             return Completion(unsure, again=grant.work, again_in=1)
         except Exception as error:

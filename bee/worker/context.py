@@ -23,6 +23,7 @@ from bee.worker.robots_cache import RobotsCache
 
 _KEEP_SECONDS = 120
 """Credentials do not linger in a worker."""
+_SPARE_SECONDS = 10
 _READ_TOGETHER = 8
 """Each job's row may hold a robots.txt of 1 MiB."""
 _NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-agent"}
@@ -52,11 +53,19 @@ class JobContext:
     def rest(self) -> float:
         return max(self._rest, self.robots.first_delay)
 
+    @property
+    def can_replace(self) -> bool:
+        return bool(self.plan.refreshes or self.plan.purge) and not self.plan.dry_run
+
+    @property
+    def longest_request(self) -> float:
+        """Seconds after which a task that is at a URL is taken to have died."""
+        return self.plan.request_timeout + _SPARE_SECONDS
+
     def replaces(self, work: Work) -> bool:
         """Whether the URL's tasks purge or refresh it between them."""
         is_wanted = work.renewal.changed_at if work.renewal else not self._is_kept
-        can = (self.plan.refreshes or self.plan.purge) and not self.plan.dry_run
-        return bool(can and is_wanted) and domain_of(work.next_url) == self.domain
+        return bool(self.can_replace and is_wanted) and domain_of(work.next_url) == self.domain
 
     def renews(self, work: Work) -> bool:
         """Whether this task refreshes its own copy, as that is about to expire."""

@@ -1,5 +1,6 @@
 """What a job needs to know of a whole body, learnt as the body goes by."""
 
+import io
 import zlib
 from collections.abc import Mapping
 
@@ -10,6 +11,18 @@ from bee.parsing.search import Search
 from bee.policy.expectations import texts_sought
 
 
+class Head(io.BytesIO):
+    """Keeps the start of a body, and lets the rest go by."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def write(self, data: bytes, /) -> int:  # type: ignore[override]
+        super().write(data[: self._limit - self.tell()])
+        return len(data)
+
+
 class Inspection:
     def __init__(self, plan: Plan, work: Work) -> None:
         self._plan = plan
@@ -17,6 +30,7 @@ class Inspection:
         self._needs_checksum = work.replacement is not None
         self._file: Writable | None = None
         self._search: Search | None = None
+        self._found: dict[str, str] | None = None
         self.checksum = 0
         """Of the status, the Location and the unpacked body."""
 
@@ -39,4 +53,6 @@ class Inspection:
             self._file.write(data)
 
     def found(self) -> dict[str, str] | None:
-        return self._search.finish() if self._search else None
+        if self._search:
+            self._found, self._search = self._search.finish(), None
+        return self._found

@@ -1,39 +1,26 @@
 """The HTTP engine: one GET for each grant."""
 
-import io
 from collections.abc import Mapping
 
 from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
 from bee.http.client import Writable
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
-from bee.model.states import Engine
 from bee.model.urls import domain_of
-from bee.model.work import Discoveries, Kind, Result, Work
-from bee.parsing.links import find_links, has_links
-from bee.parsing.scripts import is_script, script_loads
+from bee.model.work import Result, Work
+from bee.parsing.scripts import is_script
 from bee.policy.retry import Feedback, Signal
 from bee.policy.verdicts import CheckAgain, with_signs_of_load
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.hosts import lane_for
-from bee.worker.inspection import Inspection
-from bee.worker.replacer import NotYet, Replacer
+from bee.worker.inspection import Head, Inspection
+from bee.worker.links import discoveries_in, links_wanted_in, reads_scripts
+from bee.worker.not_yet import NotYet
+from bee.worker.replacer import Replacer
 
 _POLL = 0.2
-
-
-class Head(io.BytesIO):
-    """Keeps the start of a body, and lets the rest go by."""
-
-    def __init__(self, limit: int) -> None:
-        super().__init__()
-        self._limit = limit
-
-    def write(self, data: bytes, /) -> int:  # type: ignore[override]
-        super().write(data[: self._limit - self.tell()])
-        return len(data)
 
 
 class HttpEngine:
@@ -50,6 +37,8 @@ class HttpEngine:
             return Completion(rest, again=work, again_in=_POLL, is_stalled=True)
         if skip := visits.reason_to_skip(job, work, robots):
             return visits.completion_of(grant, skip)
+        if work.is_sample:
+            return Completion(self._replacer.guard.sample(job, work, robots))
         prepared = self._replacer.prepare(job, work)
         if isinstance(prepared, NotYet):
             return prepared.completion(grant)
@@ -81,7 +70,7 @@ class HttpEngine:
             self._frontier.free_lane(grant.lease, feedback)
             self._fetcher.remember_pause(job.id, request.url, feedback)
             feedback = UNUSED
-        work = self._replacer.share(job, work, answer, inspection.checksum)
+        work = self._replacer.share(job, work, answer, inspection)
         decision = visits.decide(job, work, answer, inspection)
         completion = self.conclude(job, grant, decision, answer, body.getvalue())
         return completion._replace(feedback=feedback)
@@ -94,7 +83,7 @@ class HttpEngine:
             and work.reads_links
             and (
                 links_wanted_in(job, work, headers)
-                or (_reads_scripts(job) and is_script(headers.get("content-type", "")))
+                or (reads_scripts(job) and is_script(headers.get("content-type", "")))
             )
         )
 
@@ -110,38 +99,3 @@ class HttpEngine:
         if body and isinstance(answer, Response) and isinstance(decision, Result):
             discoveries = discoveries_in(job, grant.work, answer, body)
         return visits.completion_of(grant, decision, discoveries)
-
-
-def _reads_scripts(job: JobContext) -> bool:
-    return job.plan.assets and job.engine == Engine.HTTP
-
-
-def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
-    assets = job.plan.assets
-    return (assets or work.kind == Kind.CRAWL) and has_links(
-        headers.get("content-type", ""), assets=assets
-    )
-
-
-def discoveries_in(
-    job: JobContext, work: Work, response: Response, body: bytes
-) -> Discoveries | None:
-    """Links travel with the result, so that a page is never done while its links are lost."""
-    if response.status >= 300:  # A page that fails --expect still leads to others.
-        return None
-    links = find_links(
-        body,
-        work.next_url,
-        response.headers.get("content-type", ""),
-        pages=work.kind == Kind.CRAWL,
-        assets=job.plan.assets,
-    )
-    discoveries = visits.sort_links(job, work, links)
-    if _reads_scripts(job):
-        loads = script_loads(body, work.next_url, visits.page_origin(work), response.headers)
-        discoveries.script_loads.extend(
-            load
-            for load in loads
-            if not load.url or (job.may_load(load.url) and job.robots.first.allows(load.url))
-        )
-    return discoveries

@@ -4,45 +4,34 @@ import math
 import time
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from typing import NamedTuple
-
-import sqlalchemy as sa
 
 from bee.db import counters, replacements
 from bee.db.replacements import Place
 from bee.frontier import buckets
-from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant
+from bee.frontier.client import FrontierClient
 from bee.http import purge_apis
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import Engine, Purge
 from bee.model.urls import domain_of
-from bee.model.work import AttemptState, Replacement, Result, Step, Stream, Work
+from bee.model.work import Replacement, Result, Step, Stream, Work
 from bee.parsing.robots import Robots
 from bee.policy import replacing, retry
-from bee.policy.cache_headers import read_cache
 from bee.policy.retry import Failure, Feedback, Signal
-from bee.policy.verdicts import CheckAgain, is_from_a_store
+from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
+from bee.worker.guard import Guard, is_stored
+from bee.worker.inspection import Inspection
+from bee.worker.not_yet import NotYet, wait, with_progress
 
 _POLL = 0.2
 _SPREADS_IN = 0.3
 """Twice the time that the vendors give for a purge to reach their edges."""
 _SPARE_SECONDS = 10
-
-
-class NotYet(NamedTuple):
-    """The lane went to a purge, or the page must wait for one."""
-
-    decision: CheckAgain | Result
-    feedback: Feedback = UNUSED
-
-    def completion(self, grant: Grant) -> Completion:
-        is_stalled = self.feedback.signal == Signal.UNUSED and self.feedback.pause > 0
-        completion = visits.completion_of(grant, self.decision)
-        return completion._replace(feedback=self.feedback, is_stalled=is_stalled)
+_WAITS_AT_RISK = 3
+"""After so many, a purge is taken to have dropped nothing, and another page may go."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,41 +39,59 @@ class Replacer:
     fetcher: Fetcher
     frontier: FrontierClient
 
+    @property
+    def guard(self) -> Guard:
+        return Guard(self.fetcher, self.frontier.store)
+
     def prepare(self, job: JobContext, work: Work) -> Work | NotYet:
         """Call with a lane. Returns the work as it is to be requested on that lane."""
-        if job.renews(work) and not work.replacement:
-            since = time.time() - replacing.EARLIEST_START
-            return _with(
-                work,
-                Replacement(Step.REFRESH, has_refreshed=True, since=since, awaits_others_until=0),
-            )
-        if not job.replaces(work):
-            return work
-        if not work.replacement:
-            joined = self._join(job, work)
-            if isinstance(joined, NotYet):
-                return joined
-            work = joined
         state = work.replacement
-        assert state
+        if not state and job.renews(work):
+            since = time.time() - replacing.EARLIEST_START
+            state = Replacement(
+                Step.REFRESH, has_refreshed=True, since=since, awaits_others_until=0
+            )
+            return self.guard.objection(job, work) or _with(work, state)
+        if not state:
+            return self._join(job, work) if job.replaces(work) else work
         if (state.awaits_others_until or 0) > time.time():
             ready = self.fetcher.database.run(
                 replacements.mark_ready, _place(job, work), work.next_url, work.variant
             )
             if ready < job.plan.profile_count:
-                return _wait(work, _POLL)
+                return wait(work, _POLL)
             return _with(work, replace(state, awaits_others_until=0))
-        return self._send_purge(job, work) if state.step == Step.PURGE else work
+        if state.step == Step.CHECK:
+            return work
+        objection = self.guard.objection(job, work)
+        if isinstance(objection, Work):
+            return with_progress(objection, replacement=None)
+        return objection or self._drop(job, _with(work, state))
 
     def share(
+        self, job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
+    ) -> Work:
+        """Tell the guard and the URL's other tasks what the origin gave, or learn it from them."""
+        if not work.replacement:
+            return work
+        if not job.renews(work):
+            work = self._exchange_checksums(job, work, answer, body.checksum)
+        assert work.replacement
+        if not work.replacement.is_judged:
+            is_new = _is_new(job, work, answer, body)
+            if is_new is not None:
+                self.guard.note_answer(job, work, answer, body, is_new=is_new)
+                return _with(work, replace(work.replacement, is_judged=True))
+        return work
+
+    def _exchange_checksums(
         self, job: JobContext, work: Work, answer: Response | FetchError, checksum: int
     ) -> Work:
-        """Tell the URL's other tasks what the origin gave, or learn that from them."""
-        if not (state := work.replacement) or job.renews(work):
-            return work
+        state = work.replacement
+        assert state
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         if isinstance(answer, Response) and checksum not in state.fresh:
-            if not is_from_a_store(answer, read_cache(answer.headers)):
+            if not is_stored(answer):
                 run(replacements.finish, place, [url], [checksum])
                 return work
             if record := run(replacements.read, place, url):
@@ -97,20 +104,30 @@ class Replacer:
         """The first task to come purges or refreshes. The others wait for it, and then look."""
         since = work.renewal.changed_at if work.renewal else None
         if (too_young := replacing.EARLIEST_START - job.seconds_since(since)) > 0:
-            return _wait(work, too_young, stall=too_young)
+            return wait(work, too_young, stall=too_young)
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         record = run(replacements.read, place, url)
         if record and record.seconds_since is not None:
             done_at = time.time() - record.seconds_since
             return _with(work, Replacement(fresh=tuple(record.fresh), since=since, done_at=done_at))
-        if not record and job.purge_account:
+        if record:
+            return wait(work, _POLL)
+        if objection := self.guard.objection(job, work):
+            return objection
+        if job.purge_account:
             return self._ask_the_vendor(job, work)
-        lease = job.plan.request_timeout + _SPARE_SECONDS
-        if record or not run(replacements.claim_if_free, place, url, [], lease):
-            return _wait(work, _POLL)
-        if job.plan.refreshes:
-            return _with(work, Replacement(Step.REFRESH, has_refreshed=True, since=since))
-        return _with(work, Replacement(Step.PURGE, since=since))
+        if not run(replacements.claim_if_free, place, url, [], job.longest_request):
+            self.guard.withdraw(job, work, [url])
+            return wait(work, _POLL)
+        step = Step.REFRESH if job.plan.refreshes else Step.PURGE
+        state = Replacement(step, has_refreshed=job.plan.refreshes, since=since)
+        return self._drop(job, _with(work, state))
+
+    def _drop(self, job: JobContext, work: Work) -> Work | NotYet:
+        """The guard has agreed. A refresh is the page's own request, and a purge is sent here."""
+        assert work.replacement
+        work = _with(work, replace(work.replacement, is_judged=False))
+        return work if job.plan.refreshes else self._send_purge(job, work)
 
     def _send_purge(self, job: JobContext, work: Work) -> NotYet:
         assert work.replacement
@@ -119,12 +136,15 @@ class Replacer:
             request, None, engine=job.engine, is_repeat=work.failures > 0
         )
         self.fetcher.remember_pause(job.id, request.url, feedback)
+        if feedback.signal == Signal.OK:  # The cache answered, which says nothing of the origin.
+            feedback = Feedback(Signal.NEUTRAL)
         run, place = self.fetcher.database.run, _place(job, work)
         if isinstance(answer, Response) and not replacing.has_failed(answer.status):
             run(replacements.finish, place, [request.url])
             purged = _with(work, replace(work.replacement, step=Step.CHECK))
-            return _wait(purged, 0)._replace(feedback=feedback)
+            return wait(purged, 0)._replace(feedback=feedback)
         run(replacements.release, place, [request.url])
+        self.guard.withdraw(job, work, [request.url])
         failure = visits.failure_of(answer)
         assert failure
         if isinstance(answer, Response) and replacing.is_a_refusal(answer.status):
@@ -142,31 +162,37 @@ class Replacer:
         assert account
         vendor = purge_apis.VENDORS[kind]
         bucket = f"{kind}:{sha256(account.token.encode()).hexdigest()[:16]}"
-        if wait := buckets.take(store, bucket, 1, vendor.calls_a_second, 1):
+        if seconds := buckets.take(store, bucket, 1, vendor.calls_a_second, 1):
+            self.guard.withdraw(job, work, [work.next_url])
             # It polls, as pages that are purged already must go on being warmed.
-            return _wait(work, min(wait, 1), stall=min(wait, _POLL))
+            return wait(work, min(seconds, 1), stall=min(seconds, _POLL))
         run, place = self.fetcher.database.run, _place(job, work)
         has_assets = job.plan.assets or job.engine != Engine.HTTP
         # In a kept job, the pages that are next in line have not changed.
         most = 1 if work.renewal else vendor.urls_a_call // (1 + has_assets)
-        others = self._next_pages(job, place, most)
+        others = self.guard.admit_more(job, work, self._next_pages(job, place, most))
         lease = purge_apis.LONGEST_CALL + _SPARE_SECONDS
-        if not (urls := run(replacements.claim_if_free, place, work.next_url, others, lease)):
-            return _wait(work, _POLL)
+        urls = run(replacements.claim_if_free, place, work.next_url, others, lease)
+        if taken := [url for url in (work.next_url, *others) if url not in urls]:
+            self.guard.withdraw(job, work, taken)
+        if not urls:
+            return wait(work, _POLL)
         try:
             purge_apis.purge(kind, account, urls, has_assets=has_assets)
         except purge_apis.PurgeError as error:
             if isinstance(error, purge_apis.Throttled):
                 buckets.close_for(store, bucket, error.seconds)
             run(replacements.release, place, urls)
+            self.guard.withdraw(job, work, urls)
             if isinstance(error, purge_apis.Refused):
                 return self._fail_job(job, work, str(error))
             if isinstance(error, purge_apis.Throttled):
-                run(_note, job.id, f"{vendor.name}'s API asked Bee to wait before further purges.")
-                return _wait(work, _POLL)
+                note = f"{vendor.name}'s API asked Bee to wait before further purges."
+                run(counters.add_note, job.id, note)
+                return wait(work, _POLL)
             return NotYet(visits.failed(job, work, Failure(str(error), retryable=True)))
         run(replacements.finish, place, urls)
-        return _wait(work, _SPREADS_IN)
+        return wait(work, _SPREADS_IN)
 
     def _next_pages(self, job: JobContext, place: Place, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
@@ -202,16 +228,20 @@ def _place(job: JobContext, work: Work) -> Place:
 
 
 def _with(work: Work, replacement: Replacement) -> Work:
-    return replace(work, progress=replace(work.progress or AttemptState(), replacement=replacement))
+    """A probe's evidence is for one purge or refresh, and ends here."""
+    return with_progress(work, replacement=replacement, probe=None)
 
 
-def _wait(work: Work, seconds: float, stall: float = 0) -> NotYet:
-    """For `stall` seconds the job starts nothing, or all its tasks would come to wait."""
-    again = CheckAgain(work.progress or AttemptState(), seconds)
-    return NotYet(again, Feedback(Signal.UNUSED, stall))
-
-
-def _note(connection: sa.Connection, job_id: str, sentence: str) -> None:
-    with counters.locked(connection, [job_id]) as locked:
-        for counts in locked.values():
-            counts.note(sentence)
+def _is_new(
+    job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
+) -> bool | None:
+    """Whether the answer is what the origin gives now. None while a purge may yet take effect."""
+    if not isinstance(answer, Response) or not is_stored(answer):
+        return True
+    reviewed = visits.review(job, work, answer, body)
+    if isinstance(reviewed, Result):
+        return False
+    state = (reviewed.progress if isinstance(reviewed, CheckAgain) else reviewed).replacement
+    assert state
+    may_change = not state.is_new and state.step == Step.CHECK and state.waits <= _WAITS_AT_RISK
+    return None if may_change else state.is_new

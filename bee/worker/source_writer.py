@@ -22,7 +22,7 @@ from bee.parsing.robots import Robots
 from bee.policy.priority import HOME_PRIORITY, sitemap_priority
 from bee.policy.retry import storable
 from bee.policy.verdicts import CheckAgain
-from bee.worker import pages, visits
+from bee.worker import links, visits
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
 
@@ -180,8 +180,8 @@ class SourceWriter:
             decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
         elif job.engine != Engine.HTTP:
             return  # A browser has yet to render it.
-        elif isinstance(answer, Response) and pages.links_wanted_in(job, work, answer.headers):
-            linked = pages.discoveries_in(job, work, answer, body) or Discoveries()
+        elif isinstance(answer, Response) and links.links_wanted_in(job, work, answer.headers):
+            linked = links.discoveries_in(job, work, answer, body) or Discoveries()
             discoveries.pages.extend(linked.pages)
             discoveries.omissions.extend(linked.omissions)
             discoveries.script_loads.extend(linked.script_loads)

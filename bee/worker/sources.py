@@ -13,7 +13,7 @@ from bee.model.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYT
 from bee.model.queues import DISCOVERY
 from bee.model.states import TaskStatus
 from bee.model.urls import domain_of, target_of
-from bee.model.work import AttemptState, Kind, Result, Work
+from bee.model.work import AttemptState, Evidence, Kind, Result, Work
 from bee.parsing.robots import Robots, robots_text
 from bee.parsing.sitemaps import sniff
 from bee.policy import retry
@@ -22,10 +22,11 @@ from bee.policy.verdicts import CheckAgain
 from bee.worker import dry_runs, visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
+from bee.worker.guard import is_stored
 from bee.worker.hosts import lane_for
-from bee.worker.inspection import Inspection
-from bee.worker.pages import Head
-from bee.worker.replacer import NotYet, Replacer
+from bee.worker.inspection import Head, Inspection
+from bee.worker.not_yet import NotYet, with_progress
+from bee.worker.replacer import Replacer
 from bee.worker.sitemaps import load_sitemap
 from bee.worker.source_writer import SourceWriter
 
@@ -77,7 +78,7 @@ class SourceReader:
         with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
             body: IO[bytes] = Head(MAX_ROBOTS_BYTES + 1) if work.kind == Kind.ROBOTS else spool
             answer, robots = self._fetch(job, grant._replace(work=work), lane, body, inspection)
-            work = replacer.share(job, work, answer, inspection.checksum)
+            work = replacer.share(job, work, answer, inspection)
             if again := _unless_new(writer, work, answer, inspection):
                 return again
             body.seek(0)
@@ -92,6 +93,11 @@ class SourceReader:
                     else self._no_robots(writer, answer, failure)
                 )
             if not failure and not hop and sniff(body):
+                if work.probe.evidence == Evidence.UNCLEAR and is_stored(answer):
+                    probe = work.probe._replace(evidence=Evidence.GOOD_COPY)
+                    return Completion(again=with_progress(work, probe=probe))
+                if work.probe.evidence == Evidence.BROKEN and is_stored(answer):
+                    _note_old_copy(writer, work)
                 return load_sitemap(writer, body, self.stopping)
             # Only its name can say what a URL would have been, had it answered.
             unanswered = failure and failure.retryable and _is_named_like_a_sitemap(work)
@@ -209,6 +215,14 @@ def _unless_new(
         note = f"The sitemap {work.url} may lack new pages. It is {reviewed.reason}."
         writer.write_if_claimed(lambda _, counts: counts.note(note))
     return None
+
+
+def _note_old_copy(writer: SourceWriter, work: Work) -> None:
+    note = (
+        f"The sitemap {work.url} is broken at the origin ({work.probe.fault}), so its cached copy "
+        "was read, which may lack new pages."
+    )
+    writer.write_if_claimed(lambda _, counts: counts.note_unread(note))
 
 
 def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:

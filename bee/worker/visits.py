@@ -11,25 +11,19 @@ from bee.model.http import FetchError, Response
 from bee.model.keeping import Copy
 from bee.model.limits import MAX_REDIRECTS
 from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
-from bee.model.urls import BadUrl, canonical, is_home, origin_of
-from bee.model.work import AttemptState, Discoveries, Found, Kind, Omission, Outcome, Result, Work
-from bee.parsing.links import Link
+from bee.model.urls import BadUrl, canonical
+from bee.model.work import AttemptState, Discoveries, Kind, Outcome, Result, Work
 from bee.parsing.robots import Robots
 from bee.policy import causes, expectations, replacing, retry
 from bee.policy.cache_headers import read_cache
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
-from bee.policy.links import is_action, without_session
-from bee.policy.priority import Place, link_priority
 from bee.policy.retry import Failure
-from bee.policy.scope import is_trap
 from bee.policy.verdicts import CheckAgain, is_from_a_store, judge
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
+from bee.worker.links import refusal_of
 
-CRAWL_MAX_DEPTH = 20
-_ASSET_DEPTH = 5
-"""Stylesheets may import each other this much deeper than the deepest page."""
 _REDIRECTS = {301, 302, 303, 307, 308}
 _WITHHELD = "secrets for an https site are not sent over http"
 _NEEDS_A_COOKIE = (
@@ -82,7 +76,8 @@ def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
     if len(progress.redirects) >= MAX_REDIRECTS:
         return Failure(f"more than {MAX_REDIRECTS} redirects", False, response.status)
     # What another URL answered proves nothing of this one.
-    return replace(progress, redirects=(*progress.redirects, target), answers=(), replacement=None)
+    hops = (*progress.redirects, target)
+    return replace(progress, redirects=hops, answers=(), replacement=None, probe=None)
 
 
 def failed(job: JobContext, work: Work, failure: Failure, base: float | None = None) -> Result:
@@ -142,7 +137,7 @@ def _decide(
         return _unless_flawed(job, work, answer, body, decision)
     if isinstance(hop, Failure):
         return failed(job, work, hop)
-    refusal = _refusal(job, hop.redirects[-1], work.kind == Kind.ASSET)
+    refusal = refusal_of(job, hop.redirects[-1], work.kind == Kind.ASSET)
     if refusal in (LeftOut.OUT_OF_SCOPE, LeftOut.ASSET_HOST):
         reason = f"redirects to another site ({hop.redirects[-1].split('/')[2]})"
     elif job.scope.excludes(hop.redirects[-1]):
@@ -201,48 +196,3 @@ def completion_of(
     return Completion(
         outcome=Outcome(grant.lease.stream, work.number, work.claim, decision, discoveries)
     )
-
-
-def page_origin(work: Work) -> str:
-    """A stylesheet asks for its fonts in the name of the page that uses it."""
-    return (work.use and work.use.origin) or origin_of(work.next_url)
-
-
-def _refusal(job: JobContext, url: str, is_asset: bool) -> LeftOut | None:
-    if not is_asset:
-        return job.scope.refusal(url)
-    if not job.warms_assets_at(url):
-        return LeftOut.OUT_OF_SCOPE if job.may_load(url) else LeftOut.ASSET_HOST
-    # --include picks pages; the assets of those pages come with them.
-    return LeftOut.EXCLUDED if job.scope.excludes(url) else None
-
-
-def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
-    """Each link becomes a page of the job, or is left out for a reason."""
-    discoveries = Discoveries()
-    depth = work.depth + 1
-    max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
-    from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
-    for written, place, is_asset, use in links:
-        url = without_session(written)
-        refusal = _refusal(job, url, is_asset)
-        if url == work.next_url:
-            continue
-        if not refusal and is_action(url):
-            refusal = LeftOut.ACTION
-        if not refusal and place == Place.NOFOLLOW:
-            refusal = LeftOut.NOFOLLOW
-        if not refusal and is_trap(url):
-            refusal = LeftOut.TRAP
-        if not refusal and depth > max_depth + _ASSET_DEPTH * is_asset:
-            refusal = LeftOut.MAX_DEPTH
-        if refusal:
-            discoveries.omissions.append(Omission(url, refusal))
-        else:
-            priority = link_priority(work.priority, from_home, place)
-            kind = Kind.ASSET if is_asset else Kind.CRAWL
-            use = use and use._replace(origin=use.origin or page_origin(work))
-            discoveries.pages.append(Found(url, priority, kind, depth, work.next_url, use))
-            if url != written:
-                discoveries.omissions.append(Omission(url, LeftOut.SESSION_ID))
-    return discoveries

@@ -103,6 +103,7 @@ def test_a_missed_gate_names_the_reasons_and_what_a_site_says_stays_text(
     ("inputs", "complaint"),
     [
         ({"target": " \n"}, "The target input is empty"),
+        ({"refresh_header": ""}, "The refresh-header input is empty"),
         ({"min_warm": ""}, "The min-warm input is empty"),
         ({"deadline": "1\n::error::x\nreport=y"}, "Option --deadline"),
         ({"args": "--include 'open"}, "No closing quotation"),

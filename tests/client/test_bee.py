@@ -146,3 +146,23 @@ def test_an_unknown_job_is_not_found(bee, job_id):
 def test_importing_bee_starts_and_loads_nothing():
     program = "import sys, bee; print({'celery', 'redis', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_cancel_that_is_cut_off_changes_nothing(bee, site, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    job = bee.warm(site.url, at="2100-01-01T00:00")
+    with monkeypatch.context() as patch:
+        patch.setattr("bee.leader.recorder.write_all", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            job.cancel()
+    assert job.status().status == "pending"
+
+
+@pytest.mark.parametrize("other", [{"dry_run": True}, {"expect": "build-2"}, {"min_warm": 95}])
+def test_a_key_does_not_give_a_job_that_asked_for_something_else(bee, site, other):
+    first = bee.warm(site.url, idempotency_key="deploy")
+    assert bee.warm(site.url, idempotency_key="deploy", tier="high", deadline=9).id == first.id
+    with pytest.raises(InvalidInput, match=first.id):
+        bee.warm(site.url, idempotency_key="deploy", **other)

@@ -16,7 +16,7 @@ from tests.support.fleet import Fleet
 from tests.support.installs import CHECKOUT, UV, User, run
 from tests.support.site import Site
 from tests.support.waiting import eventually
-from tests.support.web import answers
+from tests.support.web import Client, answers
 
 pytestmark = [pytest.mark.installs, pytest.mark.timeout(1200)]
 
@@ -57,17 +57,17 @@ def trusts_what_openssl_makes(user):
             assert "not trusted" in user.shell(f"! bee warm {cache.url}")
 
 
-def serves_the_dashboard_and_a_read_only_flower(user):
+def serves_the_dashboard_and_flower(user):
     api, flower = (f"http://127.0.0.1:{user.env[f'BEE_{n}_PORT']}" for n in ("API", "FLOWER"))
     with running(user, user.venv / "bin/bee", "up"):
         eventually(lambda: answers(api) and answers(flower), 60)
-        token = re.search(r'name="token" value="(\w+)"', requests.get(api).text)[1]
-        form = requests.post(f"{api}/jobs", {"token": token, "target": "no site"})
+        token = re.search(r'name="token" value="(\w+)"', Client(api).get("/").text)[1]
+        form = Client(api).post("/jobs", {"token": token, "target": "no site"})
         assert form.status_code == 422
         assert "/v1/jobs" in requests.get(f"{api}/openapi.json").json()["paths"]
         assert "bee_workers" in requests.get(f"{api}/metrics").text
-        workers = eventually(lambda: requests.get(f"{flower}/api/workers?refresh=1").json(), 60)
-        assert requests.post(f"{flower}/api/worker/shutdown/{min(workers)}").status_code == 403
+        workers = eventually(lambda: Client(flower).get("/api/workers?refresh=1").json(), 60)
+        assert requests.post(f"{flower}/api/worker/shutdown/{min(workers)}").status_code == 401
 
 
 @pytest.mark.parametrize("resolution", ["lowest-direct", "highest"])
@@ -83,7 +83,7 @@ def test_the_oldest_and_newest_of_everything_work(python, resolution, clone, tmp
 
         user.warms_as_the_readme_says()
         trusts_what_openssl_makes(user)
-        serves_the_dashboard_and_a_read_only_flower(user)
+        serves_the_dashboard_and_flower(user)
         user.shell(f"bee warm --page {site.url}/ --engine browser")
         assert "/late" in [seen.path for seen in site.requests]
         user.shell(f"bee schedule add {site.url} --cron '30 4 * * *' --timezone Europe/Paris")

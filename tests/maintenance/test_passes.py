@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from bee import Unavailable
+from bee import Bee, Unavailable
 from bee.db import dead_letters, upkeep
 from bee.frontier.store import RedisStore
 from bee.maintenance.doctor import examine
@@ -128,3 +128,18 @@ def test_the_doctor_command_says_what_to_start(own_fleet):
     assert run.returncode == 3
     assert "Start one with `bee worker`" in run.stdout
     assert "Start it with `bee beat`" in run.stdout
+
+
+def test_doctor_warns_of_a_schedule_that_will_fill_the_disk(records, database_url, redis_url):
+    def growth(*limits):
+        checks = examine(records.database, records.store, *limits)
+        return next(check for check in checks if check.name == "growth")
+
+    assert (growth().ok, growth(None, 10**7).ok) == (True, False)
+    with Bee(database_url, redis_url) as bee:
+        schedule = bee.add_schedule("shop.test", cron="* * * * *")
+    records.add_job(500)
+    records.sql("UPDATE jobs SET schedule_id = :id", id=schedule.id)
+    assert "about 3.0 GB more a week" in growth().finding
+    assert "BEE_RETENTION_DAYS" in growth().advice
+    assert [growth(7, free).ok for free in (None, 10**10, 10**9)] == [True, True, False]

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.caches import Nginx
 from tests.support.markup import urlset
-from tests.support.releases import REFRESH, Origin, refreshed_nginx
+from tests.support.releases import REFRESH, Origin, purged_varnish, refreshed_nginx, visit
 from tests.support.site import Reply
 from tests.support.waiting import eventually
 
@@ -81,10 +81,11 @@ def test_one_file_leaves_anothers_sites_alone(agency, monkeypatch):
     assert (status, "has a site of that name" in errors) == (2, True)
 
 
-def test_a_site_that_moves_to_another_file_takes_no_other_with_it(agency, monkeypatch):
+@pytest.mark.parametrize("still_there", [["blog"], ["shop", "blog"]])
+def test_a_site_that_goes_to_another_file_takes_no_other_with_it(agency, monkeypatch, still_there):
     shop, blog = ({"target": f"{name}.test", "cron": "0 0 1 1 *"} for name in ("shop", "blog"))
     agency.apply(shop=shop, blog=blog)
-    agency.write(blog=blog)
+    agency.write(**{name: {"shop": shop, "blog": blog}[name] for name in still_there})
 
     def pruned_in(folder, **sites):
         agency.folder /= folder
@@ -92,8 +93,28 @@ def test_a_site_that_moves_to_another_file_takes_no_other_with_it(agency, monkey
         monkeypatch.setenv("BEE_CONFIG", str(agency.folder / "bee.toml"))
         return actions(agency.apply("--prune", **sites))
 
-    assert pruned_in("other", shop=shop, news=blog) == {"shop": "unchanged", "news": "created"}
+    expected = {"shop": "unchanged", "news": "created", "blog": "left"}
+    assert pruned_in("other", shop=shop, news=blog) == expected
+    assert actions(agency.apply("--prune")) == {"shop": "unchanged", "news": "unchanged"}
+    (agency.folder / "bee.toml").unlink()
     assert pruned_in("its_next_checkout", shop=shop) == {"shop": "unchanged", "news": "ended"}
+
+
+def test_pages_that_an_apply_adds_are_not_purged(agency, bee, site, running):
+    origin, cache = Origin(site, pages=3), running(purged_varnish(site.url))
+    site.serve("/named", "build-1 ")
+    for path in (*origin.paths, "/named"):
+        visit(cache.url + path)
+    first, named = f"{cache.url}/p/0", f"{cache.url}/named"
+    shop = {"target": cache.url, "purge": "http", "exclude": ["/p/2"], "page": [first], **KEPT}
+    job = bee.job(agency.apply(shop=shop)["shop"]["job_id"])
+    settled(job)
+    site.requests.clear()
+    for change, path in (({"page": [first, named]}, "/named"), ({"exclude": []}, "/p/2")):
+        agency.apply(shop=(shop := shop | change))
+        eventually(lambda path=path: path in paths_of(job))
+        settled(job)
+    assert site.page_requests == []
 
 
 def test_new_options_take_effect_in_the_same_job_with_no_cold_gap(agency, bee, site, running):

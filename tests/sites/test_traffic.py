@@ -113,6 +113,24 @@ def test_strangers_urls_become_no_pages(read):
     assert not any(text in str(visited) for text in ("192.0.2", "rash", "token=", "Firefox"))
 
 
+def test_what_scripts_ask_for_is_no_page(read):
+    targets = [
+        "/p/0?_rsc=1x9kq",
+        "/p?a=1&_data=root",
+        "/?wc-ajax=cart",
+        "/p.data",
+        "/p?_=1767000000",
+    ]
+    lines = [combined(target, who=f"192.0.2.{n}") for target in targets for n in range(3)]
+    for header, value in (("Hx-Request", "true"), ("X-Requested-With", "XMLHttpRequest")):
+        entry = json.loads(caddy("/part"))
+        entry["request"]["headers"][header] = [value]
+        lines.append(json.dumps(entry))
+    typed = json.loads(cloudflare("/api/x")) | {"EdgeResponseContentType": "application/json"}
+    pages = [combined("/list?data=1", who=f"192.0.2.{n}") for n in range(3)]
+    assert counts(read([*lines, json.dumps(typed), *pages])) == {"/list?data=1": 3}
+
+
 def test_scanners_probes_are_no_pages_but_pages_that_look_private_are(read):
     probes = ["/.env", "/.git/config", "/app/.env.bak", "//evil.test/x", "/backup.sql"]
     pages = ["/@jane.doe", "/invitations/wedding", "/verify/how-it-works"]

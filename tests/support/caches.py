@@ -52,7 +52,7 @@ http {{
             proxy_set_header Host $http_host;
             proxy_set_header X-Forwarded-Proto $scheme;
             proxy_cache pages;
-            proxy_cache_key "$http_host$request_uri{variant}";
+            {key}
             {status}
             {location}
         }}
@@ -188,6 +188,7 @@ class Nginx(Cache):
 
     def _configure(self) -> list[str]:
         config = self._home / "nginx.conf"
+        key = "$http_host$request_uri" + "|$device|$http_accept_encoding" * self._by_device
         config.write_text(
             NGINX.format(
                 home=self._home,
@@ -199,7 +200,7 @@ class Nginx(Cache):
                 server=self._server,
                 location=self._location,
                 listen=self._listen_with_tls() if self._tls else f"listen {self.domain};",
-                variant="|$device|$http_accept_encoding" if self._by_device else "",
+                key="" if "proxy_cache_key" in self._location else f'proxy_cache_key "{key}";',
             )
         )
         return [program("nginx"), "-e", "stderr", "-p", str(self._home), "-c", str(config)]

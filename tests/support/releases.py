@@ -21,9 +21,9 @@ BY_DEVICE = {"Vary": "Sec-CH-UA-Mobile"}
 _GUIDE = "deploy-gate.md"
 
 
-def refreshed_nginx(url, more=""):
+def refreshed_nginx(url, more="", http=""):
     location = lines_of(_GUIDE, "proxy_cache_bypass") + more
-    return Nginx(url, status=False, http=lines_of(_GUIDE, "map $"), location=location)
+    return Nginx(url, status=False, http=lines_of(_GUIDE, "map $") + http, location=location)
 
 
 def refreshed_varnish(url):

@@ -1,5 +1,6 @@
 """A real origin on loopback, which records what it is asked and when."""
 
+import re
 import socket
 import ssl
 import threading
@@ -71,6 +72,8 @@ class Site:
     ) -> None:
         self.latency = latency
         self.requests: list[Seen] = []
+        self.probes: list[Seen] = []
+        """Bee's, which are kept apart. Like most sites, this one passes over their parameter."""
         self.fallback: Handler = lambda _: Reply(b"Not found", 404, {"Cache-Control": "no-store"})
         self._tls = tls
         self._handlers: dict[str, Handler] = {}
@@ -135,7 +138,7 @@ class Site:
 
     def peak_concurrency(self) -> int:
         now = time.time()
-        requests = list(self.requests)
+        requests = self.requests + self.probes
         changes = [(seen.started, 1) for seen in requests]
         changes += [(seen.ended or now, -1) for seen in requests]
         peak = in_flight = 0
@@ -146,7 +149,7 @@ class Site:
 
     def gaps(self) -> list[float]:
         """Seconds from the end of each request to the start of the next; negative on overlap."""
-        ordered = sorted(self.requests, key=lambda seen: seen.started)
+        ordered = sorted(self.requests + self.probes, key=lambda seen: seen.started)
         now = time.time()
         return [later.started - (earlier.ended or now) for earlier, later in pairwise(ordered)]
 
@@ -167,7 +170,8 @@ class Site:
                 self._connections.add(connection)
                 with connection.makefile("rb") as stream:
                     while request := _read_request(stream, port):
-                        self.requests.append(request)
+                        is_probe = "bee-probe" in request.headers
+                        (self.probes if is_probe else self.requests).append(request)
                         if not self._answer(connection, request):
                             break
         finally:
@@ -177,6 +181,7 @@ class Site:
     def _answer(self, connection: socket.socket, request: Seen) -> bool:
         """Send the reply, and say whether the connection stays open."""
         try:
+            request.path = re.sub(r"[?&]bee-probe=\w+$", "", request.path)
             reply = self._handlers.get(request.path, self.fallback)(request)
             request.status = reply.status
             if pause := self.latency + reply.delay:

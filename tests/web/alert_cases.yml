@@ -42,3 +42,11 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, site: shop }
             exp_annotations: { summary: "shop is 90% warm, below its min_warm." }
+  - name: a fleet that stops answering raises one
+    interval: 1m
+    input_series:
+      - { series: bee_workers, values: 1x5 stale }
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="BeeIsSilent", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{ value: 1 }]

@@ -10,6 +10,7 @@ import pytest
 from bee.service import accounts
 from tests.support.markup import links, moved
 from tests.support.site import Site
+from tests.support.waiting import eventually
 from tests.support.web import Client, create_organisation, serving
 
 LATER = {"target": "http://127.0.0.1:1", "at": "2100-01-01T00:00Z"}
@@ -193,3 +194,23 @@ def test_schemathesis_finds_no_server_error(own_fleet):
 def test_a_body_that_cannot_be_parsed_is_bad_input(tenant, body):
     answer = tenant().post("/v1/jobs", data=body, headers={"Content-Type": "application/json"})
     assert (answer.status_code, answer.json()["field"]) == (422, "body")
+
+
+def test_narrowed_networks_hold_for_older_jobs_and_schedules(own_fleet, site):
+    fleet, paths = own_fleet(), site.add_pages(2)
+    key = create_organisation(fleet, "acme")["api_key"]
+    for path in paths:
+        site.serve(path, headers={"X-Cache": "HIT"})
+    fleet.start_worker()
+    with serving(fleet, "api", allow_networks="127.0.0.1/32") as url, Client(url, key) as api:
+        kept = api.post("/v1/jobs", json={"target": site.url, "keep": True, "ttl": 2}).json()
+        api.post("/v1/schedules", json={"target": site.url, "every": 3600}).raise_for_status()
+        job = fleet.client().job(kept["id"])
+        assert job.wait(60).warm_percent == 100
+    with serving(fleet, "api"):
+        eventually(lambda: job.status().tasks["failed"] == 2)
+    site.requests.clear()
+    fleet.start_beat()
+    run = eventually(lambda: fleet.client().schedules()[0].last_job_id, 60)
+    assert "BEE_ALLOW_NETWORKS" in fleet.client().job(run).wait(60).reason
+    assert site.requests == []

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bee.maintenance.passes import Maintenance
+from tests.support.fleet import LOGIN
 from tests.support.markup import links
 from tests.support.site import Reply
 from tests.support.waiting import eventually
@@ -36,7 +37,8 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    page, problems = browser.new_page(), []
+    login = {"username": LOGIN[0], "password": LOGIN[1]}
+    page, problems = browser.new_page(http_credentials=login), []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or problems.append(r.url))
     yield page
@@ -227,10 +229,3 @@ def test_foreign_hosts_and_cross_site_forms_are_refused(api_url, bee):
         form = {"target": "http://127.0.0.1:1", "token": given}
         assert visitor.post("/jobs", data=form, headers=headers).status_code == 403
     assert [job.id for job in bee.jobs(1)] == before
-
-
-def test_a_login_guards_the_dashboard(fleet):
-    with serving(fleet, "api", login="admin:sesame", allowed_hosts="bee.test") as url:
-        logins = (None, ("admin", "wrong"), ("admin", "sesame"))
-        got = [Client(url).get("/", auth=auth, headers={"Host": "bee.test"}) for auth in logins]
-    assert [answer.status_code for answer in got] == [401, 401, 200]

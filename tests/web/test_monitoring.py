@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.fleet import BEE, Fleet
 from tests.support.site import free_port
 from tests.support.waiting import eventually
-from tests.support.web import Client, answers, serving
+from tests.support.web import Client, serving
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,12 +52,6 @@ def test_the_alert_rules_fire_for_trouble_and_only_for_trouble():
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-@pytest.mark.parametrize("part", ["api", "flower"])
-def test_nothing_listens_off_loopback_without_a_login(fleet, part):
-    run = fleet.run(part, "--host", "0.0.0.0")
-    assert (run.returncode, "BEE_LOGIN" in run.stderr) == (2, True)
-
-
 @pytest.mark.long
 def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_url, site):
     """As plain processes, on loopback, each passing its own health check."""
@@ -65,6 +59,7 @@ def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_
     ports = {"8400": str(free_port()), "5555": str(free_port())}
     variables = services["worker"]["environment"].items()
     settings = {name: value for name, value in variables if "${" not in value} | {
+        "BEE_DATABASE_URL": (database_url := postgres.create_database()),
         "BEE_REDIS_URL": redis_url,
         "BEE_CELERY_CONFIG": ROOT / "celeryconfig.py",
         "BEE_LOGIN": "admin:sesame",
@@ -85,7 +80,7 @@ def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_
             == 0
         )
 
-    with Fleet(postgres.create_database(), redis_url, **settings) as fleet:
+    with Fleet(database_url, redis_url, **settings) as fleet:
         assert fleet.run(*services["migrate"]["command"][1:]).returncode == 0
         parts = {
             name: fleet.spawn(*here(services[name]["command"])[1:])
@@ -95,6 +90,7 @@ def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_
             eventually(lambda name=name: is_healthy(name), 90)
 
         flower = Client(f"http://127.0.0.1:{ports['5555']}")
+        flower.auth = None
         assert flower.get("/api/tasks").status_code == 401
         assert flower.get("/metrics").status_code == 401
         flower.auth = ("admin", "sesame")
@@ -115,19 +111,3 @@ def test_the_compose_files_commands_run_a_job_that_flower_shows(postgres, redis_
         parts["worker"].terminate()
         lines = parts["worker"].communicate()[1].splitlines()
     assert "worker ready" in [json.loads(line)["event"] for line in lines if line.startswith("{")]
-
-
-@pytest.mark.long
-def test_bee_up_serves_the_dashboard_and_flower(own_fleet):
-    ports = {"api_port": free_port(), "flower_port": free_port()}
-    up = own_fleet(**ports).spawn("up", stdout=None, stderr=None)
-    try:
-        for port in ports.values():
-            eventually(lambda port=port: answers(f"http://127.0.0.1:{port}/"), 90)
-        assert (
-            f':{ports["flower_port"]}/">Flower'
-            in Client(f"http://127.0.0.1:{ports['api_port']}").get("/").text
-        )
-    finally:
-        up.terminate()
-        up.wait(60)

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from email.utils import formatdate
 
 import pytest
@@ -171,6 +172,28 @@ def test_a_later_lastmod_replaces_that_page_alone(
     eventually(lambda: asked(site)["/sitemap.xml"] > read)
     assert [release_of(visit(cache.url + path)) for path in origin.paths] == [2, 1, 1]
     assert [asked(site)[path] for path in origin.paths] == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("lastmod", "most_purges"),
+    [(lambda _: datetime.now(UTC), 0), (lambda n: datetime(2020, 1, 1 + n, tzinfo=UTC), 1)],
+    ids=["the time of the request", "a later one each time"],
+)
+@pytest.mark.long
+def test_a_lastmod_that_moves_with_no_change_is_not_believed(
+    keep, own_fleet, site, running, lastmod, most_purges
+):
+    def sitemap(_):
+        date = lastmod(asked(site)["/sitemap.xml"]).isoformat()
+        entries = (f"<url><loc>{cache.url}{p}</loc><lastmod>{date}</lastmod></url>" for p in paths)
+        return Reply(f"<urlset>{''.join(entries)}</urlset>")
+
+    fleet, paths, cache = own_fleet(reread_seconds=6), site.add_pages(4), purged_varnish(site.url)
+    site.serve_with("/sitemap.xml", sitemap), fleet.start_worker()
+    job = keep(running(cache).url, fleet, purge="http")
+    eventually(lambda: asked(site)["/sitemap.xml"] >= 5, 90)
+    assert {asked(site)[path] for path in paths} == {1 + most_purges}
+    eventually(lambda: not most_purges or any("lastmod" in note for note in job.status().notes))
 
 
 @pytest.mark.long

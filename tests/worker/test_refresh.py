@@ -107,11 +107,27 @@ def test_a_profile_with_a_copy_of_its_own_is_refreshed_too(warm, site, make_cach
     assert all(new) or make_cache is refreshed_nginx
 
 
+def one_copy_nginx(url):
+    lines = (lines_of("replacing.md", text) for text in ("proxy_ignore_headers", "map $http_rsc"))
+    return refreshed_nginx(url, *lines)
+
+
+@pytest.mark.parametrize(
+    ("vary", "header", "renderings"),
+    [("RSC, Next-Router-Prefetch, Accept-Encoding", "RSC", 2), ("X-Inertia", "X-Inertia", 4)],
+)
+def test_the_manuals_lines_give_no_script_a_page(site, vary, header, renderings):
+    site.serve_with("/a", lambda s: Reply(str(header.lower() in s.headers), headers={"Vary": vary}))
+    with one_copy_nginx(site.url) as cache:
+        texts = [visit(cache.url + "/a", **own).text for own in ({}, {header: "1"}) * 2]
+    assert (texts, len(site.requests)) == (["False", "True"] * 2, renderings)
+
+
 def test_copies_for_other_encodings_get_a_note_that_the_manuals_lines_remove(warm, site):
     origin = Origin(site, pages=1, headers={"Vary": "Accept-Encoding"})
     with refreshed_nginx(site.url) as cache:
         assert "Accept-Encoding" in warm(cache.url, refresh_header=REFRESH)[0].notes[0]
-    with refreshed_nginx(site.url, lines_of("replacing.md", "proxy_ignore_headers")) as cache:
+    with one_copy_nginx(site.url) as cache:
         url = cache.url + origin.paths[0]
         origin.deploy(cache)
         assert release_of(visit(url, **{"Accept-Encoding": "gzip"})) == 1
@@ -173,7 +189,7 @@ def test_sitemaps_assets_and_redirects_are_replaced_and_other_hosts_get_no_heade
 
 def test_a_page_that_breaks_is_refreshed_by_its_retry(warm, site):
     answers = iter([Reply("build-1 "), Reply(status=500), Reply("build-2 ")])
-    site.serve_with("/a", lambda _: next(answers))
+    site.serve_with("/a", lambda seen: Reply() if seen in site.probes else next(answers))
     with refreshed_nginx(site.url) as cache:
         visit(url := cache.url + "/a")
         summary, rows = warm(url, refresh_header=REFRESH)

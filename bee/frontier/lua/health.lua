@@ -76,19 +76,21 @@ end
 
 local function add_failure(domain, health)
   set_health(domain, health, 'failures', (health.failures or 0) + 1, 'failed_at', now)
+  if health.failures == 1 then set(health, 'failing_since', now) end
   if health.failures == DOWN_AFTER then set(health, 'down_since', now) end
 end
 
 -- `signal` is one of bee.policy.retry.Signal.
 local function note_answer(stream, domain, signal, pause_ms)
   local health = health_of(domain, stream.org)
-  if signal == 'ok' then
+  -- A job is not failed as down while its cache still answers.
+  if signal == 'ok' or signal == 'up' or signal == 'cached' and is_down(health) then
     if is_unanswered_since_a_refusal(domain, health) then
       set_health(domain, health, 'answered_at', now)
     end
     if (health.failures or 0) > 0 then set(health, 'failures', 0) end
     if (health.backoff or 0) > 0 and now >= (health.paused_until or 0) then
-      local forgotten = now - health.backed_off_at > BACKOFF_MEMORY
+      local forgotten = signal == 'up' or now - health.backed_off_at > BACKOFF_MEMORY
       set(health, 'backoff', forgotten and 0 or health.backoff - 1, 'is_warned', 0)
     end
   elseif signal == 'throttled' or signal == 'unavailable' then

@@ -126,7 +126,8 @@ end
 -- added while `why_unfilled` gives a reason.
 local function follow_origin(stream, domain, feedback, why_unfilled)
   local signal, miss_ms = feedback.signal, feedback.miss
-  if signal == 'neutral' or signal == 'ok' and not miss_ms and not feedback.stale then return end
+  local is_error = signal == 'failed' or signal == 'throttled' or signal == 'unavailable'
+  if not (is_error or miss_ms or feedback.stale) then return end
   local pace = pace_of(domain)
   if not pace.lanes then
     set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'passed_over', 0, 'unfilled', 0,

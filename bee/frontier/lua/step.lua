@@ -26,7 +26,9 @@ local function complete(last, outcome, again)
   close_lease(lease)
   free_lane(lease, last)
   if not stream or not stream.queue then return end
-  if last.stalled then set(stream, 'stalled_until', now + math.max(STALL, last.pause)) end
+  if last.stalled then
+    set(stream, 'stalled_until', math.max(now + math.max(STALL, last.pause), stream.stalled_until or 0))
+  end
   if again then place(stream) end
   -- The job may be over, or waiting for the links in this result.
   if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end

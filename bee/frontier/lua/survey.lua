@@ -58,6 +58,8 @@ for _, id in ipairs(ARGV) do
       idle_for = seconds(now - (stream.active_at or 0)),
       paused_for = seconds((health.paused_until or 0) - now),
       backing_off = (health.backoff or 0) > 0,
+      failures = health.failures or 0,
+      failing_since = health.failing_since or 0,
       down_for = seconds(is_down(health) and health.failed_at - health.down_since),
     }
   end

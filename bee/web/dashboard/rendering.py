@@ -15,11 +15,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from bee.client.bee import RemoteBee
 from bee.client.job import Job
 from bee.db import organisations
+from bee.local.login import FLOWER_PATH
 from bee.model.summary import JobSummary, Warmth
 from bee.reports.html import template_environment
 from bee.reports.text import duration
 from bee.servers import Servers
-from bee.web.guards import require_own_form
+from bee.web.guards import require_own_form, session
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -42,9 +43,7 @@ router = APIRouter()
 
 
 def page(request: Request, name: str, status: int = 200, **values: Any) -> Response:
-    settings = request.app.state.servers.settings
-    host = re.sub(r":\d+$", "", request.headers.get("host", ""))
-    flower = settings.flower_url or f"http://{host}:{settings.flower_port}/"
+    flower = request.app.state.servers.settings.flower_url or f"{FLOWER_PATH}/"
     return HTMLResponse(
         _templates.get_template(name).render(flower=flower, **values), status, _HEADERS
     )
@@ -93,6 +92,14 @@ def _posted(visit: Visit, token: Field = "") -> _Visit:
 
 
 Posted = Annotated[_Visit, Depends(_posted)]
+
+
+@router.get(f"{FLOWER_PATH}/")
+def to_flower(request: Request) -> Response:
+    """Reached only if no proxy serves Flower at this path. The cookie holds on its port too."""
+    host = re.sub(r":\d+$", "", request.headers.get("host", ""))
+    url = f"http://{host}:{request.app.state.servers.settings.flower_port}{FLOWER_PATH}/"
+    return RedirectResponse(url, 303, session(request, FLOWER_PATH))
 
 
 @router.get("/bee.css")

@@ -23,6 +23,7 @@ from bee.worker.browser.rendering import Rendering
 from bee.worker.browser.resources import Interrupted, Resources
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
+from bee.worker.links import sort_links
 from bee.worker.pages import HttpEngine
 
 
@@ -97,7 +98,7 @@ def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -
     loaded = {url: result for url, result in rendering.loaded.items() if url not in pages}
     links = [link for link in links if link.url not in loaded]
     links += [Link(url, Place.BODY, True, rendering.uses[url]) for url in loaded]
-    discoveries = visits.sort_links(job, work, links)
+    discoveries = sort_links(job, work, links)
     discoveries.early_results.extend(
         EarlyResult(page.url, work.variant, result)
         for page in discoveries.pages

@@ -25,7 +25,8 @@ from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.inspection import Inspection
-from bee.worker.replacer import NotYet, Replacer
+from bee.worker.not_yet import NotYet
+from bee.worker.replacer import Replacer
 
 _T = TypeVar("_T")
 _KEPT_BYTES = 32 * 2**20
@@ -169,7 +170,7 @@ class Resources:
         finally:
             self._frontier.return_lane(lease, feedback)
         self._fetcher.remember_pause(job.id, request.url, feedback)
-        work = self._replacer.share(job, prepared, answer, inspection.checksum)
+        work = self._replacer.share(job, prepared, answer, inspection)
         return visits.decide(job, work, answer, inspection), answer, body.getvalue()
 
     def _in_thread(self, work: Callable[[], _T]) -> asyncio.Future[_T]:

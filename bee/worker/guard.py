@@ -1,0 +1,273 @@
+"""Asking the origin before a copy is dropped. `bee.policy.trust` has the rules."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+from bee.db import replacements
+from bee.frontier import trusts
+from bee.frontier.store import RedisStore
+from bee.model.http import FetchError, Response
+from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
+from bee.model.states import Purge, TaskStatus
+from bee.model.urls import is_home, url_key
+from bee.model.work import Evidence, Kind, Probe, Result, Work
+from bee.parsing.robots import Robots
+from bee.parsing.sitemaps import sniff
+from bee.policy import causes, probes, retry
+from bee.policy.cache_headers import read_cache
+from bee.policy.retry import Failure, Feedback, Signal
+from bee.policy.trust import Candidate, Move, Trust
+from bee.policy.verdicts import is_from_a_store
+from bee.worker import links, visits
+from bee.worker.context import JobContext
+from bee.worker.fetcher import Fetcher
+from bee.worker.inspection import Head, Inspection
+from bee.worker.not_yet import NotYet, wait, with_progress
+
+_T = TypeVar("_T")
+_POLL = 0.05
+_PUT_OFF_SECONDS = 1
+_SITEMAP_BACKOFF = 2
+
+
+class _Seen(NamedTuple):
+    answer: Response | FetchError
+    feedback: Feedback
+    fault: Failure | None
+    body: bytes
+
+    @property
+    def is_stored(self) -> bool:
+        return is_stored(self.answer)
+
+    @property
+    def status(self) -> int | None:
+        return self.answer.status if isinstance(self.answer, Response) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    fetcher: Fetcher
+    store: RedisStore
+
+    def objection(self, job: JobContext, work: Work) -> NotYet | Work | None:
+        """Call with a lane. None means that the copy may be dropped, and is now at risk.
+
+        A source may come back as work, to be read from the cache as it is.
+        """
+        page, evidence = _candidate(job, work), work.probe.evidence
+        if evidence == Evidence.BROKEN:
+            return work
+        move, fault = self._update(
+            job, lambda t: (t.next_move(page, evidence, time.time(), job.longest_request), t.fault)
+        )
+        if move == Move.WAIT:
+            return wait(work, _POLL, stall=_POLL)
+        if move == Move.PROBE:
+            return self._probe(job, work)
+        if move == Move.LOOK and page.is_source:
+            self._update(job, lambda trust: trust.probing.pop(page.url_key, None))
+            return work
+        if move in (Move.LOOK, Move.PUT_OFF):
+            return self._look(job, work, puts_off=move == Move.PUT_OFF)
+        return None if move == Move.REPLACE else self._leave_unproven(job, work, fault)
+
+    def note_answer(
+        self,
+        job: JobContext,
+        work: Work,
+        answer: Response | FetchError,
+        body: Inspection,
+        *,
+        is_new: bool,
+    ) -> None:
+        page, fault = _candidate(job, work), _fault_of(job, work, answer, body)
+        target = probes.temporary_target(work.next_url, answer)
+
+        def note(trust: Trust) -> None:
+            is_shared = target and page.copy_key in trust.at_risk and trust.redirects_again(target)
+            shared = _redirect_fault(answer, target) if is_shared else None
+            trust.note_answer(page, fault or shared, time.time(), is_new=is_new)
+
+        self._update(job, note)
+
+    def admit_more(self, job: JobContext, work: Work, urls: Sequence[str]) -> list[str]:
+        """Those of the URLs that may be purged together with this one, which are now at risk."""
+        others = [url for url in urls if not is_home(url) and url != work.next_url]
+        keys = [_copy_key(job, url, work.variant) for url in others]
+        count = self._update(job, lambda t: t.admit_more(keys, time.time(), job.longest_request))
+        return others[:count]
+
+    def withdraw(self, job: JobContext, work: Work, urls: Sequence[str]) -> None:
+        keys = [_copy_key(job, url, work.variant) for url in urls]
+        self._update(job, lambda trust: trust.withdraw(keys))
+
+    def sample(self, job: JobContext, work: Work, robots: Robots | str) -> Feedback:
+        """Make the leader's test of whether the origin is up."""
+        url = probes.url_for(work.url, secrets.token_hex(8))
+        # Only its owner can replace a site's pages, and may ask it for more than a robot may.
+        is_allowed = job.can_replace or (isinstance(robots, Robots) and robots.allows(url))
+        seen = self._fetch(job, work, url if is_allowed else work.url)
+        if seen.feedback.signal != Signal.OK:
+            return seen.feedback
+        if seen.is_stored:
+            return Feedback(Signal.CACHED)
+        if job.can_replace and not seen.fault and not probes.temporary_target(url, seen.answer):
+            self._update(job, Trust.note_good_sample)
+        return Feedback(Signal.UP)
+
+    def _probe(self, job: JobContext, work: Work) -> NotYet | Work:
+        seen = self._fetch(job, work, probes.url_for(work.next_url, secrets.token_hex(8)))
+        if seen.is_stored:
+            is_good_copy = (seen.status or 0) < 300
+            probe = Probe(Evidence.GOOD_COPY if is_good_copy else Evidence.NO_GOOD_COPY)
+        elif seen.fault and (seen.fault.retryable or (seen.status or 0) < 400):
+            self._note_fault(job, work, seen.fault)
+            return self._leave(job, work, seen.fault, seen.feedback)
+        elif seen.fault or probes.is_diverted(work.next_url, seen.answer):
+            target = probes.temporary_target(work.next_url, seen.answer)
+            fault = seen.fault or (target and _redirect_fault(seen.answer, target))
+            probe = Probe(Evidence.UNCLEAR, fault.reason if fault else None, seen.status)
+        else:
+            probe = Probe(Evidence.GOOD)
+            if not work.kind.is_source:
+                self._update(job, Trust.note_good_probe)
+        return _go_on(work, probe, seen.feedback)
+
+    def _look(self, job: JobContext, work: Work, *, puts_off: bool) -> NotYet:
+        seen = self._fetch(job, work, work.next_url, is_probe=False)
+        if seen.fault and not seen.is_stored:
+            self._note_fault(job, work, seen.fault, is_doubtful=False)
+            return NotYet(visits.failed(job, work, seen.fault), seen.feedback)
+        if not isinstance(seen.answer, Response) or seen.answer.status >= 300:
+            return _go_on(work, Probe(Evidence.NO_GOOD_COPY), seen.feedback)
+        if not seen.is_stored:
+            return _go_on(work, Probe(Evidence.GOOD), seen.feedback)
+        if not puts_off:
+            return _go_on(work, work.probe._replace(evidence=Evidence.GOOD_COPY), seen.feedback)
+        # The old copy's links are read, as a crawl has no other page to try first.
+        later = with_progress(work, probe=work.probe._replace(evidence=Evidence.PUT_OFF)).progress
+        result = Result(
+            TaskStatus.WAITING, progress=later, attempted=False, retry_in=_PUT_OFF_SECONDS
+        )
+        is_crawl = work.kind == Kind.CRAWL
+        found = links.discoveries_in(job, work, seen.answer, seen.body) if is_crawl else None
+        return NotYet(result, seen.feedback, found)
+
+    def _leave_unproven(self, job: JobContext, work: Work, latest: Failure | None) -> NotYet | Work:
+        """The job may risk no more copies."""
+        _, reason, status = work.probe
+        latest = latest or Failure("no answer", retryable=True)
+        fault = Failure(reason, False, status) if reason else latest
+        self._note_fault(job, work, fault)
+        if not reason:
+            fault = Failure(f"not tried, as other pages failed ({fault.reason})", fault.retryable)
+        if work.failures or fault.retryable or work.renewal or work.kind.is_source:
+            return self._leave(job, work, fault)
+        # It goes to the back of the queue: by then, good pages may have earned it a place.
+        self._remember_old_copy(job, work)
+        deferred = replace(fault, reason=fault.reason + causes.LEFT_ALONE, retryable=True)
+        return NotYet(retry.after_failure(work, deferred, 0, job.seconds_left(), time.time()))
+
+    def _leave(
+        self, job: JobContext, work: Work, fault: Failure, feedback: Feedback | None = None
+    ) -> NotYet | Work:
+        spent = feedback or Feedback(Signal.UNUSED)
+        if not work.kind.is_source:
+            self._remember_old_copy(job, work)
+            # A kept job tries again soon, whatever the fault: its copy is about to expire.
+            may_pass = fault.retryable or bool(work.renewal)
+            left = replace(fault, reason=fault.reason + causes.LEFT_ALONE, retryable=may_pass)
+            return NotYet(visits.failed(job, work, left), spent)
+        # Some sites answer 500 to any unknown path.
+        is_absent = work.kind == Kind.GUESS and fault.http_status == 500
+        if fault.retryable and not work.failures and not is_absent:
+            result = visits.failed(job, work, fault, min(job.plan.retry_backoff, _SITEMAP_BACKOFF))
+            if result.retry_in is not None:
+                return NotYet(result, spent)
+        return _go_on(work, Probe(Evidence.BROKEN, fault.reason), spent)
+
+    def _remember_old_copy(self, job: JobContext, work: Work) -> None:
+        """Or after its first pass, a kept job would take the old copy for a warm page."""
+        if job.plan.keep and not work.renewal and work.number:
+            self.fetcher.database.run(replacements.mark_changed, job.id, work.number)
+
+    def _note_fault(
+        self, job: JobContext, work: Work, fault: Failure, *, is_doubtful: bool = True
+    ) -> None:
+        page = _candidate(job, work)
+        is_doubtful &= not page.is_guess
+        self._update(job, lambda t: t.note_fault(page, fault, time.time(), is_doubtful=is_doubtful))
+
+    def _fetch(self, job: JobContext, work: Work, url: str, *, is_probe: bool = True) -> _Seen:
+        plain = with_progress(work, replacement=None)
+        request = job.request_for(plain, MAX_BODY_BYTES)
+        if is_probe:
+            request = replace(request, url=url, headers={**request.headers, **probes.HEADERS})
+        body, inspection = Head(MAX_PARSED_BYTES), Inspection(job.plan, plain)
+        keeps_body = work.kind.is_source or (work.kind == Kind.CRAWL and is_home(url))
+        answer, feedback = self.fetcher.fetch(
+            request,
+            lambda status, headers: inspection.sink(status, headers, body if keeps_body else None),
+            engine=job.engine,
+            is_repeat=work.failures > 0,
+        )
+        self.fetcher.remember_pause(job.id, url, feedback)
+        fault = _fault_of(job, work, answer, inspection)
+        body.seek(0)
+        is_whole = isinstance(answer, Response) and answer.status < 300
+        if work.kind.is_source and is_whole and not fault and not sniff(body):
+            as_a_page = _fault_of(job, replace(work, kind=Kind.PAGE), answer, inspection)
+            fault = as_a_page if work.kind == Kind.PROBE else Failure("it is no sitemap", False)
+        return _Seen(answer, feedback, fault, body.getvalue())
+
+    def _update(self, job: JobContext, change: Callable[[Trust], _T]) -> _T:
+        return trusts.update(self.store, job.id, change)
+
+
+def is_stored(answer: Response | FetchError) -> bool:
+    return isinstance(answer, Response) and is_from_a_store(answer, read_cache(answer.headers))
+
+
+def _fault_of(
+    job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
+) -> Failure | None:
+    if isinstance(answer, Response) and answer.status < 300 and not visits.failure_of(answer):
+        is_page = work.kind in (Kind.PAGE, Kind.CRAWL)
+        return probes.flaw_of(job.plan, answer, body.found()) if is_page else None
+    is_gone_for_good = isinstance(answer, Response) and answer.status == 410
+    return None if is_gone_for_good else visits.failure_of(answer)
+
+
+def _redirect_fault(answer: Response | FetchError, target: str | None) -> Failure:
+    assert isinstance(answer, Response)
+    return Failure(f"HTTP {answer.status}, to {target}", False, answer.status)
+
+
+def _go_on(work: Work, probe: Probe, feedback: Feedback) -> NotYet:
+    return wait(with_progress(work, probe=probe), 0)._replace(feedback=feedback)
+
+
+def _candidate(job: JobContext, work: Work) -> Candidate:
+    url, renewal, is_source = work.next_url, work.renewal, work.kind.is_source
+    return Candidate(
+        str(url_key(url)),
+        _copy_key(job, url, work.variant),
+        work.number,
+        is_source=is_source,
+        is_guess=work.kind == Kind.GUESS,
+        # Another profile's copy of it follows a replacement that has just been judged.
+        is_home=is_home(url) and work.kind in (Kind.PAGE, Kind.CRAWL) and not work.replacement,
+        is_kept=job.plan.keep,
+        has_failed=work.failures > 0 or bool(renewal and renewal.has_failed),
+        is_refused=(work.probe.http_status or 0) >= 400,
+        is_named=not job.plan.whole_site,
+    )
+
+
+def _copy_key(job: JobContext, url: str, variant: int) -> str:
+    """A vendor's purge drops all of a URL's copies."""
+    return f"{url_key(url)}/{variant if job.plan.purge in (None, Purge.HTTP) else ''}"

@@ -1,0 +1,98 @@
+"""What a page's links add to its job."""
+
+from collections.abc import Mapping
+
+from bee.model.http import Response
+from bee.model.states import Engine, LeftOut
+from bee.model.urls import is_home, origin_of
+from bee.model.work import Discoveries, Found, Kind, Omission, Work
+from bee.parsing.links import Link, find_links, has_links
+from bee.parsing.scripts import script_loads
+from bee.policy.links import is_action, without_session
+from bee.policy.priority import Place, link_priority
+from bee.policy.scope import is_trap
+from bee.worker.context import JobContext
+
+CRAWL_MAX_DEPTH = 20
+_ASSET_DEPTH = 5
+"""Stylesheets may import each other this much deeper than the deepest page."""
+
+
+def reads_scripts(job: JobContext) -> bool:
+    return job.plan.assets and job.engine == Engine.HTTP
+
+
+def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
+    assets = job.plan.assets
+    return (assets or work.kind == Kind.CRAWL) and has_links(
+        headers.get("content-type", ""), assets=assets
+    )
+
+
+def discoveries_in(
+    job: JobContext, work: Work, response: Response, body: bytes
+) -> Discoveries | None:
+    """Links travel with the result, so that a page is never done while its links are lost."""
+    if response.status >= 300:  # A page that fails --expect still leads to others.
+        return None
+    links = find_links(
+        body,
+        work.next_url,
+        response.headers.get("content-type", ""),
+        pages=work.kind == Kind.CRAWL,
+        assets=job.plan.assets,
+    )
+    discoveries = sort_links(job, work, links)
+    if reads_scripts(job):
+        loads = script_loads(body, work.next_url, page_origin(work), response.headers)
+        discoveries.script_loads.extend(
+            load
+            for load in loads
+            if not load.url or (job.may_load(load.url) and job.robots.first.allows(load.url))
+        )
+    return discoveries
+
+
+def page_origin(work: Work) -> str:
+    """A stylesheet asks for its fonts in the name of the page that uses it."""
+    return (work.use and work.use.origin) or origin_of(work.next_url)
+
+
+def refusal_of(job: JobContext, url: str, is_asset: bool) -> LeftOut | None:
+    if not is_asset:
+        return job.scope.refusal(url)
+    if not job.warms_assets_at(url):
+        return LeftOut.OUT_OF_SCOPE if job.may_load(url) else LeftOut.ASSET_HOST
+    # --include picks pages; the assets of those pages come with them.
+    return LeftOut.EXCLUDED if job.scope.excludes(url) else None
+
+
+def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
+    """Each link becomes a page of the job, or is left out for a reason."""
+    discoveries = Discoveries()
+    depth = work.depth + 1
+    max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
+    from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
+    for written, place, is_asset, use in links:
+        url = without_session(written)
+        refusal = refusal_of(job, url, is_asset)
+        if url == work.next_url:
+            continue
+        if not refusal and is_action(url):
+            refusal = LeftOut.ACTION
+        if not refusal and place == Place.NOFOLLOW:
+            refusal = LeftOut.NOFOLLOW
+        if not refusal and is_trap(url):
+            refusal = LeftOut.TRAP
+        if not refusal and depth > max_depth + _ASSET_DEPTH * is_asset:
+            refusal = LeftOut.MAX_DEPTH
+        if refusal:
+            discoveries.omissions.append(Omission(url, refusal))
+        else:
+            priority = link_priority(work.priority, from_home, place)
+            kind = Kind.ASSET if is_asset else Kind.CRAWL
+            use = use and use._replace(origin=use.origin or page_origin(work))
+            discoveries.pages.append(Found(url, priority, kind, depth, work.next_url, use))
+            if url != written:
+                discoveries.omissions.append(Omission(url, LeftOut.SESSION_ID))
+    return discoveries
