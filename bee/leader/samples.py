@@ -49,7 +49,12 @@ class Samples:
 
     def advance(self, jobs: Sequence[ActiveJob], states: Mapping[Stream, StreamState]) -> None:
         known = trusts.read(self._frontier.store, [job.id for job in jobs if job.replaces])
-        broken = {job_id: trust for job_id, trust in known.items() if trust.is_broken}
+        down = {stream.job_id for stream, state in states.items() if state.down_for is not None}
+        broken = {
+            job_id: trust
+            for job_id, trust in known.items()
+            if trust.is_broken or (trust.bad and job_id in down)
+        }
         for job_id in self._noted.keys() - broken.keys():
             self._change(job_id, counters.drop_note, self._noted.pop(job_id))
         runs, self._runs = self._runs, {}
@@ -92,7 +97,7 @@ class Samples:
         """The sample may have been answered since `state` and `trust` were read."""
         if trust:
             latest = trusts.read(self._frontier.store, [job.id]).get(job.id)
-            return not latest or not latest.is_broken
+            return not latest or latest.bad < trust.bad
         now = self._frontier.survey([Stream(job.id)]).get(Stream(job.id))
         return not now or now.failures < state.failures
 

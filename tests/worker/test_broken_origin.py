@@ -194,11 +194,10 @@ class TestWhereAProbeSettlesNothing:
 
     def test_a_healthy_site_is_replaced(self, replace, shop):
         summary = replace(shop, shop.stack).wait(60)
-        asked = [one for one in shop.cache.log() if "Bee/" in one.user_agent]
+        asked = shop.cache.log()[2 + 60 :]  # Without those that filled the cache.
         assert (summary.replaced, set(shop.held().values())) == (60, {2})
         # robots.txt; the sitemap's purge and fetch; each page's purge, fetch and check.
-        # Varnish logs a purge twice.
-        assert len(asked) <= 1 + 3 + 4 * 60 + 5
+        assert len(asked) <= 1 + 2 + 3 * 60 + 5
 
     @pytest.mark.parametrize("fault", [pytest.param("500", marks=LONG), "expect"])
     def test_a_broken_site_loses_few_pages(self, replace, shop, fault):
