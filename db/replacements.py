@@ -79,6 +79,11 @@ def release(connection: sa.Connection, place: Place, urls: Sequence[str]) -> Non
     _run(connection, f"DELETE FROM replacements WHERE {_THESE} AND done_at IS NULL", place, urls)
 
 
+def forget(connection: sa.Connection, place: Place, url: str) -> None:
+    statement = f"DELETE FROM replacements WHERE {_THESE} AND done_at IS NOT NULL"
+    _run(connection, statement, place, [url])
+
+
 def mark_changed(connection: sa.Connection, job_id: str, number: int) -> None:
     """Have a kept job replace this page at its next fetch."""
     statement = "UPDATE pages SET changed_at = now() WHERE job_id = :job AND number = :number"
@@ -86,15 +91,15 @@ def mark_changed(connection: sa.Connection, job_id: str, number: int) -> None:
 
 
 def next_in_line(connection: sa.Connection, place: Place, limit: int) -> list[str]:
-    """The URLs that the frontier will give out next, and that nobody has claimed."""
+    """The URLs that the frontier will give out next, that have not failed, and are unclaimed."""
     query = """
-        SELECT url FROM (SELECT number, min(failures) AS failures, max(priority) AS priority
+        SELECT url FROM (SELECT number, max(failures) AS failures, max(priority) AS priority
                          FROM tasks WHERE job_id || '' = :job AND lease_until IS NOT NULL
                          GROUP BY number) t,
             LATERAL (SELECT url, key FROM pages WHERE job_id = :job AND number = t.number LIMIT 1) p
-        WHERE NOT EXISTS (SELECT FROM replacements r
-                          WHERE (r.job_id, r.node, r.key) = (:job, :node, p.key))
-        ORDER BY failures, priority DESC, number LIMIT :limit
+        WHERE failures = 0 AND NOT EXISTS (SELECT FROM replacements r
+                                           WHERE (r.job_id, r.node, r.key) = (:job, :node, p.key))
+        ORDER BY priority DESC, number LIMIT :limit
     """
     return list(_run(connection, query, place, [], limit=limit).scalars())
 

@@ -148,6 +148,8 @@ class AttemptState:
     """Of the latest hop's URL."""
     probe: Probe | None = None
     """Of the latest hop's URL, until its copy is dropped."""
+    purges_again: bool = False
+    """Whether this retry has voided the purge that came before its failure."""
     missed_at: float | None = None
     """For a kept job: when the latest answer that was no hit came."""
 
@@ -189,6 +191,10 @@ class Work:
     @property
     def replacement(self) -> Replacement | None:
         return self.progress.replacement if self.progress else None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failures > 0 or bool(self.renewal and self.renewal.has_failed)
 
     @property
     def probe(self) -> Probe:

@@ -112,7 +112,7 @@ def after_failure(
 ) -> Result:
     """`delay` is the wait before a retry, or None if the task has none left."""
     progress = work.progress and replace(
-        work.progress, replacement=None, probe=None, missed_at=None
+        work.progress, replacement=None, probe=None, purges_again=False, missed_at=None
     )
     retry = failure.retryable and delay is not None
     if retry and delay is not None and seconds_left is not None and delay >= seconds_left:

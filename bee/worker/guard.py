@@ -93,6 +93,8 @@ class Guard:
             trust.note_answer(page, fault or shared, time.time(), is_new=is_new)
 
         self._update(job, note)
+        if fault and job.plan.purge and not page.is_source:
+            self._remember_old_copy(job, work)
 
     def admit_more(self, job: JobContext, work: Work, urls: Sequence[str]) -> list[str]:
         """Those of the URLs that may be purged together with this one, which are now at risk."""
@@ -191,8 +193,8 @@ class Guard:
         return _go_on(work, Probe(Evidence.BROKEN, fault.reason), spent)
 
     def _remember_old_copy(self, job: JobContext, work: Work) -> None:
-        """Or after its first pass, a kept job would take the old copy for a warm page."""
-        if job.plan.keep and not work.renewal and work.number:
+        """Or a kept job would leave an old or bad copy in the cache until it expires."""
+        if job.plan.keep and work.number and not job.renews(work):
             self.fetcher.database.run(replacements.mark_changed, job.id, work.number)
 
     def _note_fault(
@@ -252,7 +254,7 @@ def _go_on(work: Work, probe: Probe, feedback: Feedback) -> NotYet:
 
 
 def _candidate(job: JobContext, work: Work) -> Candidate:
-    url, renewal, is_source = work.next_url, work.renewal, work.kind.is_source
+    url, is_source = work.next_url, work.kind.is_source
     return Candidate(
         str(url_key(url)),
         _copy_key(job, url, work.variant),
@@ -262,7 +264,7 @@ def _candidate(job: JobContext, work: Work) -> Candidate:
         # Another profile's copy of it follows a replacement that has just been judged.
         is_home=is_home(url) and work.kind in (Kind.PAGE, Kind.CRAWL) and not work.replacement,
         is_kept=job.plan.keep,
-        has_failed=work.failures > 0 or bool(renewal and renewal.has_failed),
+        has_failed=work.has_failed,
         is_refused=(work.probe.http_status or 0) >= 400,
         is_named=not job.plan.whole_site,
     )

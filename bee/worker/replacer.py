@@ -106,6 +106,14 @@ class Replacer:
         if (too_young := replacing.EARLIEST_START - job.seconds_since(since)) > 0:
             return wait(work, too_young, stall=too_young)
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
+        if (
+            job.plan.purge
+            and work.has_failed
+            and not (work.progress and work.progress.purges_again)
+        ):
+            # The cache may have stored the failure.
+            run(replacements.forget, place, url)
+            work = with_progress(work, purges_again=True)
         record = run(replacements.read, place, url)
         if record and record.seconds_since is not None:
             done_at = time.time() - record.seconds_since

@@ -78,7 +78,7 @@ class Shop:
 
     def held(self):
         """The release of each page's copy, or None if the cache has no good one."""
-        self.release, self.is_broken = 0, lambda path: False
+        self.is_broken = lambda path: True
         texts = {path: visit(self.cache.url + path).text for path in self.paths}
         return {p: next((n for n in (1, 2) if f"build-{n}" in t), None) for p, t in texts.items()}
 
@@ -246,7 +246,7 @@ def test_a_kept_job_renews_no_good_copy_with_a_bad_one(replace, site, stack, fau
     held = shop.held()
     assert (held["/"], len(lost(held)) <= 5) == (2, True)
 
-    shop.release = 2
+    shop.is_broken = lambda path: False
     job.resume()
     eventually(lambda: job.status().warm_percent == 100, 90)
     eventually(lambda: not any("origin is broken (" in note for note in job.status().notes))
