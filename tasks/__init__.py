@@ -1,6 +1,7 @@
 """Bee's Celery app, as in `celery -A bee.tasks worker`."""
 
-from bee.tasks import beat, bootstep, jobs, maintenance, turns  # noqa: F401  (they register)
+# Each registers its tasks or steps with the app.
+from bee.tasks import beat, bootstep, jobs, maintenance, patches, turns  # noqa: F401
 from bee.tasks.application import app
 
 __all__ = ["app"]

@@ -1,7 +1,6 @@
 """The Celery app and its configuration."""
 
 import runpy
-import sys
 from typing import Any
 
 from celery import Celery, signals
@@ -13,7 +12,6 @@ from bee.logs import configure_logs
 from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
 from bee.model.redis_url import RedisUrl
 from bee.settings import Settings, load_settings
-from bee.tasks.flower import patch_flower
 from bee.tasks.runtime import pools_of
 
 _SPARE_THREADS = 12
@@ -87,10 +85,6 @@ def _overrides(settings: Settings) -> dict[str, Any]:
 
 
 app.conf.update(_configuration(settings) | _overrides(settings))
-
-
-if "flower" in sys.modules:
-    patch_flower(settings)
 
 
 @signals.setup_logging.connect

@@ -6,20 +6,20 @@ from functools import cached_property
 from typing import Any
 
 import redis
-from celery.beat import Scheduler
 
 from bee.frontier import due_timer, priority_updates, registry
 from bee.frontier.store import RedisStore
 from bee.model.passes import PASSES
 from bee.model.queues import MAINTENANCE
 from bee.tasks.application import app, settings
+from bee.tasks.patches import PunctualScheduler
 
 _SECONDS_BETWEEN = {"bee.fire_due": 1, **{f"bee.{name}": one.every for name, one in PASSES.items()}}
 _MOST_QUEUED = 20
 _ALIVE_FOR = 20
 
 
-class BeeScheduler(Scheduler):
+class BeeScheduler(PunctualScheduler):
     max_interval = 5
     _next_sign_of_life = 0.0
 
@@ -40,10 +40,6 @@ class BeeScheduler(Scheduler):
                 registry.note_beat(self._store, _ALIVE_FOR)
                 self._next_sign_of_life = time.monotonic() + _ALIVE_FOR / 4
         return pause
-
-    def adjust(self, n: Any, drift: float = 0) -> Any:
-        """Celery wakes 10 ms early and spins until the entry is due: 1% of a core, each second."""
-        return n
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         """`expires` does not stop a queue from growing while no worker reads it."""

@@ -14,14 +14,11 @@ from bee.model.queues import MAINTENANCE, TIER_QUEUES
 from bee.model.states import Engine
 from bee.tasks.application import app, settings
 from bee.tasks.events import Events
-from bee.tasks.full_redis import ConsumeWhileFull
-from bee.tasks.lost_connection import SurviveLostConnection
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
 from bee.worker.browser.availability import engines_to_serve
 from bee.worker.memory import give_back_large_blocks
 
-_HAND_BACK_AFTER = 0.5
 _log = structlog.get_logger(__name__)
 
 
@@ -79,30 +76,5 @@ def _select_queues(queues: Any) -> set[Engine]:
     return {TIER_QUEUES[queue][0] for queue in kept if queue in TIER_QUEUES}
 
 
-class HandBackForeignTasks(bootsteps.Step):
-    """`discovery` is a public name, and another app may use it too. Celery would drop its tasks."""
-
-    def __init__(self, consumer: Any, **options: Any) -> None:
-        super().__init__(consumer, **options)
-        drop = consumer.on_unknown_task
-        warned: set[str] = set()
-
-        def on_unknown_task(body: object, message: Any, error: KeyError) -> None:
-            name = str(error.args[0])
-            if name.startswith("bee."):
-                drop(body, message, error)
-                return
-            if name not in warned:
-                warned.add(name)
-                _log.warning("another app uses one of Bee's queues", task=name)
-            # Not at once, or it would go round and round while its own workers are away.
-            consumer.timer.call_after(_HAND_BACK_AFTER, message.requeue)
-
-        consumer.on_unknown_task = on_unknown_task
-
-
 app.steps["worker"].add(RuntimeStep)
 app.steps["consumer"].add(Events)
-app.steps["consumer"].add(SurviveLostConnection)
-app.steps["consumer"].add(ConsumeWhileFull)
-app.steps["consumer"].add(HandBackForeignTasks)

@@ -2,24 +2,12 @@
 
 from typing import Any
 
-from celery.worker.request import Request
-
 from bee.errors import Unavailable
 from bee.model.queues import DISCOVERY
 from bee.service.drafts import draft_request
 from bee.tasks.application import app
+from bee.tasks.patches import DiscreetRequest
 from bee.tasks.runtime import Runtime
-
-
-class _Discreet(Request):
-    """Keeps the keywords, which may hold credentials, out of events and so out of Flower."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._argsrepr = self._kwargsrepr = "(hidden)"
-
-    def info(self, safe: bool = False) -> Any:
-        return super().info(safe=True)
 
 
 @app.task(
@@ -27,7 +15,7 @@ class _Discreet(Request):
     queue=DISCOVERY,
     shared=False,
     bind=True,
-    Request=_Discreet,
+    Request=DiscreetRequest,
     acks_late=True,
     autoretry_for=(Unavailable,),
     max_retries=None,
