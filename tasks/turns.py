@@ -36,10 +36,8 @@ class DomainCooldownTask(ShownUnlessIdle):
 
 
 @app.task(name="bee.turn", base=DomainCooldownTask, bind=True, shared=False)
-def turn(self: DomainCooldownTask, /, consumer: str, born: float, queue: str = "", **_: str) -> str:
+def turn(self: DomainCooldownTask, /, consumer: str, born: float, queue: str) -> str:
     """Returns a sentence for Flower."""
-    if not queue:
-        return "Retired, as an earlier release sent it"
     runtime = Runtime.current()
     try:
         done = runtime.consumers.take_turn(queue, consumer)

@@ -227,13 +227,8 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def main(
-    root: str, key: str, postgres: str, redis: str, idle_seconds: str, settings: str = ""
-) -> None:
+def main(root: str, key: str, postgres: str, redis: str, idle_seconds: str, settings: str) -> None:
     home = Home(Path(root), key)
-    if not settings:  # Such as a dashboard that was left running through an upgrade.
-        home.failure.write_text("Bee was upgraded: end this command, and run it again")
-        return
     handler = RotatingFileHandler(home.log, maxBytes=_LOG_LIMIT, backupCount=1, encoding="utf-8")
     line = "%(asctime)s %(part)s: %(message)s"
     handler.setFormatter(logging.Formatter(line, defaults={"part": Role.SUPERVISOR}))

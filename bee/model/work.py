@@ -135,8 +135,6 @@ class AttemptState:
     """The next check asks Akamai for its status."""
     cold_ms: float | None = None
     cold_ttfb_ms: float | None = None
-    headers: tuple[tuple[str, str], ...] = ()
-    """Where release 0.1.0 stored `use.headers`."""
     use: Use | None = None
     """An asset's task has this from the start, and keeps it from one attempt to the next."""
     tries: int = 0

@@ -45,13 +45,6 @@ _DOCUMENT = Use("document", "navigate")
 _MEDIA = ("video", "audio")
 _NO_ORIGIN_AT_HOME = ("empty", "manifest", "track", *_MEDIA)
 """Chrome sends Origin with these only to another origin."""
-_USE_BY_SUFFIX = {
-    "css": Use("style"),
-    "js": Use("script"),
-    "mjs": Use("script", "cors"),
-    **dict.fromkeys(("woff", "woff2", "ttf", "otf", "eot"), Use("font", "cors")),
-    **dict.fromkeys(("json", "webmanifest", "mp4", "webm", "mp3"), Use("empty", "cors")),
-}
 _SECOND_LEVELS = ("ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org")
 
 
@@ -64,7 +57,6 @@ def overlay(*layers: dict[str, str]) -> dict[str, str]:
 def browser_headers(
     profile: str,
     url: str,
-    is_asset: bool,
     engine: Engine,
     use: Use | None = None,
     own: Mapping[str, str] | None = None,
@@ -78,8 +70,6 @@ def browser_headers(
     agent = next(
         (text for name, text in (own or {}).items() if name.lower() == "user-agent"), agent
     )
-    if use is None and is_asset:  # An earlier release found it, and stored no use.
-        use = _USE_BY_SUFFIX.get(url.partition("?")[0].rpartition(".")[2].lower(), Use("image"))
     return dict(_headers(agent, origin_of(url), use or _DOCUMENT))
 
 

@@ -158,7 +158,7 @@ class _Planner:
             variants=variants,
             covered_vary=covered_vary(
                 [
-                    overlay(browser_headers(name, target.origin, False, options.engine), own)
+                    overlay(browser_headers(name, target.origin, options.engine), own)
                     for name, own in self.secrets(target).site_headers.items()
                 ]
             ),

@@ -14,7 +14,7 @@ from bee.model.http import Request, Route
 from bee.model.jobs import JobConfig
 from bee.model.plan import Secrets
 from bee.model.urls import domain_of, host_and_port
-from bee.model.work import Kind, Step, Work
+from bee.model.work import Step, Work
 from bee.policy.checks import check_headers
 from bee.policy.profiles import browser_headers, overlay
 from bee.policy.scope import Scope
@@ -125,8 +125,8 @@ class JobContext:
         url, variant = work.next_url, work.variant
         profile = self.plan.variants[variant].profile
         own, use = self.site_headers(url, variant), work.use
-        headers = browser_headers(profile, url, work.kind == Kind.ASSET, self.engine, use, own)
-        from_page = use.headers if use else work.progress.headers if work.progress else ()
+        headers = browser_headers(profile, url, self.engine, use, own)
+        from_page = use.headers if use else ()
         if own or from_page:
             headers = overlay(headers, dict(from_page), own)
         if work.progress and (work.progress.other_agent or work.progress.asks_akamai):

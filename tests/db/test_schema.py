@@ -11,6 +11,7 @@ from bee import Unavailable
 from bee.db import schema
 from bee.db.database import Database
 from bee.db.tables import metadata
+from bee.model.work import Use
 from bee.version import SCHEMA_REVISION
 from tests.support.fleet import Fleet
 
@@ -85,3 +86,18 @@ def test_a_newer_schema_is_refused_by_clients_workers_and_migrate(own_fleet):
         schema.migrate(fleet.database)
     assert worker.wait() == 3
     assert "upgrade Bee" in worker.logs()
+
+
+def test_assets_that_release_0_1_found_learn_their_use(records):
+    job = records.add_job(3)
+    records.sql("""UPDATE pages SET kind = 'asset', url = url || CASE right(url, 1)
+                       WHEN '0' THEN '.CSS?v=1' WHEN '1' THEN '.woff2' ELSE '' END""")
+    records.sql("""UPDATE tasks SET progress = '{"headers": [["X-A", "1"]]}'
+                   WHERE number = (SELECT max(number) FROM tasks)""")
+    records.sql("UPDATE bee_schema_version SET version_num = '0010'")
+    schema.migrate(records.database)
+    assert [work.use for work in records.claim(job, 3)] == [
+        Use("style"),
+        Use("font", "cors"),
+        Use("image", headers=(("X-A", "1"),)),
+    ]

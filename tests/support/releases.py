@@ -93,7 +93,7 @@ class Origin:
 
 
 def visit(url, profile="desktop", **own):
-    headers = overlay(browser_headers(profile, url, False, "http"), own, {"X-Visitor": "yes"})
+    headers = overlay(browser_headers(profile, url, "http"), own, {"X-Visitor": "yes"})
     return requests.get(url, headers=headers, timeout=30, allow_redirects=False)
 
 

@@ -81,7 +81,7 @@ def test_the_brands_are_chromiums_with_googles_added(site):
         if chromium.version.partition(".")[0] != CHROME_VERSION:
             pytest.skip("Each version of Chromium has brands of its own.")
         chromium.new_page().goto(site.url)
-    brands = browser_headers("desktop", site.url, False, Engine.HTTP)["sec-ch-ua"]
+    brands = browser_headers("desktop", site.url, Engine.HTTP)["sec-ch-ua"]
     google = f', "Google Chrome";v="{CHROME_VERSION}"'
     assert brands.replace(google, "") == site.requests[0].headers["sec-ch-ua"]
 
@@ -127,5 +127,5 @@ def test_client_hints_follow_a_users_own_agent(warm, open_site, agent, hint):
 )
 def test_an_asset_on_another_origin_is_asked_for_in_its_pages_name(page, asset, relation):
     use = Use("manifest", "cors", page)
-    headers = browser_headers("desktop", f"{asset}/m", True, Engine.HTTP, use)
+    headers = browser_headers("desktop", f"{asset}/m", Engine.HTTP, use)
     assert (headers["Origin"], headers["Sec-Fetch-Site"]) == (page, relation)
