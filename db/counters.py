@@ -4,21 +4,18 @@ The order of locks is fixed: jobs by id, then their rows. Whatever changes a row
 takes its job's lock first; claims, which change none, skip rows that are locked.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from bee.db import jobs, organisations, results, review
+from bee.db import results
 from bee.model.adapters import lazy_adapter
-from bee.model.keeping import FirstPass, Keeping
+from bee.model.keeping import Keeping
 from bee.model.plan import Plan
-from bee.model.states import WARM, JobStatus, LeftOut, TaskStatus, Verdict
-from bee.policy import causes
-from bee.policy.endings import asset_host_note, ending, limit_notes
+from bee.model.states import WARM, TaskStatus
 from bee.policy.retry import storable
 
 _MAX_NOTES = 50
@@ -137,79 +134,17 @@ _SAVE = sa.text("""
 
 @contextmanager
 def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[str, JobCounters]]:
-    """Lock the jobs; afterwards store their counters, and end those with nothing left open."""
+    """Lock the jobs, and afterwards store their counters. `bee.db.endings` ends a job."""
     ids = list(set(job_ids))
     by_id = {
         row.id: _COUNTERS.validate_python(row._asdict())
         for row in connection.execute(_LOCK, {"ids": ids})
     }
     yield by_id
-    for counts in by_id.values():
-        if not counts.ended and not counts.open_sources and not counts.robots_read:
-            reason = (
-                f"robots.txt could not be read, so nothing was requested. {' '.join(counts.notes)}"
-            )
-            jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason.strip())
-            counts.ended = True
-    _finish(
-        connection, [c for c in by_id.values() if c.nothing_open and not (c.ended or c.is_kept)]
-    )
     if by_id:
         each = (_COUNTERS.dump_json(counts, exclude={"plan"}) for counts in by_id.values())
         saved = f"[{b','.join(each).decode()}]"
         connection.execute(_SAVE, {"counters": saved, "ids": ids})
-    spent: Counter[int] = Counter()
-    for counts in by_id.values():
-        if counts.payer and counts.finished:
-            skipped = counts.finished.get(TaskStatus.SKIPPED, 0)
-            spent[counts.payer] += sum(counts.finished.values()) - skipped
-    organisations.spend_credits(connection, spent)
-
-
-def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
-    """Together, as a batch of results may end hundreds of small jobs."""
-    if not done:
-        return
-    endings: dict[tuple[JobStatus, str | None], list[JobCounters]] = defaultdict(list)
-    for counts in done:
-        endings[_ending(connection, counts)].append(counts)
-    look_back(connection, done)
-    for (status, reason), alike in endings.items():
-        for counts in alike:
-            if counts.keeping and status == JobStatus.COMPLETED:
-                first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
-                jobs.end_first_pass(connection, counts.id, first_pass)
-                counts.is_kept = True
-            else:
-                counts.ended = True
-        jobs.end_all_unless_ended(connection, [c.id for c in alike if c.ended], status, reason)
-
-
-def _ending(connection: sa.Connection, counts: JobCounters) -> tuple[JobStatus, str | None]:
-    if counts.completed:
-        return JobStatus.COMPLETED, None
-    left_out, strays = _left_out(connection, counts)
-    return ending(results.reasons(connection, counts.id), left_out, strays, counts.notes)
-
-
-def look_back(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
-    """Note what shows only at the end of a pass."""
-    for counts in done:
-        counts.left_out, strays = _left_out(connection, counts)
-        for note in limit_notes(counts.left_out, strays):
-            counts.note(note)
-        if counts.left_out.get(LeftOut.ASSET_HOST):
-            hosts = _hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)
-            counts.note(asset_host_note(hosts))
-    _review(connection, done)
-
-
-def _left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, int], list[str]]:
-    """With the other sites that URLs were on."""
-    left_out = _recount_omissions(connection, counts.id) if counts.left_out else {}
-    if not left_out.get(LeftOut.OUT_OF_SCOPE):
-        return left_out, []
-    return left_out, _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
 
 
 def recount_visits(connection: sa.Connection, counts: JobCounters) -> int:
@@ -226,7 +161,6 @@ def recount_visits(connection: sa.Connection, counts: JobCounters) -> int:
 
 
 def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
-    """Leaving the lock also ends each job that has nothing open."""
     with locked(connection, job_ids):
         pass
 
@@ -241,66 +175,3 @@ def drop_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
     with locked(connection, [job_id]) as by_id:
         for counts in by_id.values():
             counts.notes = [note for note in counts.notes if note != storable(sentence)]
-
-
-def fail_unless_ended(connection: sa.Connection, job_id: str, reason: str) -> None:
-    with locked(connection, [job_id]) as by_id:
-        for counts in by_id.values():
-            if not counts.ended:
-                _review(connection, [counts])
-                jobs.end_unless_ended(connection, counts.id, JobStatus.FAILED, reason)
-                counts.ended = True
-
-
-def _review(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
-    """Some faults show only in all of a job's pages together."""
-    by_id = {counts.id: counts for counts in done}
-    for job_id, has_redirects, alike in review.signs(
-        connection, [c.id for c in done if c.completed]
-    ):
-        counts = by_id[job_id]
-        if has_redirects:
-            _demote_shared_redirects(connection, counts)
-        if alike:
-            counts.note(causes.all_alike(alike))
-        if counts.failed and (pages := review.unread_pages(connection, job_id)):
-            counts.note(causes.links_unread(pages))
-    for job_id, reasons in results.reasons_by_job(connection, [*by_id], of_warm_too=True).items():
-        for advice in causes.advice(reasons):
-            by_id[job_id].note(advice)
-
-
-def _demote_shared_redirects(connection: sa.Connection, counts: JobCounters) -> None:
-    demoted = review.demote_shared_redirects(connection, counts.id, counts.pages)
-    for verdict, tasks, replaced in demoted:
-        counts.replaced -= replaced
-        if verdict:
-            counts.verdicts[verdict] -= tasks
-        else:
-            counts.skipped -= tasks
-            counts.completed += tasks
-        counts.verdicts[Verdict.NOT_WARMING] = counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
-    if demoted and counts.visits:
-        recount_visits(connection, counts)
-
-
-def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:
-    """A URL that was refused as one link may have been admitted as another, or from a list."""
-    rows = connection.execute(
-        sa.text("""
-            SELECT reason, count(*) AS urls FROM omissions o
-            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action') AND EXISTS (
-                SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
-            GROUP BY reason
-        """),
-        {"id": job_id},
-    )
-    return {row.reason: row.urls for row in rows}
-
-
-def _hosts_left_out(connection: sa.Connection, job_id: str, reason: LeftOut) -> list[str]:
-    query = sa.text("""
-        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = :reason
-        GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 4
-    """)
-    return list(connection.scalars(query, {"id": job_id, "reason": reason}))

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from bee.db import claims, counters, jobs, open_jobs
+from bee.db import claims, counters, job_states, open_jobs
 from bee.errors import InvalidInput
 from bee.model.adapters import lazy_adapter
 from bee.model.dead_letter import DeadLetter
@@ -76,7 +76,7 @@ def retry(
         counts = locked[job_id]
         counts.failed -= revived
         if counts.ended:
-            jobs.reopen_if_ended(connection, job_id)
+            job_states.reopen(connection, job_id)
             claims.release_all(connection, job_id)
             if bounded:
                 open_jobs.require_within_bound(connection, bounded)

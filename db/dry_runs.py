@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import counters
+from bee.db import counters, endings
 from bee.db.counters import JobCounters
 from bee.db.results import PAGE_OF_TASK, VISITS
 from bee.model.states import TaskStatus
@@ -44,4 +44,5 @@ def skip_if_pending(
         tasks, visits = connection.execute(statement, values).one()
         counts.count_skipped(tasks)
         counts.count_visits(TaskStatus.SKIPPED, None, visits)
+        endings.settle(connection, [counts])
     return counts

@@ -1,7 +1,4 @@
-"""A job's changes of state.
-
-Each one raises the job's `revision`, by which the frontier tells fresh news from stale.
-"""
+"""Storing a job, and what it learns. `bee.db.job_states` changes its status."""
 
 import json
 from collections.abc import Mapping
@@ -11,9 +8,7 @@ import sqlalchemy as sa
 
 from bee.db.database import Database
 from bee.model.draft import Draft
-from bee.model.keeping import FirstPass
 from bee.model.pace import Pace
-from bee.model.states import JobStatus
 from bee.model.urls import url_key
 
 
@@ -78,93 +73,6 @@ def with_key(connection: sa.Connection, organisation_id: int, key: str | None) -
     return {row.name: row.id for row in rows}
 
 
-def start_those_due(connection: sa.Connection, ids: list[str]) -> None:
-    connection.execute(
-        sa.text("""
-            UPDATE jobs SET status = 'running', started_at = now(), revision = revision + 1
-            WHERE id IN (SELECT id FROM jobs
-                         WHERE id = ANY(:ids) AND status = 'pending' AND start_at <= now()
-                         FOR NO KEY UPDATE SKIP LOCKED)
-        """),
-        {"ids": ids},
-    )
-
-
-def pause_unless_ended(connection: sa.Connection, job_id: str) -> None:
-    connection.execute(
-        sa.text("""
-            UPDATE jobs SET status = 'paused', revision = revision + 1
-            WHERE id = :id AND status IN ('pending', 'running')
-        """),
-        {"id": job_id},
-    )
-
-
-def resume_if_paused(connection: sa.Connection, job_id: str) -> None:
-    connection.execute(
-        sa.text("""
-            UPDATE jobs SET status = CASE WHEN started_at IS NULL THEN 'pending' ELSE 'running' END,
-                            revision = revision + 1
-            WHERE id = :id AND status = 'paused'
-        """),
-        {"id": job_id},
-    )
-
-
-def end_unless_ended(
-    connection: sa.Connection, job_id: str, status: JobStatus, reason: str | None
-) -> None:
-    end_all_unless_ended(connection, [job_id], status, reason)
-
-
-def end_all_unless_ended(
-    connection: sa.Connection, ids: list[str], status: JobStatus, reason: str | None
-) -> None:
-    """Open tasks keep their rows, so that ending a job of a million takes no longer than of ten.
-
-    Credentials stay only while a dead letter could be retried with them.
-    """
-    connection.execute(
-        sa.text("""
-            WITH ended AS (
-                UPDATE jobs j SET status = :status, reason = :reason, ended_at = clock_timestamp(),
-                    revision = revision + 1,
-                    secrets = CASE WHEN :status <> 'cancelled'
-                                    AND (SELECT true FROM dead_letters WHERE job_id = j.id LIMIT 1)
-                                   THEN secrets END
-                WHERE id = ANY(:ids) AND ended_at IS NULL RETURNING id)
-            UPDATE webhooks SET due_at = now(), attempts = 0 WHERE job_id IN (SELECT id FROM ended)
-        """),
-        {"ids": ids, "status": status, "reason": reason},
-    )
-
-
-def end_first_pass(connection: sa.Connection, job_id: str, counts: FirstPass) -> None:
-    """A kept job goes on, and its deadline was for this pass alone."""
-    connection.execute(
-        sa.text("""
-            UPDATE jobs SET kept_since = now(), read_at = now(), first_pass = :counts,
-                            deadline_at = NULL, revision = revision + 1
-            WHERE id = :id
-        """),
-        {"id": job_id, "counts": json.dumps(counts)},
-    )
-
-
-def reopen_if_ended(connection: sa.Connection, job_id: str) -> None:
-    connection.execute(
-        sa.text("""
-            WITH reopened AS (
-                UPDATE jobs SET status = 'running', reason = NULL, ended_at = NULL,
-                                deadline_at = NULL, revision = revision + 1
-                WHERE id = :id AND status IN ('completed', 'failed') RETURNING id)
-            UPDATE webhooks SET due_at = NULL, attempts = 0
-            WHERE job_id IN (SELECT id FROM reopened)
-        """),
-        {"id": job_id},
-    )
-
-
 def store_bounded(connection: sa.Connection, job_id: str, draft: Draft) -> None:
     """Store the parts of a draft that an organisation's bounds may lower."""
     connection.execute(
@@ -196,16 +104,6 @@ def store_paces(connection: sa.Connection, paces: Mapping[str, Pace]) -> None:
         """),
         {"ids": list(paces), "paces": json.dumps(paces)},
     )
-
-
-def overdue_for_ending(connection: sa.Connection, limit: int) -> list[str]:
-    query = sa.text("""
-        SELECT id FROM jobs
-        WHERE ended_at IS NULL AND kept_since IS NULL
-          AND open_sources = 0 AND total = completed + failed + skipped
-        LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
-    """)
-    return list(connection.scalars(query, {"limit": limit}))
 
 
 def anything_to_do(database: Database) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import admission, counters, renewals, rereads
+from bee.db import admission, counters, endings, renewals, rereads
 from bee.db.counters import JobCounters
 from bee.db.results import VISITS
 from bee.model.states import TaskStatus, Verdict
@@ -86,6 +86,7 @@ def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
     """Write a batch, with what its pages linked to, and move each job's counters once."""
     with counters.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
         recorded = record_if_claimed(connection, jobs, outcomes)
+        endings.settle(connection, jobs.values())
     recorded.changed_jobs.update(
         t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources or t.keeping
     )

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import counters
+from bee.db import counters, final_checks
 from bee.db.admission import add_sources
 from bee.db.counters import JobCounters
 from bee.db.results import VISITS
@@ -251,7 +251,7 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
                 begin_at_once(connection, counts)  # There is room now for those turned away.
                 continue
             counts.keeping.is_rereading = False
-            counters.look_back(connection, [counts])
+            final_checks.run(connection, [counts])
 
 
 def remove(connection: sa.Connection, counts: JobCounters, numbers: list[int]) -> None:

@@ -5,7 +5,7 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from bee.db import admission, claims, counters, rereads, seeds, webhooks
+from bee.db import admission, claims, counters, endings, rereads, seeds, webhooks
 from bee.db.counters import JobCounters
 from bee.model.draft import Draft
 from bee.model.options import DEFAULT_LANES
@@ -54,6 +54,7 @@ def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
         renewed = {_FIGURES.sub("", note) for note in draft.notes}
         counts.notes = [note for note in counts.notes if _FIGURES.sub("", note) not in renewed]
         seeds.add_pages(connection, counts, draft)
+        endings.settle(connection, [counts])
 
 
 def _change_variants(connection: sa.Connection, counts: JobCounters, old: Plan, new: Plan) -> None:

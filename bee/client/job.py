@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from bee.client.diff import Diff
 from bee.client.session import POLL_SECONDS, InSession
-from bee.db import analysis, jobs, results
+from bee.db import analysis, job_states, results
 from bee.db.results import Filter, Position
 from bee.errors import InvalidInput
 from bee.model.report import Report
@@ -61,16 +61,16 @@ class Job(InSession):
 
     def pause(self) -> JobSummary:
         """Start no more requests. Those in flight finish."""
-        return self._control(jobs.pause_unless_ended, "paused")
+        return self._control(job_states.pause, "paused")
 
     def resume(self) -> JobSummary:
-        return self._control(jobs.resume_if_paused, "resumed")
+        return self._control(job_states.resume, "resumed")
 
     def cancel(self) -> JobSummary:
         from bee.leader import recorder  # A worker's part, and slow to import.
 
         def cancel(connection: sa.Connection, job_id: str) -> None:
-            jobs.end_unless_ended(connection, job_id, JobStatus.CANCELLED, "The job was cancelled.")
+            job_states.end(connection, [job_id], JobStatus.CANCELLED, "The job was cancelled.")
 
         # An ended job takes no more results, so first write those that are waiting. A stall, unlike
         # a pause, ends by itself if this process does.

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from bee.db import counters, health, job_views, jobs, outcomes
+from bee.db import counters, endings, health, job_states, job_views, outcomes
 from bee.db.database import Database
 from bee.frontier import due_timer, registry
 from bee.frontier.streams import Frontier, streams_of
@@ -128,7 +128,7 @@ class ActiveJobs:
         def stop(connection: sa.Connection, job_ids: set[str]) -> list[ActiveJob]:
             counters.wait_for_locks(connection, job_ids)
             for job_id in job_ids & stops.keys():
-                counters.fail_unless_ended(connection, job_id, stops[job_id])
+                endings.fail(connection, job_id, stops[job_id])
             return _read(connection, list(job_ids))
 
         runs = self._for_jobs({*stops, *(job.id for job in records if _is_due(job))}, stop)
@@ -156,7 +156,7 @@ def _started(connection: sa.Connection, records: list[ActiveJob]) -> list[Active
     due = [job.id for job in records if _is_due(job) and not _reason_to_stop(job)]
     if not due:
         return records
-    jobs.start_those_due(connection, due)
+    job_states.start(connection, due)
     fresh = {job.id: job for job in job_views.by_ids(connection, ActiveJob, due)}
     return [fresh.get(job.id, job) for job in records]
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 import structlog
 
-from bee.db import claims, counters, job_views, jobs, workers
+from bee.db import claims, endings, job_views, workers
 from bee.db.database import Database
 from bee.frontier import registry
 from bee.frontier.streams import Frontier
@@ -34,7 +34,7 @@ def recover(frontier: Frontier, database: Database, lease: float) -> tuple[int, 
                 frontier.mark_changed(*{claim.stream.job_id for claim in lost})
             if len(held) + len(lost) < BATCH:
                 break
-    ended = database.run(_end_overdue)
+    ended = database.run(endings.end_overdue, BATCH)
     if ended:
         frontier.mark_changed(*ended)
     return renewed, freed, len(ended)
@@ -50,12 +50,6 @@ def _recover_batch(
     claims.renew(connection, held, lease)
     claims.release(connection, lost)
     return held, lost
-
-
-def _end_overdue(connection: sa.Connection) -> list[str]:
-    overdue = jobs.overdue_for_ending(connection, BATCH)
-    counters.wait_for_locks(connection, overdue)
-    return overdue
 
 
 def rebuild_once_accounted_for(

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bee.db import claims, counters, results
+from bee.db import claims, counters, endings, results
 from bee.db.database import Database
 from bee.frontier import trusts
 from bee.frontier.streams import Frontier
@@ -110,7 +110,7 @@ class Samples:
                 f"{job.domain} stayed down for {duration(down_for)} ({cause}). "
                 "Warm it when it is back."
             )
-        self._change(job.id, counters.fail_unless_ended, reason)
+        self._change(job.id, endings.fail, reason)
 
     def _change(self, job_id: str, step: Callable[..., None], text: str) -> None:
         isolation.for_jobs(

@@ -11,7 +11,7 @@ from typing import Literal
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import jobs, open_jobs, organisations, schedules, sites, updates
+from bee.db import job_states, open_jobs, organisations, schedules, sites, updates
 from bee.errors import InvalidInput
 from bee.model.draft import Draft
 from bee.model.options import parse_options
@@ -227,6 +227,6 @@ def _rhythm(when: Recurrence | None) -> str:
 def _end(connection: sa.Connection, site: StoredSite) -> None:
     if site.job_id:
         reason = f"`bee apply` ended it for the site {site.name}."
-        jobs.end_unless_ended(connection, site.job_id, JobStatus.CANCELLED, reason)
+        job_states.end(connection, [site.job_id], JobStatus.CANCELLED, reason)
     if site.schedule_id:
         schedules.delete(connection, None, site.schedule_id)

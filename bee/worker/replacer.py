@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from bee.db import counters, replacements
+from bee.db import counters, endings, replacements
 from bee.db.replacements import Place
 from bee.frontier import buckets
 from bee.frontier.client import FrontierClient
@@ -225,7 +225,7 @@ class Replacer:
     def _fail_job(self, job: JobContext, work: Work, reason: str) -> NotYet:
         if work.renewal:  # A kept job goes on keeping what it can.
             return NotYet(visits.failed(job, work, Failure(reason, retryable=True)))
-        self.fetcher.database.run(counters.fail_unless_ended, job.id, retry.storable(reason))
+        self.fetcher.database.run(endings.fail, job.id, retry.storable(reason))
         self.frontier.mark_changed(job.id)
         return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))
 

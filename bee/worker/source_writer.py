@@ -5,7 +5,17 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from bee.db import admission, claims, counters, domains, jobs, outcomes, rereads
+from bee.db import (
+    admission,
+    claims,
+    counters,
+    domains,
+    endings,
+    job_states,
+    jobs,
+    outcomes,
+    rereads,
+)
 from bee.db import robots as further_robots
 from bee.db.counters import JobCounters
 from bee.db.database import Database
@@ -58,6 +68,7 @@ class SourceWriter:
                 if not counts or counts.ended or not claims.is_held(connection, claim):
                     return None
                 write(connection, counts)
+                endings.settle(connection, [counts])
             return counts
 
         return self.change(guarded)
@@ -167,7 +178,7 @@ class SourceWriter:
             return self.settle(lambda _, counts: counts.note(note), TaskStatus.FAILED)
 
         def write(connection: sa.Connection, _: JobCounters) -> None:
-            jobs.end_unless_ended(connection, job_id, JobStatus.FAILED, storable(reason))
+            job_states.end(connection, [job_id], JobStatus.FAILED, storable(reason))
 
         self.write_if_claimed(write)
         return Completion()

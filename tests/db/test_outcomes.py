@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from bee.db import admission, claims, counters, outcomes
+from bee.db import admission, claims, endings, outcomes
 from bee.model.states import JobStatus, LeftOut, TaskStatus
 from bee.model.work import Claim, Discoveries, Found, Kind, Omission, Outcome, Result, Stream
 from bee.policy import causes
@@ -111,7 +111,7 @@ def test_a_result_that_comes_after_its_job_ended_changes_nothing(records):
     job = records.add_job(2)
     early, late = records.claim(job, 2)
     records.record(job, [early])
-    records.database.run(counters.fail_unless_ended, job, "The deadline passed.")
+    records.database.run(endings.fail, job, "The deadline passed.")
     ended = records.job(job)
     records.record(job, [late])
     assert replace(records.job(job), now=ended.now) == ended

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from bee.db import claims, job_views, jobs, organisations, outcomes
+from bee.db import claims, job_states, job_views, organisations, outcomes
 from bee.frontier.store import RedisStore
 from bee.frontier.streams import Frontier
 from bee.model.jobs import ReportedJob
@@ -36,7 +36,7 @@ class Records:
         [draft] = draft_jobs([], options, Settings(), is_local=True)
         owner = self.database.run(organisations.named, organisation)
         job_id = self.database.run(store, draft, owner)
-        self.database.run(jobs.start_those_due, [job_id])
+        self.database.run(job_states.start, [job_id])
         self.sql("UPDATE sources SET status = 'completed' WHERE job_id = :id", id=job_id)
         self.sql("UPDATE jobs SET robots = '', open_sources = 0 WHERE id = :id", id=job_id)
         self.sql(

@@ -1,9 +1,14 @@
-"""Looking at all of a job's pages together, as it ends."""
+"""Final checks: faults and advice that show only in all of a job's pages together."""
+
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from bee.model.states import WARM
-from bee.policy.causes import SHARED_REDIRECT
+from bee.db import counters, results
+from bee.db.counters import JobCounters
+from bee.model.states import WARM, LeftOut, Verdict
+from bee.policy import causes
+from bee.policy.endings import asset_host_note, limit_notes
 
 _TOO_MANY = 5
 """A few old pages may rightly lead to one new one."""
@@ -54,7 +59,79 @@ _DEMOTE = sa.text(f"""
 """)
 
 
-def demote_shared_redirects(
+def run(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
+    """Note what shows only when a job, or a pass of a kept one, is over."""
+    for counts in done:
+        counts.left_out, strays = left_out(connection, counts)
+        for note in limit_notes(counts.left_out, strays):
+            counts.note(note)
+        if counts.left_out.get(LeftOut.ASSET_HOST):
+            hosts = _hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)
+            counts.note(asset_host_note(hosts))
+    check_pages(connection, done)
+
+
+def left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, int], list[str]]:
+    """Return the URLs that became no task, by reason, and the other sites that some were on."""
+    reasons = _recount_omissions(connection, counts.id) if counts.left_out else {}
+    if not reasons.get(LeftOut.OUT_OF_SCOPE):
+        return reasons, []
+    return reasons, _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
+
+
+def check_pages(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
+    """Some faults show only in all of a job's pages together."""
+    by_id = {counts.id: counts for counts in done}
+    for job_id, has_redirects, alike in _signs(connection, [c.id for c in done if c.completed]):
+        counts = by_id[job_id]
+        if has_redirects:
+            _demote_shared_redirects(connection, counts)
+        if alike:
+            counts.note(causes.all_alike(alike))
+        if counts.failed and (pages := _unread_pages(connection, job_id)):
+            counts.note(causes.links_unread(pages))
+    for job_id, reasons in results.reasons_by_job(connection, [*by_id], of_warm_too=True).items():
+        for advice in causes.advice(reasons):
+            by_id[job_id].note(advice)
+
+
+def _demote_shared_redirects(connection: sa.Connection, counts: JobCounters) -> None:
+    demoted = _demote(connection, counts.id, counts.pages)
+    for verdict, tasks, replaced in demoted:
+        counts.replaced -= replaced
+        if verdict:
+            counts.verdicts[verdict] -= tasks
+        else:
+            counts.skipped -= tasks
+            counts.completed += tasks
+        counts.verdicts[Verdict.NOT_WARMING] = counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
+    if demoted and counts.visits:
+        counters.recount_visits(connection, counts)
+
+
+def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:
+    """A URL that was refused as one link may have been admitted as another, or from a list."""
+    rows = connection.execute(
+        sa.text("""
+            SELECT reason, count(*) AS urls FROM omissions o
+            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action') AND EXISTS (
+                SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
+            GROUP BY reason
+        """),
+        {"id": job_id},
+    )
+    return {row.reason: row.urls for row in rows}
+
+
+def _hosts_left_out(connection: sa.Connection, job_id: str, reason: LeftOut) -> list[str]:
+    query = sa.text("""
+        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = :reason
+        GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 4
+    """)
+    return list(connection.scalars(query, {"id": job_id, "reason": reason}))
+
+
+def _demote(
     connection: sa.Connection, job_id: str, pages: int
 ) -> list[tuple[str | None, int, int]]:
     """Pages that all lead to one other are not warm, whether that is warm, cold or off limits.
@@ -62,11 +139,11 @@ def demote_shared_redirects(
     Return the verdicts that they had, with None for those that were skipped. With each, how many
     had it, and how many of those were replaced.
     """
-    values = {"job": job_id, "pages": pages, "sign_in": _SIGN_IN, "reason": SHARED_REDIRECT}
+    values = {"job": job_id, "pages": pages, "sign_in": _SIGN_IN, "reason": causes.SHARED_REDIRECT}
     return [(row[0], row[1], row[2]) for row in connection.execute(_DEMOTE, values)]
 
 
-def unread_pages(connection: sa.Connection, job_id: str) -> int:
+def _unread_pages(connection: sa.Connection, job_id: str) -> int:
     """Pages of a crawl that may well have links, and gave no answer to read them in."""
     query = sa.text("""
         SELECT count(DISTINCT number) FROM tasks t,
@@ -77,7 +154,7 @@ def unread_pages(connection: sa.Connection, job_id: str) -> int:
     return int(connection.scalar(query, {"job": job_id}) or 0)
 
 
-def signs(connection: sa.Connection, job_ids: list[str]) -> list[tuple[str, bool, int | None]]:
+def _signs(connection: sa.Connection, job_ids: list[str]) -> list[tuple[str, bool, int | None]]:
     """For each job: whether it has redirects, and how many warm pages, if they are all alike."""
     query = sa.text(f"""
         SELECT job, found.* FROM unnest(CAST(:jobs AS text[])) job, LATERAL (
