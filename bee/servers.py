@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 from bee.db import schema
 from bee.db.database import Database
 from bee.errors import Unavailable
+from bee.frontier.of_jobs import Frontier
 from bee.frontier.store import RedisStore
-from bee.frontier.streams import Frontier
 from bee.local import stack
 from bee.service.deadlines import within
 from bee.settings import Settings

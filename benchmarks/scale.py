@@ -7,7 +7,8 @@ from itertools import chain
 
 from bee.db import job_views
 from bee.db.jobs import start_those_due
-from bee.frontier.client import Completion, Intent
+from bee.frontier.client import Intent
+from bee.frontier.of_jobs import Completion
 from bee.leader.feeder import feed
 from bee.model.jobs import QueuedJob
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes

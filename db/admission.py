@@ -23,9 +23,8 @@ _MAX_ASSETS = 1_000_000
 # Columns travel as one string each: PostgreSQL splits those far faster than it parses literals.
 _INSERT = sa.text("""
     WITH new_pages AS (
-        INSERT INTO pages (job_id, number, key, url, kind, depth, found_on, changed_at)
-        SELECT :job, :last + n::int, key, url, kind, depth, found_on,
-               CASE WHEN :are_new THEN now() END
+        INSERT INTO pages (job_id, number, key, url, kind, depth, found_on)
+        SELECT :job, :last + n::int, key, url, kind, depth, found_on
         FROM unnest(CAST(:keys AS bigint[]), string_to_array(:urls, ' '),
                     string_to_array(:kinds, ' '), CAST(:depths AS smallint[]),
                     string_to_array(:parents, ' ', ''))
@@ -240,7 +239,6 @@ def _insert_while_room(
             "job": counts.id,
             "last": counts.last_number,
             "variants": counts.variants,
-            "are_new": counts.is_kept and not (counts.keeping and counts.keeping.is_reconfigured),
             "keys": _array(admitted),
             "urls": " ".join(urls),
             "priorities": _array(priorities),

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 import sqlalchemy as sa
 
 from bee.model.adapters import lazy_adapter
-from bee.model.keeping import Renewal
 from bee.model.work import AttemptState, Claim, Kind, Stream, Work
 
 _TABLES = {False: "tasks", True: "sources"}
@@ -46,35 +45,21 @@ _NEXT_SOURCES = f"""
     SELECT ctid FROM sources WHERE {_PENDING}
     ORDER BY number LIMIT wanted.count FOR NO KEY UPDATE SKIP LOCKED
 """
+_VERSION = "(SELECT edition FROM jobs WHERE id = job_id)"
 _CLAIM = {
     False: sa.text(f"""
         WITH claimed AS ({_claim("tasks", _NEXT_TASKS)}
-            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress, memory,
-                      status)
+            RETURNING job_id, claim, number, variant, priority, failures, crashes, progress)
         SELECT job_id, claim, number, variant, url, kind, depth, priority, failures, crashes,
-               progress,
-               CASE WHEN memory IS NOT NULL OR changed_at IS NOT NULL
-                      OR (SELECT kept_since IS NOT NULL FROM jobs WHERE id = job_id)
-               THEN jsonb_build_array(
-                   memory IS NULL, coalesce(memory->'refreshes', 'false'),
-                   CASE WHEN changed > coalesce((memory->'changed_at')::float, 0) THEN changed END,
-                   -- A visit that failed read no links, so the next one does.
-                   ((memory->'failures')::int > 0 OR coalesce((memory->'parsed_at')::float, 0) < (
-                       SELECT extract(epoch FROM read_at) FROM jobs WHERE id = job_id)) IS TRUE,
-                   status = 'failed')
-               END,
-               (SELECT edition FROM jobs WHERE id = job_id)
+               progress, {_VERSION}
         FROM claimed c, LATERAL (
-            SELECT url, kind, depth, changed_at, extract(epoch FROM changed_at)::float AS changed
-            FROM pages WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
+            SELECT url, kind, depth FROM pages
+            WHERE job_id = c.job_id AND number = c.number LIMIT 1) p
         ORDER BY failures, priority DESC, number, variant
     """),
     True: sa.text(f"""
         WITH claimed AS ({_claim("sources", _NEXT_SOURCES)} RETURNING *)
-        SELECT job_id, claim, number, 0, url, kind, depth, 0, failures, crashes, NULL,
-               (SELECT jsonb_build_array(true, false, extract(epoch FROM read_at), false)
-                FROM jobs WHERE id = job_id AND read_at IS NOT NULL),
-               (SELECT edition FROM jobs WHERE id = job_id)
+        SELECT job_id, claim, number, 0, url, kind, depth, 0, failures, crashes, NULL, {_VERSION}
         FROM claimed ORDER BY number
     """),
 }
@@ -92,12 +77,12 @@ def claim_next(
         values = {"jobs": list(counts), "counts": list(counts.values()), "lease": lease}
         for row in connection.execute(statement, values).all():
             job, claim, number, variant, url, kind, depth, priority, failures, crashes = row[:10]
-            saved, renewal, edition = row[10:]
+            saved, edition = row[10:]
             progress = saved and _PROGRESS.validate_python(saved)
             claimed[Stream(job, of_sources)].append(
                 Work(
                     claim, number, variant, url, Kind(kind), depth, priority, failures, crashes,
-                    progress, renewal and Renewal(*renewal), edition,
+                    progress, None, edition,
                 )
             )  # fmt: skip
     return claimed

@@ -13,8 +13,6 @@ import sqlalchemy as sa
 
 from bee.db import results
 from bee.model.adapters import lazy_adapter
-from bee.model.keeping import Keeping
-from bee.model.plan import Plan
 from bee.model.states import WARM, TaskStatus
 from bee.policy.retry import storable
 
@@ -58,11 +56,10 @@ class JobCounters:
     visits_skipped: int
     left_out: dict[str, int]
     notes: list[str]
-    keeping: Keeping | None
+    keep: bool
+    """Whether it goes on when nothing is open, which only ends its first pass."""
     is_kept: bool
-    """Whether it keeps its pages warm, and its first pass is over."""
-    plan: Plan | None
-    """Read only for a job that keeps its pages warm."""
+    """Whether that pass is over."""
     finished: dict[str, int] = field(default_factory=dict)
     """Tasks that this transaction has finished, by verdict or else by status."""
 
@@ -112,9 +109,8 @@ _LOCK = sa.text("""
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
-           visits, visits_warm, visits_skipped, left_out, notes, keeping,
-           kept_since IS NOT NULL AS is_kept,
-           CASE WHEN keeping IS NOT NULL THEN plan END AS plan
+           visits, visits_warm, visits_skipped, left_out, notes,
+           keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
 _SAVE = sa.text("""
@@ -126,7 +122,7 @@ _SAVE = sa.text("""
         completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
         visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
-        left_out = t.left_out, notes = t.notes, keeping = t.keeping
+        left_out = t.left_out, notes = t.notes
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
 """)
@@ -142,7 +138,7 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
     }
     yield by_id
     if by_id:
-        each = (_COUNTERS.dump_json(counts, exclude={"plan"}) for counts in by_id.values())
+        each = (_COUNTERS.dump_json(counts) for counts in by_id.values())
         saved = f"[{b','.join(each).decode()}]"
         connection.execute(_SAVE, {"counters": saved, "ids": ids})
 

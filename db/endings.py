@@ -56,7 +56,7 @@ def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     final_checks.run(connection, done)
     for (status, reason), alike in endings.items():
         for counts in alike:
-            if counts.keeping and status == JobStatus.COMPLETED:
+            if counts.keep and status == JobStatus.COMPLETED:
                 first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
                 job_states.end_first_pass(connection, counts.id, first_pass)
                 counts.is_kept = True

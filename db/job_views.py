@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from bee.db.results import VISITS
-from bee.model.jobs import ActiveJob, JobCounts
+from bee.model.jobs import JobCounts
 from bee.model.options import DEFAULT_LANES
 
 _View = TypeVar("_View")
@@ -57,8 +57,8 @@ def by_ids(
     return _read(connection, view, f"WHERE j.id = ANY(:ids) AND {_OWNED}", ids=ids, owner=owner)
 
 
-def unended(connection: sa.Connection) -> list[ActiveJob]:
-    return _read(connection, ActiveJob, "WHERE ended_at IS NULL")
+def unended(connection: sa.Connection, view: type[_View]) -> list[_View]:
+    return _read(connection, view, "WHERE ended_at IS NULL")
 
 
 def lately_active(connection: sa.Connection, limit: int) -> dict[str, datetime | None]:

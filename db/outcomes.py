@@ -1,27 +1,18 @@
 """Writing results. A write takes effect only under the row's current claim, so exactly once."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import admission, counters, endings, renewals, rereads
+from bee.db import counters
 from bee.db.counters import JobCounters
 from bee.db.results import VISITS
 from bee.model.states import TaskStatus, Verdict
 from bee.model.urls import url_key
-from bee.model.work import Discoveries, EarlyResult, Outcome, PriorityUpdate, Result, Stream
+from bee.model.work import EarlyResult, Outcome, Result, Stream
 
 _MOST_VARIES = 20
-
-
-class Recorded(NamedTuple):
-    changed_jobs: set[str]
-    """Jobs that have ended, have retries waiting, or have rows newly free to claim."""
-    updates: list[PriorityUpdate]
-    counters: list[JobCounters]
 
 
 _SHARED_ASSIGNMENTS = """
@@ -32,24 +23,24 @@ _SHARED_ASSIGNMENTS = """
 
 _RESULTS = """
     FROM ROWS FROM (
-        json_to_recordset(:claims) AS (job text, number int, claim bigint),
+        json_to_recordset(:claims) AS (
+            job text, number int, claim bigint, due_in float, lapses_in float, state jsonb),
         json_to_recordset(:results) AS (
             status text, reason text, http_status smallint, cache text, cold_ms real,
             warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, digest bigint,
             edge text, ttl bigint, vary text, replaced boolean,
             redirects jsonb, progress jsonb, attempted boolean,
-            crashed boolean, failed_at float, retry_in float, trace text,
-            memory jsonb, due_in float, lapses_in float)) r
+            crashed boolean, failed_at float, retry_in float, trace text)) r
 """
 _RECORD_TASKS = sa.text(f"""
     WITH written AS (
         UPDATE tasks t SET {_SHARED_ASSIGNMENTS},
-            -- A kept task counts afresh at each visit, or its row would grow for ever.
+            -- A task that repeats counts afresh each time, or its row would grow for ever.
             attempts = CASE WHEN t.memory IS NULL THEN t.attempts ELSE 0 END + r.attempted::int,
-            crashes = CASE WHEN r.memory IS NULL THEN t.crashes + r.crashed::int ELSE 0 END,
-            failures = CASE WHEN r.memory IS NULL THEN t.failures ELSE 0 END
+            crashes = CASE WHEN r.state IS NULL THEN t.crashes + r.crashed::int ELSE 0 END,
+            failures = CASE WHEN r.state IS NULL THEN t.failures ELSE 0 END
                        + (r.failed_at IS NOT NULL AND NOT r.crashed)::int,
-            memory = coalesce(r.memory, t.memory),
+            memory = coalesce(r.state, t.memory),
             due_at = now() + make_interval(secs => r.due_in),
             lapses_at = now() + make_interval(secs => r.lapses_in),
             http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
@@ -82,54 +73,16 @@ _RECORD_SOURCES = sa.text(f"""
 """)
 
 
-def record(connection: sa.Connection, outcomes: Sequence[Outcome]) -> Recorded:
-    """Write a batch, with what its pages linked to, and move each job's counters once."""
-    with counters.locked(connection, (o.stream.job_id for o in outcomes)) as jobs:
-        recorded = record_if_claimed(connection, jobs, outcomes)
-        endings.settle(connection, jobs.values())
-    recorded.changed_jobs.update(
-        t.id for t in jobs.values() if t.ended or t.waiting or t.waiting_sources or t.keeping
-    )
-    return recorded
-
-
-def record_if_claimed(
+def write(
     connection: sa.Connection, jobs: Mapping[str, JobCounters], outcomes: Sequence[Outcome]
-) -> Recorded:
-    recorded = Recorded(set(), [], list(jobs.values()))
-    discoveries: dict[str, Discoveries] = defaultdict(Discoveries)
-    # An ended job is fixed, or its gate could flip after the command has exited.
-    unended = {counts.id for counts in jobs.values() if not counts.ended}
-    wanted = renewals.arm(connection, jobs, [o for o in outcomes if o.stream.job_id in unended])
-    for outcome, visits in _write(connection, wanted):
+) -> list[Outcome]:
+    """Write and count the outcomes whose claims still hold, and return them."""
+    written = _write(connection, outcomes)
+    for outcome, visits in written:
         counts = jobs[outcome.stream.job_id]
         _count(counts, outcome)
         counts.count_visits(outcome.result.status, outcome.result.cache, visits)
-        if outcome.result.status == TaskStatus.PENDING:
-            recorded.changed_jobs.add(counts.id)
-        if outcome.discoveries:
-            discoveries[counts.id].pages.extend(outcome.discoveries.pages)
-            discoveries[counts.id].omissions.extend(outcome.discoveries.omissions)
-            discoveries[counts.id].early_results.extend(outcome.discoveries.early_results)
-            discoveries[counts.id].script_loads.extend(outcome.discoveries.script_loads)
-    for job_id, found in discoveries.items():
-        recorded.updates.extend(add_discoveries(connection, jobs[job_id], found))
-        recorded.changed_jobs.add(job_id)
-    return recorded
-
-
-def add_discoveries(
-    connection: sa.Connection, counts: JobCounters, discoveries: Discoveries
-) -> list[PriorityUpdate]:
-    updates = admission.admit_linked(connection, counts, discoveries.pages)
-    if counts.keeping:
-        rereads.note_linked(connection, counts, admission.keyed(discoveries.pages))
-    admission.omit(connection, counts, discoveries.omissions)
-    admission.note_unseen(connection, counts, discoveries.script_loads)
-    if discoveries.early_results:
-        early = _claim_untouched(connection, counts.id, discoveries.early_results)
-        record_if_claimed(connection, {counts.id: counts}, early)
-    return updates
+    return [outcome for outcome, _ in written]
 
 
 def jobs_with_due_retries(connection: sa.Connection) -> list[str]:
@@ -164,7 +117,11 @@ def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[tuple
     for of_sources, statement in ((False, _RECORD_TASKS), (True, _RECORD_SOURCES)):
         batch = [o for o in by_claim.values() if o.stream.of_sources == of_sources]
         if batch:
-            claims = [{"job": o.stream.job_id, "number": o.number, "claim": o.claim} for o in batch]
+            claims = [
+                {"job": o.stream.job_id, "number": o.number, "claim": o.claim}
+                | (o.repeat._asdict() if o.repeat else {})
+                for o in batch
+            ]
             results = to_json([o.result for o in batch], exclude_none=True)
             values = {"claims": to_json(claims).decode(), "results": results.decode()}
             rows = connection.execute(
@@ -200,7 +157,7 @@ def _count(counts: JobCounters, outcome: Outcome) -> None:
         counts.shortest_ttl = result.ttl if shortest is None else min(shortest, result.ttl)
 
 
-def _claim_untouched(
+def claim_untouched(
     connection: sa.Connection, job_id: str, early_results: Sequence[EarlyResult]
 ) -> list[Outcome]:
     """Claim the tasks that nobody has touched yet, so that the early result counts as their own."""

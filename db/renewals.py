@@ -4,6 +4,7 @@ One that is not visited in time lapses: it is `pending` again, and takes its tur
 """
 
 import random
+import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,12 +12,13 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import counters
+from bee.db import counters, kept_jobs
 from bee.db.counters import JobCounters
+from bee.db.kept_jobs import KeptJob
 from bee.model.adapters import lazy_adapter
-from bee.model.keeping import Memory
+from bee.model.keeping import Memory, Renewal
 from bee.model.states import WARM, TaskStatus, Verdict
-from bee.model.work import Outcome, Result
+from bee.model.work import Claim, Outcome, Repeat, Stream, Work
 from bee.policy import causes, keeping, renewals
 
 _MEMORY = lazy_adapter(Memory)
@@ -44,34 +46,53 @@ def next_due(connection: sa.Connection, job_ids: Collection[str]) -> list[Due]:
     return [Due(*row) for row in connection.execute(query, {"jobs": list(job_ids)})]
 
 
-def arm(
+def direct(
+    connection: sa.Connection, claimed: Mapping[Stream, list[Work]]
+) -> dict[Stream, list[Work]]:
+    """Tell each claimed row of a kept job how it is to be fetched."""
+    query = sa.text("""
+        SELECT id, extract(epoch FROM read_at)::float FROM jobs
+        WHERE id = ANY(:ids) AND keeping IS NOT NULL
+    """)
+    ids = [stream.job_id for stream in claimed]
+    read_at = {row[0]: row[1] for row in connection.execute(query, {"ids": ids})} if ids else {}
+    kept = {stream: items for stream, items in claimed.items() if stream.job_id in read_at}
+    rows = _claimed_tasks(
+        connection,
+        [Claim(s, one.number, one.claim) for s in kept if not s.of_sources for one in kept[s]],
+    )
+
+    def renewal_of(stream: Stream, work: Work) -> Renewal | None:
+        if stream.of_sources:
+            return keeping.renewal_of_source(read_at[stream.job_id])
+        row = rows[work.claim]
+        memory = None if row.memory is None else _MEMORY.validate_python(row.memory)
+        has_failed = row.status == TaskStatus.FAILED
+        return keeping.renewal_of(memory, row.changed_at, read_at[stream.job_id], has_failed)
+
+    directed = {s: [replace(one, renewal=renewal_of(s, one)) for one in kept[s]] for s in kept}
+    return {**claimed, **directed}
+
+
+def schedule(
     connection: sa.Connection, jobs: Mapping[str, JobCounters], outcomes: Sequence[Outcome]
 ) -> list[Outcome]:
-    """Take each task's last result out of its job's counters, and give the new one a due time."""
-    if not any(counts.keeping for counts in jobs.values()):
-        return list(outcomes)
-    query = sa.text(f"""
-        SELECT claim, {counters.COUNTED}, reason, redirects, digest, memory, variant
-        FROM jsonb_array_elements(:claims) c,
-            LATERAL (SELECT * FROM tasks WHERE job_id = c->>0 AND number = (c->>1)::int
-                                           AND claim = (c->>2)::bigint FOR NO KEY UPDATE) t
-    """)
-    claims = [
-        (one.stream.job_id, one.number, one.claim)
-        for one in outcomes
-        if jobs[one.stream.job_id].keeping and not one.stream.of_sources
-    ]
-    rows = {row.claim: row for row in connection.execute(query, {"claims": _json(claims)})}
-    armed, recovered = [], set()
-    for outcome in outcomes:
-        if row := rows.pop(outcome.claim, None):
-            counts, memory = jobs[outcome.stream.job_id], _MEMORY.validate_python(row.memory or {})
-            had_none_warm = counts.failed and not any(map(counts.verdicts.get, WARM))
-            if outcome.result.cache in WARM and (had_none_warm or memory.failures >= _LONG_TROUBLE):
-                recovered.add(counts.id)
-            counts.uncount(row)
-            outcome = replace(outcome, result=_armed(counts, row, memory, outcome.result))
-        armed.append(outcome)
+    """Take each kept task's last result out of the counters, and give the new one a due time."""
+    scheduled, recovered = [], set()
+    with kept_jobs.among(connection, jobs) as kept:
+        of_tasks = (o for o in outcomes if o.stream.job_id in kept and not o.stream.of_sources)
+        rows = _claimed_tasks(connection, [Claim(o.stream, o.number, o.claim) for o in of_tasks])
+        for outcome in outcomes:
+            if row := rows.pop(outcome.claim, None):
+                job, memory = kept[outcome.stream.job_id], _MEMORY.validate_python(row.memory or {})
+                had_none_warm = job.counts.failed and not any(map(job.counts.verdicts.get, WARM))
+                was_in_trouble = had_none_warm or memory.failures >= _LONG_TROUBLE
+                if outcome.result.cache in WARM and was_in_trouble:
+                    recovered.add(job.counts.id)
+                job.counts.uncount(row)
+                if outcome.result.status not in _UNFINISHED:
+                    outcome = _with_repeat(job, row, memory, outcome)
+            scheduled.append(outcome)
     for job_id in recovered:
         # The site may be back from a long outage.
         statement = """
@@ -79,36 +100,50 @@ def arm(
                AND status = 'failed' AND (http_status IS NULL OR http_status >= 500)
         """
         connection.execute(sa.text(statement), {"job": job_id})
-    return armed
+    return scheduled
 
 
-def _armed(counts: JobCounters, row: sa.Row[Any], memory: Memory, result: Result) -> Result:
-    assert counts.keeping
-    assert counts.plan
-    if result.status in _UNFINISHED:
-        return result
+def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[int, sa.Row[Any]]:
+    """Lock and read the tasks that are still under these claims."""
+    query = sa.text(f"""
+        SELECT claim, {counters.COUNTED}, reason, redirects, digest, memory, variant,
+               (SELECT extract(epoch FROM changed_at)::float FROM pages
+                WHERE job_id = t.job_id AND number = t.number) AS changed_at
+        FROM jsonb_array_elements(:claims) c,
+            LATERAL (SELECT * FROM tasks WHERE job_id = c->>0 AND number = (c->>1)::int
+                                           AND claim = (c->>2)::bigint FOR NO KEY UPDATE) t
+    """)
+    listed = [(claim.stream.job_id, claim.number, claim.token) for claim in claims]
+    rows = connection.execute(query, {"claims": _json(listed)}) if listed else ()
+    return {row.claim: row for row in rows}
+
+
+def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: Memory, outcome: Outcome) -> Outcome:
+    result, plan, renewal = outcome.result, job.plan, outcome.renewal
     was_demoted = (row.reason or "").startswith(causes.SHARED_REDIRECT)
     if was_demoted and result.cache in WARM and list(result.redirects or ()) == row.redirects:
         result = replace(result, cache=Verdict.NOT_WARMING, reason=row.reason, replaced=None)
-    plan = counts.plan
     first = next(
         n for n, one in enumerate(plan.variants) if one.node == plan.variants[row.variant].node
     )
     is_shared = plan.refreshes and plan.profile_count > 1
-    hints = renewals.hints_among(map(int, counts.keeping.bounds))
+    hints = renewals.hints_among(map(int, job.stats.bounds))
     rules = renewals.Rules(plan.refreshes, plan.ttl, hints, is_shared, row.variant != first)
     new, visit, finding = keeping.remember(memory, result, rules, random.random())
+    if renewal:
+        new = keeping.after_renewal(new, renewal, result, time.time())
     is_same = row.digest is not None and result.digest == row.digest
-    if is_same and (result.changed_at or memory.is_lastmod_idle):
+    if is_same and (memory.is_lastmod_idle or (renewal and renewal.changed_at)):
         new = replace(new, is_lastmod_idle=True)
-    keeping.count(counts.keeping, memory, -1)
-    keeping.count(counts.keeping, new, 1)
-    keeping.weigh(counts.keeping, finding)
-    if not counts.is_kept and row.cache == Verdict.WARMED and result.cache in WARM:
+    keeping.count(job.stats, memory, -1)
+    keeping.count(job.stats, new, 1)
+    keeping.weigh(job.stats, finding)
+    if not job.counts.is_kept and row.cache == Verdict.WARMED and result.cache in WARM:
         # The first pass's summary tells what that pass did, whatever a second look found.
         result = replace(result, cache=Verdict.WARMED, replaced=row.replaced)
-    # It will be tried again by itself, so it is no dead letter.
-    return replace(result, trace=None, memory=new, due_in=visit.due_in, lapses_in=visit.lapses_in)
+    # The task is tried again by itself, so it leaves no dead letter.
+    repeat = Repeat(visit.due_in, visit.lapses_in, new)
+    return replace(outcome, result=replace(result, trace=None), repeat=repeat)
 
 
 def lapse(connection: sa.Connection, job_ids: Collection[str]) -> None:
@@ -119,15 +154,15 @@ def lapse(connection: sa.Connection, job_ids: Collection[str]) -> None:
 
 
 def rewarm(connection: sa.Connection, job_ids: Collection[str]) -> None:
-    """One batch of each job that was found purged."""
-    with counters.locked(connection, job_ids) as jobs:
-        for counts in jobs.values():
-            if counts.keeping and (start := counts.keeping.rewarm_from) is not None:
+    """Make a batch of warm tasks pending, in each job whose site was found purged."""
+    with kept_jobs.locked(connection, job_ids) as jobs:
+        for job in jobs.values():
+            if (start := job.stats.rewarm_from) is not None:
                 rows = f"number BETWEEN :start AND :start + :limit - 1 AND {_IS_WARM}"
                 doubt = {"is_doubted": True, "refreshes": False}
-                _make_pending(connection, counts, rows, causes.PURGED, doubt, start=start)
-                is_done = start + _BATCH > counts.last_number
-                counts.keeping.rewarm_from = None if is_done else start + _BATCH
+                _make_pending(connection, job.counts, rows, causes.PURGED, doubt, start=start)
+                is_done = start + _BATCH > job.counts.last_number
+                job.stats.rewarm_from = None if is_done else start + _BATCH
 
 
 def _make_pending(

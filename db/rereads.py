@@ -6,9 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from bee.db import counters, final_checks
+from bee.db import counters, final_checks, kept_jobs
 from bee.db.admission import add_sources
 from bee.db.counters import JobCounters
+from bee.db.kept_jobs import KeptJob
 from bee.db.results import VISITS
 from bee.model.adapters import lazy_adapter
 from bee.model.keeping import Memory
@@ -59,16 +60,16 @@ _END_CRAWL = sa.text("UPDATE jobs SET crawled_at = NULL WHERE id = :job")
 
 
 def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
-    with counters.locked(connection, job_ids) as jobs:
-        for counts in jobs.values():
-            if not counts.ended and not counts.open_sources and counts.keeping:
-                counts.keeping.is_reconfigured = False
-                begin_at_once(connection, counts)
+    with kept_jobs.locked(connection, job_ids) as jobs:
+        for job in jobs.values():
+            if not job.counts.open_sources:
+                job.stats.is_reconfigured = False
+                begin_at_once(connection, job)
 
 
-def begin_at_once(connection: sa.Connection, counts: JobCounters) -> None:
-    """Even in the middle of a reading, or of the first pass."""
-    assert counts.keeping
+def begin_at_once(connection: sa.Connection, job: KeptJob) -> None:
+    """Begin a rescan, even in the middle of another, or of the first pass."""
+    counts = job.counts
     for statement in _BEGIN + _BEGIN_IF_KEPT * counts.is_kept:
         connection.execute(sa.text(statement), {"job": counts.id, "listed": counts.listed})
     query = sa.text("""
@@ -77,7 +78,7 @@ def begin_at_once(connection: sa.Connection, counts: JobCounters) -> None:
     counts.sources, counts.open_sources = connection.execute(query, {"job": counts.id}).one()
     counts.waiting_sources = 0
     counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
-    counts.keeping.is_rereading = counts.is_kept
+    job.stats.is_rereading = counts.is_kept
 
 
 def forget_sources(connection: sa.Connection, counts: JobCounters, origin: str) -> None:
@@ -130,6 +131,16 @@ def note_sitemap(connection: sa.Connection, counts: JobCounters, url: str) -> No
     """A target has proved to be a sitemap, so no error page can make a page of it later."""
     statement = sa.text("UPDATE sources SET kind = 'sitemap' WHERE job_id = :job AND key = :key")
     connection.execute(statement, {"job": counts.id, "key": url_key(url)})
+
+
+def note_joined(connection: sa.Connection, counts: JobCounters, last_number: int) -> None:
+    """Have the pages past that number replaced, as a cache may hold a 404 for a new page."""
+    statement = sa.text("""
+        UPDATE pages SET changed_at = now() WHERE job_id = :job AND number > :last
+           AND (SELECT keeping->'is_reconfigured' IS DISTINCT FROM 'true' FROM jobs WHERE id = :job)
+    """)
+    if counts.is_kept and counts.last_number > last_number:
+        connection.execute(statement, {"job": counts.id, "last": last_number})
 
 
 def note_listed(
@@ -235,37 +246,37 @@ _HAS_CRAWLED = sa.text("""
 
 def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
     """Remove a batch of the pages that are gone. With the last one, the reading is over."""
-    with counters.locked(connection, job_ids) as jobs:
-        for counts in jobs.values():
-            if counts.ended or counts.open_sources or not counts.keeping:
+    with kept_jobs.locked(connection, job_ids) as jobs:
+        for job in jobs.values():
+            if (counts := job.counts).open_sources:
                 continue
             values = {"job": counts.id}
             has_crawled = connection.scalar(_HAS_CRAWLED, values)
             gone = list(connection.scalars(_GONE, values | {"has_crawled": has_crawled}))
-            remove(connection, counts, gone)
+            remove(connection, job, gone)
             if len(gone) == _BATCH:
                 continue
             if has_crawled:
                 connection.execute(_END_CRAWL, values)
             if counts.left_out.get(LeftOut.MAX_PAGES) and counts.pages < (counts.max_pages or 0):
-                begin_at_once(connection, counts)  # There is room now for those turned away.
+                begin_at_once(connection, job)  # There is room now for those turned away.
                 continue
-            counts.keeping.is_rereading = False
+            job.stats.is_rereading = False
             final_checks.run(connection, [counts])
 
 
-def remove(connection: sa.Connection, counts: JobCounters, numbers: list[int]) -> None:
+def remove(connection: sa.Connection, job: KeptJob, numbers: list[int]) -> None:
+    counts = job.counts
     rows = connection.execute(_REMOVE, {"job": counts.id, "numbers": numbers}).all()
-    forget_tasks(counts, rows)
+    forget_tasks(job, rows)
     kinds = [*{row.number: row.kind for row in rows}.values()]
     counts.assets -= kinds.count("asset")
     counts.pages -= len(kinds) - kinds.count("asset")
 
 
-def forget_tasks(counts: JobCounters, rows: Sequence[sa.Row[Any]]) -> None:
+def forget_tasks(job: KeptJob, rows: Sequence[sa.Row[Any]]) -> None:
     """Take deleted tasks, with the columns of `FORGOTTEN`, out of their job's counters."""
-    assert counts.keeping
     for row in rows:
-        counts.uncount(row)
-        keeping.count(counts.keeping, _MEMORY.validate_python(row.memory or {}), -1)
-    counts.total -= len(rows)
+        job.counts.uncount(row)
+        keeping.count(job.stats, _MEMORY.validate_python(row.memory or {}), -1)
+    job.counts.total -= len(rows)

@@ -5,8 +5,9 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from bee.db import admission, claims, counters, endings, rereads, seeds, webhooks
+from bee.db import admission, claims, endings, kept_jobs, rereads, seeds, webhooks
 from bee.db.counters import JobCounters
+from bee.db.kept_jobs import KeptJob
 from bee.model.draft import Draft
 from bee.model.options import DEFAULT_LANES
 from bee.model.plan import Plan
@@ -31,25 +32,24 @@ _STORE = sa.text("""
 
 
 def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
-    with counters.locked(connection, [job_id]) as locked:
-        counts, plan = locked[job_id], draft.plan
-        old = counts.plan
-        if counts.ended or not old or not counts.keeping:
+    with kept_jobs.locked(connection, [job_id]) as locked:
+        if not (job := locked.get(job_id)):
             return
-        counts.keeping.is_reconfigured = True
+        counts, old, plan = job.counts, job.plan, draft.plan
+        job.stats.is_reconfigured = True
         figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm")
         values = {name: getattr(draft, name) for name in figures} | {"job": job_id}
         values |= {"plan": plan.model_dump_json(), "secrets": draft.secrets.model_dump_json()}
         asks_otherwise, has_new_limit = connection.execute(_STORE, values).one()
-        counts.plan, counts.max_pages = plan, draft.max_pages
+        counts.max_pages = draft.max_pages
         webhooks.replace(connection, job_id, draft.webhook)
         if asks_otherwise:
             claims.release_all(connection, job_id)
-            _change_variants(connection, counts, old, plan)
+            _change_variants(connection, job, old, plan)
             _look_again_soon(connection, counts, draft)
-        has_lost_pages = _change_pages(connection, counts, old, draft)
+        has_lost_pages = _change_pages(connection, job, old, draft)
         if asks_otherwise or has_new_limit or has_lost_pages:
-            rereads.begin_at_once(connection, counts)
+            rereads.begin_at_once(connection, job)
         # The files' notes take the place of those with the last figures.
         renewed = {_FIGURES.sub("", note) for note in draft.notes}
         counts.notes = [note for note in counts.notes if _FIGURES.sub("", note) not in renewed]
@@ -57,7 +57,8 @@ def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
         endings.settle(connection, [counts])
 
 
-def _change_variants(connection: sa.Connection, counts: JobCounters, old: Plan, new: Plan) -> None:
+def _change_variants(connection: sa.Connection, job: KeptJob, old: Plan, new: Plan) -> None:
+    counts = job.counts
     if old.variants == new.variants:
         return
     places = [new.variants.index(one) if one in new.variants else None for one in old.variants]
@@ -78,7 +79,7 @@ def _change_variants(connection: sa.Connection, counts: JobCounters, old: Plan, 
         DELETE FROM tasks WHERE job_id = :job AND variant >= 0 AND {place} IS NULL
         RETURNING {rereads.FORGOTTEN}
     """
-    rereads.forget_tasks(counts, connection.execute(sa.text(drop), values).all())
+    rereads.forget_tasks(job, connection.execute(sa.text(drop), values).all())
     for statement in (
         f"""UPDATE tasks SET variant = -1 - {place}
             WHERE job_id = :job AND variant >= 0 AND variant <> {place}""",
@@ -101,8 +102,9 @@ def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draf
     connection.execute(statement, {"job": counts.id, "seconds": seconds})
 
 
-def _change_pages(connection: sa.Connection, counts: JobCounters, old: Plan, draft: Draft) -> bool:
+def _change_pages(connection: sa.Connection, job: KeptJob, old: Plan, draft: Draft) -> bool:
     """Return whether any page has lost its reason to be in the job."""
+    counts = job.counts
     plan, scope = draft.plan, Scope(draft.domain, draft.plan.include, draft.plan.exclude)
     named = dict(islice(admission.keyed(seeds.pages_of(draft)[0]).items(), draft.max_pages))
     _change_priorities(connection, counts.id, {key: page.priority for key, page in named.items()})
@@ -135,7 +137,7 @@ def _change_pages(connection: sa.Connection, counts: JobCounters, old: Plan, dra
                 unsure.append(page.number)
     if not counts.is_kept:
         unwanted, unsure = unwanted + unsure, []
-    rereads.remove(connection, counts, unwanted)
+    rereads.remove(connection, job, unwanted)
     values = {"job": counts.id, "named": now_named, "kind": seeds.kind_of_pages(plan)}
     name = (
         "UPDATE pages SET found_on = NULL, depth = 0 WHERE job_id = :job AND number = ANY(:named)"

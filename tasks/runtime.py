@@ -19,8 +19,9 @@ from bee.db import schema, workers
 from bee.db.database import Database
 from bee.errors import Unavailable, Unusable
 from bee.frontier import full_disk
-from bee.frontier.client import Booking, FrontierClient
+from bee.frontier.client import Booking
 from bee.frontier.metrics import Metrics
+from bee.frontier.of_jobs import FrontierClient
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import RedisStore
 from bee.http.client import HttpClient

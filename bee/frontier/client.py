@@ -11,14 +11,13 @@ import redis
 import tenacity
 from pydantic_core import from_json, to_json
 
-from bee.frontier import encoding
 from bee.frontier.batching import Batcher
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import Argument, RedisStore
-from bee.frontier.streams import Frontier
+from bee.frontier.streams import Scheduler
 from bee.model.queues import FRONTIER_QUEUES, SLOW_TWINS
 from bee.model.states import WaitReason
-from bee.model.work import Outcome, Stream, Work
+from bee.model.work import Stream
 from bee.policy.retry import Feedback, Signal
 
 UNUSED = Feedback(Signal.UNUSED)
@@ -63,33 +62,27 @@ class Lease:
         return bool((self.elsewhere or self).domain)
 
 
-class Grant(NamedTuple):
+class Taken(NamedTuple):
+    """An item that a consumer has been given, with a lane."""
+
     lease: Lease
-    work: Work
+    item: str
     waited: float
     waited_for: WaitReason
 
 
-class Completion(NamedTuple):
-    """What became of a grant: an outcome, or more to do, or neither if it is already stored."""
+class Done(NamedTuple):
+    """What a consumer hands back. `result` goes to the outbox, and `item` is queued again."""
 
-    feedback: Feedback = UNUSED
-    outcome: Outcome | None = None
-    again: Work | None = None
-    again_in: float = 0
-    is_stalled: bool = False
-    """No request could be made. The stream rests a moment, or all its items would come to poll."""
-
-
-class Step(NamedTuple):
-    grant: Grant | None
-    countdown: float | None
-    """With no grant: when to come back, or None to retire."""
-    awaited: str | None = None
-    """The domain that can be asked then."""
+    lease: Lease
+    feedback: Feedback
+    result: bytes
+    item: bytes
+    again_in: float
+    is_stalled: bool
 
 
-class FrontierClient(Frontier):
+class SchedulerClient(Scheduler):
     """Shared by a worker's threads. `send` publishes the message of a booked consumer."""
 
     def __init__(
@@ -111,19 +104,23 @@ class FrontierClient(Frontier):
     def new_id(self) -> str:
         return f"{self.worker_id}/{next(self._serial)}"
 
-    def step(
-        self,
-        queue: str,
-        consumer: str,
-        intent: Intent,
-        last: tuple[Lease, Completion] | None = None,
-    ) -> Step:
-        """Complete the last grant, and take the next if the intent is to."""
+    def exchange(
+        self, queue: str, consumer: str, intent: Intent, last: Done | None
+    ) -> tuple[Taken | None, float | None, str | None]:
+        """Hand back the last item, and take the next if the intent is to.
+
+        With no item, also return when to come back, and the domain that can be asked then.
+        """
         lease_id = self.new_id()
         asked: dict[str, object] = {"queue": queue, "consumer": consumer, "next_lease": lease_id}
         outcome = again = b""
         if last:
-            asked["last"], outcome, again = _completion_arguments(*last)
+            outcome, again = last.result, last.item
+            asked["last"] = _feedback_arguments(last.feedback) | {
+                "lease": last.lease.id,
+                "again_in": last.again_in * 1000,
+                "stalled": last.is_stalled,
+            }
 
         def run(intent: Intent) -> Any:
             return self._steps.ask((to_json(asked | {"intent": intent}), outcome, again))
@@ -139,17 +136,17 @@ class FrontierClient(Frontier):
         finally:
             self._consumers.pop(consumer, None)
             if last:
-                del self._leases[last[0].id]
-        grant = None
+                del self._leases[last.lease.id]
+        taken = None
         if "grant" in reply:
             stream, domain, item, waited_ms, reason = reply["grant"]
             lease = Lease(lease_id, Stream.parse(stream), domain, reply["epoch"])
-            grant = Grant(lease, encoding.decode_work(item), waited_ms / 1000, WaitReason(reason))
+            taken = Taken(lease, item, waited_ms / 1000, WaitReason(reason))
             self._leases[lease_id] = lease
             self._consumers[consumer] = queue
         self._send_all(reply.get("bookings", ()))
         countdown = reply.get("countdown")
-        return Step(grant, None if countdown is None else countdown / 1000, reply.get("awaited"))
+        return taken, None if countdown is None else countdown / 1000, reply.get("awaited")
 
     def move_to_slow_twin(self, queue: str, consumer: str, stream: Stream) -> None:
         bookings = self.store.run(
@@ -239,16 +236,3 @@ def _feedback_arguments(feedback: Feedback) -> dict[str, Argument]:
     if is_stale:
         arguments["stale"] = 1
     return arguments
-
-
-def _completion_arguments(
-    lease: Lease, completion: Completion
-) -> tuple[dict[str, Argument], bytes, bytes]:
-    feedback, outcome, again, again_in, is_stalled = completion
-    last = _feedback_arguments(feedback)
-    last.update(lease=lease.id, again_in=again_in * 1000, stalled=is_stalled)
-    return (
-        last,
-        encoding.encode_outcome(outcome) if outcome else b"",
-        encoding.encode_work(again) if again else b"",
-    )

@@ -2,17 +2,13 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
-from bee.frontier import encoding
 from bee.frontier.store import RedisStore
-from bee.model.jobs import JobCounts, QueuedJob
 from bee.model.pace import Pace, PaceLimit
-from bee.model.queues import DISCOVERY, SLOW_TWINS, queue_of
-from bee.model.states import JobStatus
 from bee.model.stream_state import StreamState
-from bee.model.work import Claim, Stream, Work
+from bee.model.work import Claim, Stream
 
 _CHUNK = 200
 """Streams a script call. Redis serves no lane meanwhile."""
@@ -20,15 +16,7 @@ _HOLD_LEASE_MS = 5000
 _T = TypeVar("_T")
 
 
-class Refill(NamedTuple):
-    stream: Stream
-    items: Sequence[Work]
-    depth: int
-    """Its buffer asks for more when half of this is left."""
-    drained: bool
-
-
-class Frontier:
+class Scheduler:
     def __init__(self, store: RedisStore) -> None:
         self.store = store
 
@@ -49,17 +37,10 @@ class Frontier:
     def streams(self) -> list[Stream]:
         return [Stream.parse(name) for name in self.store.redis.smembers("bee:streams")]
 
-    def sync(
-        self, jobs: Iterable[QueuedJob], *, is_news: bool = True, rebuild: str | None = None
-    ) -> None:
-        """Open, pause or close the jobs' streams. News sends the leader to look for new rows."""
-        orders = [order for job in jobs for order in _orders(job, is_news, bool(rebuild))]
-        self._order(orders, rebuild)
-
     def forget(self, streams: Sequence[Stream], rebuild: str | None = None) -> None:
         """Close streams whatever they know, and leave no trace that would keep them closed."""
         order = {"revision": 2**31, "state": "closed", "forget": True}
-        self._order([{"stream": str(stream), **order} for stream in streams], rebuild)
+        self.order([{"stream": str(stream), **order} for stream in streams], rebuild)
 
     def set_crawl_delay(self, domain: str, seconds: float) -> None:
         self.store.redis.hset(f"bee:domain:{domain}", "delay", seconds * 1000)
@@ -81,16 +62,16 @@ class Frontier:
     def pop_running_low(self) -> list[Stream]:
         return [Stream.parse(name) for name in self.store.redis.spop("bee:running_low", 1000)]
 
-    def fill(self, epoch: str, refills: Sequence[Refill]) -> None:
+    def fill_buffers(self, epoch: str, refills: Sequence[tuple[Stream, bytes, int, bool]]) -> None:
+        """Each refill is a stream, its new items as lines, its depth, and whether it is drained."""
         for chunk in _chunks(refills):
             arguments: list[str | bytes | int] = []
-            for stream, items, depth, drained in chunk:
-                lines = b"\n".join(map(encoding.encode_work, items))
+            for stream, lines, depth, drained in chunk:
                 arguments += str(stream), depth, int(drained), lines
             self.store.run("fill", epoch, *arguments)
 
-    def put_first(self, stream: Stream, work: Work) -> None:
-        self.store.run("put_first", stream=str(stream), item=encoding.encode_work(work))
+    def put_item_first(self, stream: Stream, item: bytes) -> None:
+        self.store.run("put_first", stream=str(stream), item=item)
 
     def stall(self, stream: Stream, seconds: float) -> None:
         self.store.run("stall", stream=str(stream), ms=seconds * 1000)
@@ -120,48 +101,9 @@ class Frontier:
             pairs = (part for job_id, holds in holding.items() for part in (job_id, int(holds)))
             self.store.run("hold", _HOLD_LEASE_MS, *pairs)
 
-    def _order(self, orders: Sequence[Mapping[str, object]], rebuild: str | None) -> None:
+    def order(self, orders: Sequence[Mapping[str, object]], rebuild: str | None) -> None:
         for chunk in _chunks(orders):
             self.store.run("sync", json.dumps(chunk), *filter(None, [rebuild]))
-
-
-def streams_of(job: JobCounts) -> list[Stream]:
-    return [Stream(job.id), Stream(job.id, True)] if job.open_sources else [Stream(job.id)]
-
-
-def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[str, object]]:
-    if job.status == JobStatus.PENDING:
-        return
-    state = "closed" if job.status.ended else "paused" if job.status == JobStatus.PAUSED else "open"
-    may_start = job.robots_read and not job.awaits_sitemap
-    shared = {
-        "revision": job.revision,
-        "is_news": is_news,
-        "org": str(job.organisation_id),
-        "domain": job.domain,
-        "pace": f"{job.lanes}/{job.rest}/{job.obeys_robots}/{job.finds_pace}",
-        "lanes": job.lanes,
-        "rest": job.rest * 1000,
-        "finds_pace": int(job.finds_pace),
-        "polite": int(job.obeys_robots),
-        "delay": None if job.crawl_delay is None else job.crawl_delay * 1000,
-        "paused_for": job.domain_paused_for * 1000,
-    }
-    yield shared | {
-        "stream": job.id,
-        "state": state,
-        "home": queue_of(job.engine, job.tier),
-        "has_twin": int(queue_of(job.engine, job.tier) in SLOW_TWINS),
-        "claimable": job.open_tasks - job.waiting if may_start else 0,
-        "rest_first": rest_first,
-    }
-    yield shared | {
-        "stream": str(Stream(job.id, of_sources=True)),
-        "state": state if job.open_sources else "closed",
-        "home": queue_of(DISCOVERY, job.tier),
-        "has_twin": 1,
-        "claimable": job.open_sources - job.waiting_sources,
-    }
 
 
 def _chunks(items: Sequence[_T]) -> Iterator[Sequence[_T]]:

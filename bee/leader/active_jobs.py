@@ -2,16 +2,18 @@
 
 import random
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from bee.db import counters, endings, health, job_states, job_views, outcomes
 from bee.db.database import Database
+from bee.db.kept_jobs import KeptView
 from bee.frontier import due_timer, registry
-from bee.frontier.streams import Frontier, streams_of
+from bee.frontier.of_jobs import Frontier, streams_of
 from bee.leader import isolation
-from bee.model.jobs import ActiveJob
 from bee.model.states import JobStatus, Tier
 from bee.model.work import Stream
 from bee.policy.holds import holds_the_fleet
@@ -21,6 +23,19 @@ _BUSY_SWEEP = 1.0
 _RETRY_SWEEP = 0.4
 _SAMPLE = 200
 _T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActiveJob(KeptView):
+    """For the leader: what starts it, and what ends it early."""
+
+    organisation: str
+    credits: int | None
+    retries: int
+    retry_backoff: float
+    replaces: bool
+    start_at: datetime
+    deadline_at: datetime | None
 
 
 class ActiveJobs:
@@ -144,7 +159,9 @@ class ActiveJobs:
 
 
 def _read_unended(connection: sa.Connection) -> tuple[list[ActiveJob], health.ConnectionUse]:
-    return _started(connection, job_views.unended(connection)), health.connection_use(connection)
+    return _started(connection, job_views.unended(connection, ActiveJob)), health.connection_use(
+        connection
+    )
 
 
 def _read(connection: sa.Connection, job_ids: list[str]) -> list[ActiveJob]:

@@ -11,8 +11,8 @@ from bee.frontier import allocations, registry
 from bee.frontier.metrics import Metrics
 from bee.frontier.registry import WorkerInfo
 from bee.frontier.store import RedisStore
+from bee.leader.active_jobs import ActiveJob
 from bee.model.fleet import Allocation
-from bee.model.jobs import ActiveJob
 from bee.model.queues import (
     DISCOVERY_QUEUES,
     FRONTIER_QUEUES,

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from bee.db import claims, organisations
+from bee.db import claims, organisations, renewals
 from bee.db.database import Database
-from bee.frontier.streams import Frontier, Refill
+from bee.frontier.of_jobs import Frontier, Refill
 from bee.leader import isolation
-from bee.model.jobs import ActiveJob
+from bee.leader.active_jobs import ActiveJob
 from bee.model.stream_state import StreamState
 from bee.model.work import Stream, Work
 
@@ -68,7 +68,7 @@ def _claim_within_credits(
             if (left := unpledged[payer]) is not None:
                 allowed[stream] = max(min(wanted[stream], left), 0)
                 unpledged[payer] = left - allowed[stream]
-    return claims.claim_next(connection, allowed, lease)
+    return renewals.direct(connection, claims.claim_next(connection, allowed, lease))
 
 
 def _depth(state: StreamState, jobs: int) -> int:

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from bee.db import renewals, rereads
 from bee.db.database import Database
-from bee.frontier.streams import Frontier
+from bee.db.kept_jobs import KeptView
+from bee.frontier.of_jobs import Frontier
 from bee.leader import isolation
-from bee.model.jobs import ActiveJob
 from bee.model.states import JobStatus
 from bee.model.work import Stream
 
@@ -37,7 +37,7 @@ class KeptJobs:
         self.due: list[Stream] = []
         self.changed: set[str] = set()
 
-    def advance(self, active: Mapping[str, ActiveJob]) -> float:
+    def advance(self, active: Mapping[str, KeptView]) -> float:
         """Return the seconds until it is next wanted."""
         jobs = {job.id: job for job in active.values() if job.keeping and job.started_at}
         self._sentinels_sent_at = {
@@ -72,7 +72,7 @@ class KeptJobs:
         soonest = 0 if self.changed else min(waits.values(), default=_LATEST_POLL)
         return min(max(soonest, _SOONEST_POLL), _LATEST_POLL)
 
-    def _reread(self, jobs: list[ActiveJob]) -> None:
+    def _reread(self, jobs: list[KeptView]) -> None:
         read = [job for job in jobs if job.keeping and job.keeping.is_rereading]
         overdue = [
             job.id
@@ -84,7 +84,7 @@ class KeptJobs:
         self._change(rereads.finish, [job.id for job in read[:_REREADS_AT_ONCE]])
         self._change(rereads.begin, overdue[:_REREADS_AT_ONCE])
 
-    def _wants_sentinels(self, job: ActiveJob) -> bool:
+    def _wants_sentinels(self, job: KeptView) -> bool:
         delay = job.crawl_delay if job.obeys_robots else 0
         each = max(job.rest, delay) if delay else job.rest / job.lanes
         wait = max(_SENTINELS_EVERY, _SENTINELS * each / _SENTINELS_SHARE)

@@ -10,8 +10,8 @@ from bee.db import workers
 from bee.db.database import Database
 from bee.frontier import outbox, priority_updates, registry
 from bee.frontier.allocations import History
-from bee.frontier.client import FrontierClient
 from bee.frontier.metrics import Metrics
+from bee.frontier.of_jobs import FrontierClient
 from bee.leader import recorder
 from bee.leader.active_jobs import ActiveJobs
 from bee.leader.allocator import Allocator

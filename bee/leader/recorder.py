@@ -8,12 +8,12 @@ import structlog
 
 from bee.db import admission, counters
 from bee.db.database import Database
-from bee.db.outcomes import Recorded, record
 from bee.errors import Unavailable
 from bee.frontier import metrics, outbox, priority_updates
+from bee.frontier.of_jobs import Frontier
 from bee.frontier.store import RedisStore
-from bee.frontier.streams import Frontier
 from bee.leader import isolation
+from bee.leader.recording import Recorded, record
 from bee.model.states import TaskStatus
 from bee.model.work import Outcome, Result
 

@@ -6,8 +6,9 @@ import structlog
 from bee.db import claims, endings, job_views, workers
 from bee.db.database import Database
 from bee.frontier import registry
-from bee.frontier.streams import Frontier
+from bee.frontier.of_jobs import Frontier
 from bee.leader import recorder
+from bee.leader.active_jobs import ActiveJob
 from bee.model.work import Claim
 
 BATCH = 100
@@ -72,7 +73,7 @@ def rebuild_once_accounted_for(
         return False
     frontier.forget(frontier.streams(), epoch)
     database.run(claims.release_all, up_to=newest)
-    unended = database.run(job_views.unended)
+    unended = database.run(job_views.unended, ActiveJob)
     frontier.sync(unended, rebuild=epoch)
     if is_ours := frontier.start_epoch(epoch):
         _log.info("frontier built", jobs=len(unended))

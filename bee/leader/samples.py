@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from bee.db import claims, counters, endings, results
 from bee.db.database import Database
 from bee.frontier import trusts
-from bee.frontier.streams import Frontier
+from bee.frontier.of_jobs import Frontier
 from bee.leader import isolation
-from bee.model.jobs import ActiveJob
+from bee.leader.active_jobs import ActiveJob
 from bee.model.states import JobStatus
 from bee.model.stream_state import StreamState
 from bee.model.work import Claim, Stream, Work

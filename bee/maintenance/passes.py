@@ -8,8 +8,9 @@ from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
 from bee.frontier import due_timer
-from bee.frontier.streams import Frontier, streams_of
+from bee.frontier.of_jobs import Frontier, streams_of
 from bee.leader import recorder, recovery
+from bee.leader.active_jobs import ActiveJob
 from bee.maintenance.alerts import queue_alerts
 from bee.model.jobs import ReportedJob
 from bee.model.passes import Idle, unless_idle
@@ -37,7 +38,10 @@ class Maintenance:
 
     def rebuild(self) -> str:
         """The leader then refills their buffers and allocates. Requests in flight are untouched."""
-        unended, known = self.database.run(job_views.unended), set(self.frontier.streams())
+        unended, known = (
+            self.database.run(job_views.unended, ActiveJob),
+            set(self.frontier.streams()),
+        )
         started = [job for job in unended if job.started_at]
         missing = [job for job in started if not known.issuperset(streams_of(job))]
         self.frontier.sync(missing)

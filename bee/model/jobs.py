@@ -49,25 +49,6 @@ class QueuedJob(JobCounts):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ActiveJob(QueuedJob):
-    """For the leader: what starts it, and what ends it early."""
-
-    organisation: str
-    credits: int | None
-    retries: int
-    retry_backoff: float
-    replaces: bool
-    start_at: datetime
-    started_at: datetime | None
-    deadline_at: datetime | None
-    keeping: Keeping | None
-    kept_since: datetime | None
-    read_at: datetime | None
-    now: datetime
-    """PostgreSQL's clock, the only one that a job's times may be compared with."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class ReportedJob(JobCounts):
     """For its summary."""
 

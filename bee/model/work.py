@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from bee.model.keeping import Copy, Memory, Renewal
+from bee.model.keeping import Copy, Renewal
 from bee.model.states import CacheState, LeftOut, TaskStatus, Verdict
 
 
@@ -227,12 +227,7 @@ class Result:
     trace: str | None = None
     """Set when the task is out of retries, which makes it a dead letter."""
     copy: Copy | None = None
-    parsed_at: float | None = None
-    changed_at: float | None = None
-    """Those three are for a kept job, whose leader makes the next three of them."""
-    memory: Memory | None = None
-    due_in: float | None = None
-    lapses_in: float | None = None
+    """For a kept job."""
 
 
 class Found(NamedTuple):
@@ -286,6 +281,15 @@ class Discoveries:
     script_loads: list[ScriptLoad] = field(default_factory=list)
 
 
+class Repeat(NamedTuple):
+    """When a finished task is due again, and when its result stops counting."""
+
+    due_in: float
+    lapses_in: float
+    state: Any
+    """Stored with the task as JSON. Only the code that asked for the repeat reads it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """A result on its way to the database."""
@@ -295,3 +299,7 @@ class Outcome:
     claim: int
     result: Result
     discoveries: Discoveries | None = None
+    renewal: Renewal | None = None
+    """As its work had it."""
+    repeat: Repeat | None = None
+    """Added as it is recorded, if its task is to run again."""

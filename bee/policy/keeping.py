@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bee.model.keeping import Keeping, Memory
+from bee.model.keeping import Keeping, Memory, Renewal
 from bee.model.states import WARM
 from bee.model.work import Result
 from bee.policy import lifetimes, renewals
@@ -28,17 +28,43 @@ def remember(
         # A lifetime outlasts an error, but the copy may not have.
         known = memory.lifetime and replace(memory.lifetime, is_guess=True)
         visit = visit._replace(refreshes=rules.refreshes)
-    # A change is not dealt with by a visit that may work later.
-    changed_at = result.changed_at if result.failed_at is None else None
     new = Memory(
         known,
         failures,
         visit.rate,
         visit.refreshes,
-        parsed_at=result.parsed_at or memory.parsed_at,
-        changed_at=changed_at or memory.changed_at,
+        parsed_at=memory.parsed_at,
+        changed_at=memory.changed_at,
     )
     return new, visit, finding
+
+
+def after_renewal(memory: Memory, renewal: Renewal, result: Result, now: float) -> Memory:
+    """Note what the fetch was asked to do. A change stays due after a failure that may pass."""
+    changed_at = renewal.changed_at if result.failed_at is None else None
+    parsed_at = now if renewal.reads_links else memory.parsed_at
+    return replace(memory, parsed_at=parsed_at, changed_at=changed_at or memory.changed_at)
+
+
+def renewal_of(
+    memory: Memory | None, changed_at: float | None, read_at: float | None, has_failed: bool
+) -> Renewal | None:
+    """How a task is to be fetched. None in the first pass, where it is like any job's task.
+
+    `changed_at` is the page's latest change, and `read_at` the start of the job's latest rescan.
+    """
+    if memory is None and changed_at is None and read_at is None:
+        return None
+    known = memory or Memory()
+    change = changed_at if changed_at and changed_at > known.changed_at else None
+    # A fetch that failed read no links, so the next one does.
+    reads_links = known.failures > 0 or known.parsed_at < (read_at or 0)
+    return Renewal(memory is None, known.refreshes, change, reads_links, has_failed)
+
+
+def renewal_of_source(read_at: float | None) -> Renewal | None:
+    """In a rescan, a copy of a sitemap from before it is an old one."""
+    return Renewal(True, False, read_at, False) if read_at else None
 
 
 def count(keeping: Keeping, memory: Memory, step: int) -> None:

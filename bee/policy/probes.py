@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from bee.model.http import FetchError, Response
-from bee.model.plan import Plan
 from bee.model.urls import BadUrl, canonical
 from bee.policy import expectations
+from bee.policy.cache_options import CacheOptions
 from bee.policy.retry import Failure
 
 PARAMETER = "bee-probe"
@@ -18,9 +18,11 @@ def url_for(url: str, nonce: str) -> str:
     return f"{url}{'&' if '?' in url else '?'}{PARAMETER}={nonce}"
 
 
-def flaw_of(plan: Plan, page: Response, found: Mapping[str, str] | None) -> Failure | None:
+def flaw_of(
+    options: CacheOptions, page: Response, found: Mapping[str, str] | None
+) -> Failure | None:
     """Why a 2xx from the origin is no good page."""
-    flaw = next(expectations.unmet_by_the_origin(plan, page, found), None)
+    flaw = next(expectations.unmet_by_the_origin(options, page, found), None)
     if page.is_blank and page.status == 200:
         flaw = "the page is blank"
     return Failure(flaw, False, page.status) if flaw else None

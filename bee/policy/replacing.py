@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bee.model.http import Response
-from bee.model.plan import Plan
 from bee.model.states import Purge, Verdict
-from bee.model.work import AttemptState, Replacement, Result, Step
+from bee.model.work import AttemptState, Replacement, Step
 from bee.policy import causes
 from bee.policy.cache_headers import Reading, read_cache
-from bee.policy.verdicts import CheckAgain, after_a_miss, is_from_a_store, result_of
+from bee.policy.cache_options import CacheOptions
+from bee.policy.verdicts import CheckAgain, Judgement, after_a_miss, is_from_a_store, judgement_of
 
 EARLIEST_START = 2.0
 """Age counts whole seconds, and some caches round up: in a younger job it could prove nothing."""
@@ -42,8 +42,8 @@ def has_failed(status: int) -> bool:
 
 
 def review(
-    response: Response, checksum: int, progress: AttemptState, plan: Plan, moment: Moment
-) -> AttemptState | CheckAgain | Result:
+    response: Response, checksum: int, progress: AttemptState, options: CacheOptions, moment: Moment
+) -> AttemptState | CheckAgain | Judgement:
     """Returns the progress alone if the answer is new, and can be judged as any other."""
     before, reading = progress.replacement, read_cache(response.headers)
     assert before
@@ -51,9 +51,9 @@ def review(
     is_young = age is not None and age + 1 <= moment.job_age
     has_aged = age is not None and before.last_age is not None and age > before.last_age
     # Squid counts the time that the origin took twice, so a new copy's Age may exceed the job's.
-    oldest = moment.job_age + min(moment.job_age, plan.request_timeout)
+    oldest = moment.job_age + min(moment.job_age, options.request_timeout)
     is_known = checksum in before.fresh and (age is None or age <= oldest)
-    if plan.refreshes and response.status >= 500:  # A retry must not settle for a cached error.
+    if options.refreshes and response.status >= 500:  # A retry must not settle for a cached error.
         is_young = is_known = False
     state = replace(
         before,
@@ -67,63 +67,65 @@ def review(
     progress = replace(progress, replacement=state)
     if not state.is_new:
         was_ignored = before.step == Step.REFRESH and not is_young
-        again = None if was_ignored else _next_try(state, plan, is_young)
+        again = None if was_ignored else _next_try(state, options, is_young)
         if again:
             return CheckAgain(replace(progress, replacement=again[0]), again[1])
-        cause = causes.HEADER_IGNORED if was_ignored else _still_old(plan)
-        return result_of(Verdict.NOT_WARMING, response, reading, progress, cause)
+        cause = causes.HEADER_IGNORED if was_ignored else _still_old(options)
+        return judgement_of(Verdict.NOT_WARMING, response, reading, progress, cause)
 
     if (
         response.status < 300
         and state.awaits_others_until is None
-        and _may_be_displaced(plan, reading)
+        and _may_be_displaced(options, reading)
     ):
         state = replace(state, awaits_others_until=moment.now + _LONGEST_WAIT_FOR_OTHERS)
         progress = replace(progress, replacement=state)
         return CheckAgain(after_a_miss(response, reading, progress) if is_fresh else progress, 0)
     was_refreshed = is_fresh and before.step == Step.REFRESH
-    purged_at = None if plan.purge in (None, Purge.HTTP) else state.done_at
+    purged_at = None if options.purge in (None, Purge.HTTP) else state.done_at
     unsettled = max((purged_at or 0) + SETTLE_SECONDS - moment.now, 0)
     if response.status >= 400 or not (was_refreshed or unsettled):
         return progress
     if response.status >= 300 or not is_fresh:
         # Even a redirect is checked: a cache that does not store it goes on serving the old page.
-        return CheckAgain(progress, unsettled) if plan.verify else progress
+        return CheckAgain(progress, unsettled) if options.verify else progress
     missed = after_a_miss(response, reading, progress)
-    if plan.verify:
+    if options.verify:
         return CheckAgain(missed, unsettled)
-    return result_of(Verdict.UNVERIFIED, response, reading, missed)
+    return judgement_of(Verdict.UNVERIFIED, response, reading, missed)
 
 
-def _may_be_displaced(plan: Plan, reading: Reading) -> bool:
+def _may_be_displaced(options: CacheOptions, reading: Reading) -> bool:
     """nginx may store a variant in the place of another, so checks follow all profiles' fetches.
 
     This must hold for all of a page's profiles or for none, as each waits for the others.
     """
-    has_variants = bool(reading.vary) and plan.profile_count > 1
-    return plan.purge in (None, Purge.HTTP) and plan.verify and has_variants
+    has_variants = bool(reading.vary) and options.profile_count > 1
+    return options.purge in (None, Purge.HTTP) and options.verify and has_variants
 
 
-def as_replaced(result: Result, response: Response, plan: Plan) -> Result:
+def as_replaced(judgement: Judgement, response: Response, options: CacheOptions) -> Judgement:
     """For a page that is warm, and whose copy is new."""
     # Varnish keeps one copy for all encodings, and a vendor purges them all.
     # nginx in front of Varnish passes on its header, and keeps no Age.
     is_varnish = (
         "x-varnish" in response.headers and read_cache(response.headers).true_age is not None
     )
-    is_one_of_many = plan.purge in (None, Purge.HTTP) and not is_varnish
-    reason = result.reason
-    if is_one_of_many and "accept-encoding" in (result.vary or ""):
+    is_one_of_many = options.purge in (None, Purge.HTTP) and not is_varnish
+    reason = judgement.reason
+    if is_one_of_many and "accept-encoding" in (judgement.vary or ""):
         reason = reason or causes.OTHER_ENCODINGS
-    return replace(result, cache=Verdict.WARMED, replaced=True, reason=reason)
+    return replace(judgement, cache=Verdict.WARMED, replaced=True, reason=reason)
 
 
-def _next_try(state: Replacement, plan: Plan, is_young: bool) -> tuple[Replacement, float] | None:
-    if plan.refreshes and not state.has_refreshed and not is_young:
+def _next_try(
+    state: Replacement, options: CacheOptions, is_young: bool
+) -> tuple[Replacement, float] | None:
+    if options.refreshes and not state.has_refreshed and not is_young:
         # Another profile was refreshed first, and this one has a copy of its own.
         return replace(state, step=Step.REFRESH, has_refreshed=True), 0
     later = replace(state, waits=state.waits + 1)
-    if plan.purge == Purge.HTTP:
+    if options.purge == Purge.HTTP:
         # Squid and nginx purge one variant, and with no Age a visitor's new copy looks old.
         waited, is_after_a_wait = divmod(state.waits, 2)
         if not is_after_a_wait:
@@ -131,9 +133,9 @@ def _next_try(state: Replacement, plan: Plan, is_young: bool) -> tuple[Replaceme
         if waited + 1 == len(_WAITS):
             return None
         return (later, _WAITS[0]) if is_young else (replace(later, step=Step.PURGE), 0)
-    waits = _WAITS_FOR_A_VENDOR if plan.purge else _WAITS
+    waits = _WAITS_FOR_A_VENDOR if options.purge else _WAITS
     return (later, waits[0 if is_young else state.waits]) if state.waits < len(waits) else None
 
 
-def _still_old(plan: Plan) -> str:
-    return causes.NOT_STORED if plan.refreshes else causes.PURGE_IGNORED
+def _still_old(options: CacheOptions) -> str:
+    return causes.NOT_STORED if options.refreshes else causes.PURGE_IGNORED

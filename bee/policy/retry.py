@@ -14,7 +14,7 @@ from bee.model.work import Result, Work
 MAX_PAUSE = 3600
 MAX_CRASHES = 3
 FIRST_CONTACT_SECONDS = 10
-_LASTING_FAULTS = {Fault.CERTIFICATE, Fault.TOO_LARGE, Fault.FORBIDDEN_ADDRESS}
+LASTING_FAULTS = {Fault.CERTIFICATE, Fault.TOO_LARGE, Fault.FORBIDDEN_ADDRESS}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -59,14 +59,14 @@ def status_failure(status: int) -> Failure:
 
 
 def fetch_failure(error: FetchError, trace: str) -> Failure:
-    return Failure(str(error), error.fault not in _LASTING_FAULTS, trace=trace)
+    return Failure(str(error), error.fault not in LASTING_FAULTS, trace=trace)
 
 
 def feedback_of(answer: Response | FetchError, is_repeat: bool, ms: float, now: float) -> Feedback:
     """A page that fails again says nothing new about its site, so it adds no back-off."""
     failed = Feedback(Signal.NEUTRAL if is_repeat else Signal.FAILED, latency_ms=ms)
     if isinstance(answer, FetchError):
-        return Feedback(Signal.NEUTRAL) if answer.fault in _LASTING_FAULTS else failed
+        return Feedback(Signal.NEUTRAL) if answer.fault in LASTING_FAULTS else failed
     if answer.status in (429, 503):
         signal = Signal.THROTTLED if is_repeat or answer.status == 429 else Signal.UNAVAILABLE
         return Feedback(signal, retry_after(answer.headers.get("retry-after"), now))

@@ -7,15 +7,15 @@ decides: a stored copy keeps ageing, and one that is fetched anew does not.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bee.model.http import Response
-from bee.model.states import CacheState, TaskStatus, Verdict
-from bee.model.work import Answer, AttemptState, Kind, Result, Work
+from bee.model.states import CacheState, Verdict
+from bee.model.work import Answer, AttemptState
 from bee.policy import causes
 from bee.policy.cache_headers import Reading, read_cache
-from bee.policy.retry import Feedback, storable
+from bee.policy.retry import storable
 
 MAX_CHECKS = 2
 _REFRESH_SECONDS = 1.1
@@ -25,12 +25,34 @@ _MAX_TTL = 2**31
 _WITHOUT_STATUS = (CacheState.NO_SIGN, CacheState.PASS)
 
 
+@dataclass(frozen=True)
+class Judgement:
+    """A page's verdict, with what was measured on the way to it."""
+
+    reason: str | None
+    http_status: int
+    cache: Verdict
+    cold_ms: float | None = None
+    warm_ms: float | None = None
+    cold_ttfb_ms: float | None = None
+    warm_ttfb_ms: float | None = None
+    size: int | None = None
+    digest: int | None = None
+    edge: str | None = None
+    ttl: int | None = None
+    vary: str | None = None
+    replaced: bool | None = None
+    redirects: tuple[str, ...] | None = None
+
+
 class CheckAgain(NamedTuple):
     progress: AttemptState
     delay: float
 
 
-def judge(response: Response, progress: AttemptState | None, verify: bool) -> Result | CheckAgain:
+def judge(
+    response: Response, progress: AttemptState | None, verify: bool
+) -> Judgement | CheckAgain:
     progress, reading = progress or AttemptState(), read_cache(response.headers)
     answers = (*progress.answers, Answer(reading.state, reading.age, response.ttfb_ms / 1000))
     # A copy that is kept for Bee's own User-Agent serves no visitor.
@@ -39,8 +61,8 @@ def judge(response: Response, progress: AttemptState | None, verify: bool) -> Re
         progress = replace(progress, cold_ms=response.total_ms, cold_ttfb_ms=response.ttfb_ms)
     if (progress.other_agent or not by_agent) and _is_from_a_cache(answers, reading):
         if len(answers) > progress.misses and _first_was_the_same_copy(answers):
-            return result_of(Verdict.ALREADY_WARM, response, reading, progress)
-        return result_of(Verdict.WARMED, response, reading, progress)
+            return judgement_of(Verdict.ALREADY_WARM, response, reading, progress)
+        return judgement_of(Verdict.WARMED, response, reading, progress)
 
     cause = reading.cause
     if by_agent and progress.other_agent and reading.state == CacheState.MISS:
@@ -49,7 +71,7 @@ def judge(response: Response, progress: AttemptState | None, verify: bool) -> Re
         return CheckAgain(_before_a_check(progress, answers, reading), _delay(answers, cause))
 
     verdict, reason = _why_not_warm(answers[-1], cause, verify)
-    return result_of(verdict, response, reading, progress, reason)
+    return judgement_of(verdict, response, reading, progress, reason)
 
 
 def after_a_miss(response: Response, reading: Reading, progress: AttemptState) -> AttemptState:
@@ -66,22 +88,6 @@ def is_from_a_store(response: Response, reading: Reading) -> bool:
         return reading.is_stored
     answer = Answer(reading.state, reading.age, response.ttfb_ms / 1000)
     return reading.state == CacheState.NO_SIGN or reading.true_age > _slack(answer)
-
-
-def with_signs_of_load(feedback: Feedback, response: Response, work: Work) -> Feedback:
-    """Add what `--concurrency auto` goes by.
-
-    An error, a redirect or an asset is quick even on an origin that is overloaded.
-    """
-    reading, is_check = read_cache(response.headers), work.progress and work.progress.answers
-    if reading.state in (CacheState.STALE, CacheState.DOUBTFUL) and not is_check:
-        return feedback._replace(is_stale=True)
-    may_be_an_unsigned_hit = is_check and reading.state == CacheState.NO_SIGN
-    if response.status >= 300 or work.kind == Kind.ASSET or may_be_an_unsigned_hit:
-        return feedback
-    if is_from_a_store(response, reading):
-        return feedback
-    return feedback._replace(miss_ms=response.ttfb_ms)
 
 
 def _before_a_check(
@@ -167,19 +173,18 @@ def _why_not_warm(latest: Answer, cause: str | None, verify: bool) -> tuple[Verd
     return Verdict.NOT_WARMING, causes.AFTER_CHECKS.get(latest.state, causes.STILL_A_MISS)
 
 
-def result_of(
+def judgement_of(
     verdict: Verdict,
     response: Response,
     reading: Reading,
     progress: AttemptState,
     reason: str | None = None,
-) -> Result:
+) -> Judgement:
     was_cold = verdict != Verdict.ALREADY_WARM
     is_warm = verdict == Verdict.WARMED or not was_cold
     if is_warm and reading.inner_hit:
         reason = f"{causes.HELD_BY}{reading.inner_hit}"
-    return Result(
-        TaskStatus.COMPLETED,
+    return Judgement(
         reason and storable(reason),
         response.status,
         verdict,

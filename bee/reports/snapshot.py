@@ -6,7 +6,7 @@ from typing import NamedTuple
 import redis
 
 from bee.frontier import full_disk, outbox, registry
-from bee.frontier.streams import Frontier, streams_of
+from bee.frontier.of_jobs import Frontier, streams_of
 from bee.model.jobs import ReportedJob
 from bee.model.states import Engine, JobStatus
 from bee.model.stream_state import StreamState

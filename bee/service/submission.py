@@ -25,7 +25,7 @@ from bee.db import (
 from bee.db.database import Database
 from bee.errors import InvalidInput, NotAllowed, RateLimited, Unavailable
 from bee.frontier import buckets, due_timer, registry
-from bee.frontier.streams import Frontier
+from bee.frontier.of_jobs import Frontier
 from bee.model.draft import Draft
 from bee.model.jobs import JobConfig, JobPurpose, QueuedJob
 from bee.model.organisation import Organisation

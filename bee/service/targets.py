@@ -10,10 +10,10 @@ from pathlib import Path
 
 from bee.errors import InvalidInput
 from bee.model import files, urls
-from bee.model.options import Options
 from bee.model.states import LeftOut
 from bee.model.work import Omission
 from bee.policy.priority import DEFAULT_PRIORITY, sitemap_priority
+from bee.policy.selection import Selection
 
 _LOOKS_LIKE_A_FILE = re.compile(
     r"^(\.|~|/(?!/))|^[^:?]*\.(csv|tsv|list|lst|urls|xlsx?)$|^[^/:]*\.(txt|xml|gz|json)$"
@@ -61,7 +61,7 @@ class Targets(dict[str, Target]):
         return target
 
 
-def read_targets(named: Sequence[str], options: Options, *, may_read_files: bool) -> Targets:
+def read_targets(named: Sequence[str], options: Selection, *, may_read_files: bool) -> Targets:
     targets, pages = Targets(), options.page
     file_names = {text for text in named if may_read_files and _is_file(text)}
     for option in ("base", "column"):

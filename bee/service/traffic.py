@@ -13,9 +13,9 @@ from typing import IO, cast
 
 from bee.errors import InvalidInput
 from bee.model import files, urls
-from bee.model.options import Options
 from bee.parsing.access_logs import FORMATS, Logged, read_log
 from bee.parsing.visit_tables import read_table
+from bee.policy.selection import Selection
 from bee.policy.visitors import SUCCESSES, is_a_visitor
 from bee.service.visit_counts import VisitCounts, Visited
 
@@ -24,7 +24,7 @@ _SAMPLE_LINES = 200
 _NOTED_FILES = 5
 
 
-def read_traffic(origin: str, options: Options, own_agents: set[str]) -> Visited:
+def read_traffic(origin: str, options: Selection, own_agents: set[str]) -> Visited:
     """`own_agents` are those that the job sends in place of Bee's."""
     reader = _Reader(origin, options, own_agents)
     paths = dict.fromkeys(path for pattern in options.traffic for path in _matching(pattern))
@@ -60,7 +60,7 @@ def _refusal(problem: str) -> InvalidInput:
 
 
 class _Reader:
-    def __init__(self, origin: str, options: Options, own_agents: set[str]) -> None:
+    def __init__(self, origin: str, options: Selection, own_agents: set[str]) -> None:
         self._origin, self._column, self._own_agents = origin, options.column, own_agents
         self._origin_at = lru_cache(maxsize=1024)(self._look_up_origin)
         self.counts = VisitCounts(urls.domain_of(f"{origin}/"), options)

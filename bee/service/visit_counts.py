@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 
 from bee.model import urls
-from bee.model.options import Options
 from bee.policy import visitors
 from bee.policy.links import is_action
 from bee.policy.scope import Scope, is_trap
+from bee.policy.selection import Selection
 
 MOST_PAGES = 50_000
 _MOST_COUNTED = 4 * MOST_PAGES
@@ -34,7 +34,7 @@ class Visited:
 class VisitCounts:
     """When it is full, it forgets the less visited half."""
 
-    def __init__(self, domain: str, options: Options) -> None:
+    def __init__(self, domain: str, options: Selection) -> None:
         self._scope = Scope(domain, options.include, options.exclude)
         self._has_globs = bool(options.include or options.exclude)
         self._most = min(options.max_pages or MOST_PAGES, MOST_PAGES)

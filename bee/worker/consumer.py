@@ -13,8 +13,9 @@ import structlog
 
 from bee.errors import Unavailable
 from bee.frontier import full_disk
-from bee.frontier.client import Completion, FrontierClient, Grant, Intent
+from bee.frontier.client import Intent
 from bee.frontier.metrics import Metrics
+from bee.frontier.of_jobs import Completion, FrontierClient, Grant
 from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, home_of
 from bee.model.states import TaskStatus, WaitReason
 from bee.model.work import Result

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from bee.db import job_views
 from bee.db.database import Database
-from bee.frontier.streams import Frontier
+from bee.frontier.of_jobs import Frontier
 from bee.model.http import Request, Route
 from bee.model.jobs import JobConfig
 from bee.model.plan import Secrets

@@ -9,8 +9,12 @@ from bee.errors import Unavailable
 from bee.frontier.metrics import Metrics
 from bee.http.client import HttpClient, Sink
 from bee.model.http import FetchError, Request, Response
+from bee.model.states import CacheState
 from bee.model.urls import domain_of
+from bee.model.work import Kind, Work
+from bee.policy.cache_headers import read_cache
 from bee.policy.retry import Feedback, feedback_of
+from bee.policy.verdicts import is_from_a_store
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,3 +46,19 @@ class Fetcher:
                 self.database.run(domains.pause, domain_of(url), job_id, feedback.pause)
             except Unavailable:
                 self.metrics.count("errors", "http", "pause_not_stored")
+
+
+def with_signs_of_load(feedback: Feedback, response: Response, work: Work) -> Feedback:
+    """Add what `--concurrency auto` goes by.
+
+    An error, a redirect or an asset is quick even on an origin that is overloaded.
+    """
+    reading, is_check = read_cache(response.headers), work.progress and work.progress.answers
+    if reading.state in (CacheState.STALE, CacheState.DOUBTFUL) and not is_check:
+        return feedback._replace(is_stale=True)
+    may_be_an_unsigned_hit = is_check and reading.state == CacheState.NO_SIGN
+    if response.status >= 300 or work.kind == Kind.ASSET or may_be_an_unsigned_hit:
+        return feedback
+    if is_from_a_store(response, reading):
+        return feedback
+    return feedback._replace(miss_ms=response.ttfb_ms)

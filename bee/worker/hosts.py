@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from bee.db import robots
 from bee.db.database import Database
-from bee.frontier.client import UNUSED, FrontierClient, Grant, Lease
-from bee.frontier.streams import Frontier
+from bee.frontier.client import UNUSED, Lease
+from bee.frontier.of_jobs import Frontier, FrontierClient, Grant
 from bee.model.jobs import JobConfig
 from bee.model.urls import domain_of, origin_of
 from bee.parsing.robots import Robots

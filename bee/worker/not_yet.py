@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from bee.frontier.client import UNUSED, Completion, Grant
+from bee.frontier.client import UNUSED
+from bee.frontier.of_jobs import Completion, Grant
 from bee.model.work import AttemptState, Discoveries, Result, Work
 from bee.policy.retry import Feedback, Signal
 from bee.policy.verdicts import CheckAgain

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
+from bee.frontier.client import UNUSED, Lease
+from bee.frontier.of_jobs import Completion, FrontierClient, Grant
 from bee.http.client import Writable
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
@@ -10,10 +11,10 @@ from bee.model.urls import domain_of
 from bee.model.work import Result, Work
 from bee.parsing.scripts import is_script
 from bee.policy.retry import Feedback, Signal
-from bee.policy.verdicts import CheckAgain, with_signs_of_load
+from bee.policy.verdicts import CheckAgain
 from bee.worker import visits
 from bee.worker.context import JobContext
-from bee.worker.fetcher import Fetcher
+from bee.worker.fetcher import Fetcher, with_signs_of_load
 from bee.worker.hosts import lane_for
 from bee.worker.inspection import Head, Inspection
 from bee.worker.links import discoveries_in, links_wanted_in, reads_scripts

@@ -8,17 +8,17 @@ from hashlib import sha256
 from bee.db import counters, endings, replacements
 from bee.db.replacements import Place
 from bee.frontier import buckets
-from bee.frontier.client import FrontierClient
+from bee.frontier.of_jobs import FrontierClient
 from bee.http import purge_apis
 from bee.model.http import FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import Engine, Purge
 from bee.model.urls import domain_of
-from bee.model.work import Replacement, Result, Step, Stream, Work
+from bee.model.work import Replacement, Step, Stream, Work
 from bee.parsing.robots import Robots
 from bee.policy import replacing, retry
 from bee.policy.retry import Failure, Feedback, Signal
-from bee.policy.verdicts import CheckAgain
+from bee.policy.verdicts import CheckAgain, Judgement
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -247,7 +247,7 @@ def _is_new(
     if not isinstance(answer, Response) or not is_stored(answer):
         return True
     reviewed = visits.review(job, work, answer, body)
-    if isinstance(reviewed, Result):
+    if isinstance(reviewed, Judgement):
         return False
     state = (reviewed.progress if isinstance(reviewed, CheckAgain) else reviewed).replacement
     assert state

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from bee.db import admission, rereads
 from bee.db.counters import JobCounters
-from bee.frontier.client import Completion
+from bee.frontier.of_jobs import Completion
 from bee.model.limits import MAX_SITEMAP_DEPTH
 from bee.model.states import LeftOut, Tier
 from bee.model.urls import domain_of
@@ -130,8 +130,10 @@ def _write(
             f"The sitemap {url} was not read: it is on another host than its index. "
             "Name it in robots.txt, and warm the whole site."
         )
+    last_number = counts.last_number
     admission.admit_listed(connection, counts, batch.pages, batch.skips)
-    if counts.keeping:
+    if counts.keep:
+        rereads.note_joined(connection, counts, last_number)
         rereads.note_listed(connection, counts, batch.pages)
         if work.kind == Kind.PROBE:
             rereads.note_sitemap(connection, counts, work.url)

@@ -13,7 +13,6 @@ from bee.db import (
     endings,
     job_states,
     jobs,
-    outcomes,
     rereads,
 )
 from bee.db import robots as further_robots
@@ -21,9 +20,8 @@ from bee.db.counters import JobCounters
 from bee.db.database import Database
 from bee.errors import Locked
 from bee.frontier import metrics
-from bee.frontier.client import Completion, Grant
-from bee.frontier.streams import Frontier
-from bee.leader import isolation
+from bee.frontier.of_jobs import Completion, Frontier, Grant
+from bee.leader import isolation, recording
 from bee.model.http import FetchError, Response
 from bee.model.states import Engine, JobStatus, LeftOut, TaskStatus
 from bee.model.urls import BadUrl, canonical, domain_of
@@ -104,7 +102,7 @@ class SourceWriter:
         def close(connection: sa.Connection, counts: JobCounters) -> None:
             if write:
                 write(connection, counts)
-            outcomes.record_if_claimed(connection, {counts.id: counts}, [outcome])
+            recording.record_if_claimed(connection, {counts.id: counts}, [outcome])
             if self.job.plan.whole_site and not (counts.open_sources or counts.listed):
                 self._look_elsewhere(connection, counts)
 
@@ -167,7 +165,7 @@ class SourceWriter:
             self._add_early_result(discoveries, page, fetched)
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
-            outcomes.add_discoveries(connection, counts, discoveries)
+            recording.add_discoveries(connection, counts, discoveries)
 
         return self.settle(write)
 
@@ -203,7 +201,7 @@ class SourceWriter:
         for path in _USUAL_PLACES:
             if admission.add_sources(connection, counts, [self.job.plan.origin + path], Kind.GUESS):
                 return
-        if self.job.plan.follow_links is None and (counts.visits is not None or counts.keeping):
+        if self.job.plan.follow_links is None and (counts.visits is not None or counts.keep):
             rereads.note_crawl(connection, counts.id)
         self._admit_home(connection, counts)
 
@@ -212,4 +210,6 @@ class SourceWriter:
         plan = self.job.plan
         kind = Kind.PAGE if plan.follow_links is False else Kind.CRAWL
         home = Found(f"{plan.origin}/", HOME_PRIORITY, kind)
+        last_number = counts.last_number
         admission.admit_listed(connection, counts, admission.keyed([home]))
+        rereads.note_joined(connection, counts, last_number)

@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass, replace
 from typing import IO
 
-from bee.frontier.client import UNUSED, Completion, FrontierClient, Grant, Lease
+from bee.frontier.client import UNUSED, Lease
+from bee.frontier.of_jobs import Completion, FrontierClient, Grant
 from bee.model.http import Fault, FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYTES
 from bee.model.queues import DISCOVERY
@@ -18,7 +19,7 @@ from bee.parsing.robots import Robots, robots_text
 from bee.parsing.sitemaps import sniff
 from bee.policy import retry
 from bee.policy.retry import Failure
-from bee.policy.verdicts import CheckAgain
+from bee.policy.verdicts import CheckAgain, Judgement
 from bee.worker import dry_runs, visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -211,7 +212,7 @@ def _unless_new(
     if isinstance(reviewed, CheckAgain):
         state = reviewed.progress.replacement
         return None if state and state.is_new else visits.completion_of(writer.grant, reviewed)
-    if isinstance(reviewed, Result) and reviewed.reason and work.kind != Kind.PROBE:
+    if isinstance(reviewed, Judgement) and reviewed.reason and work.kind != Kind.PROBE:
         note = f"The sitemap {work.url} may lack new pages. It is {reviewed.reason}."
         writer.write_if_claimed(lambda _, counts: counts.note(note))
     return None

@@ -6,7 +6,7 @@ import traceback
 from dataclasses import replace
 from typing import Protocol
 
-from bee.frontier.client import Completion, Grant
+from bee.frontier.of_jobs import Completion, Grant
 from bee.model.http import FetchError, Response
 from bee.model.keeping import Copy
 from bee.model.limits import MAX_REDIRECTS
@@ -19,7 +19,7 @@ from bee.policy.cache_headers import read_cache
 from bee.policy.challenges import BLOCKED, is_challenge
 from bee.policy.endings import DRY_RUN, ROBOTS
 from bee.policy.retry import Failure
-from bee.policy.verdicts import CheckAgain, is_from_a_store, judge
+from bee.policy.verdicts import CheckAgain, Judgement, is_from_a_store, judge
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
 from bee.worker.links import refusal_of
@@ -118,7 +118,7 @@ def _decide(
         reviewed = review(job, work, answer, body)
         if isinstance(reviewed, CheckAgain):
             return reviewed
-        if isinstance(reviewed, Result):
+        if isinstance(reviewed, Judgement):
             return _unless_flawed(job, work, answer, body, reviewed)
         work = replace(work, progress=reviewed)
     if failure := failure_of(answer):
@@ -149,7 +149,7 @@ def _decide(
 
 def review(
     job: JobContext, work: Work, response: Response, body: Inspection
-) -> AttemptState | CheckAgain | Result:
+) -> AttemptState | CheckAgain | Judgement:
     assert work.progress
     assert work.replacement
     moment = replacing.Moment(time.time(), job.seconds_since(work.replacement.since))
@@ -157,10 +157,10 @@ def review(
 
 
 def _unless_flawed(
-    job: JobContext, work: Work, response: Response, body: Inspection, result: Result
+    job: JobContext, work: Work, response: Response, body: Inspection, judged: Judgement
 ) -> Result:
     """Warm means that a visitor gets the right page."""
-    flaw = None
+    result, flaw = Result(TaskStatus.COMPLETED, **vars(judged)), None
     if response.is_blank and response.status == 200 and result.cache in WARM:
         flaw = causes.BLANK
     elif work.kind != Kind.ASSET and response.status < 300:
@@ -190,9 +190,7 @@ def completion_of(
     work = grant.work
     if isinstance(decision, CheckAgain):
         return Completion(again=replace(work, progress=decision.progress), again_in=decision.delay)
-    if work.renewal:
-        parsed_at = time.time() if work.renewal.reads_links else None
-        decision = replace(decision, parsed_at=parsed_at, changed_at=work.renewal.changed_at)
+    stream, renewal = grant.lease.stream, work.renewal
     return Completion(
-        outcome=Outcome(grant.lease.stream, work.number, work.claim, decision, discoveries)
+        outcome=Outcome(stream, work.number, work.claim, decision, discoveries, renewal)
     )

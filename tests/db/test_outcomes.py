@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bee.db import admission, claims, endings, outcomes
+from bee.leader import recording
 from bee.model.states import JobStatus, LeftOut, TaskStatus
 from bee.model.work import Claim, Discoveries, Found, Kind, Omission, Outcome, Result, Stream
 from bee.policy import causes
@@ -103,7 +104,7 @@ def test_a_job_whose_robots_txt_is_given_up_on_fails(records):
     records.sql("UPDATE jobs SET robots = NULL, open_sources = 1")
     records.sql("UPDATE sources SET status = 'pending', claim = 7, lease_until = now()")
     lost = Outcome(Stream(job, of_sources=True), 1, 7, Result(TaskStatus.FAILED, "crashed"))
-    records.database.run(outcomes.record, [lost])
+    records.database.run(recording.record, [lost])
     assert records.job(job).status == JobStatus.FAILED
 
 
@@ -136,7 +137,7 @@ def test_jobs_that_end_in_one_batch_each_get_their_own_ending(records):
         for job, result in results.items()
         for work in records.claim(job, 3)
     ]
-    records.database.run(outcomes.record, batch)
+    records.database.run(recording.record, batch)
     alike, plain, failed = map(records.job, results)
     assert (alike.status, alike.notes) == ("completed", [causes.all_alike(3)])
     assert (plain.status, plain.notes, plain.reason) == ("completed", [], None)

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -40,10 +39,10 @@ class Kept:
         self.sql("UPDATE tasks SET due_at = now() WHERE job_id = :job AND due_at IS NOT NULL")
         for work in self.records.claim(self.id, 100):
             if work.url != f"{SITE}/0":
-                self.records.record(self.id, [work], replace(WARMED, parsed_at=time.time()))
+                self.records.record(self.id, [work], WARMED)
             elif work.reads_links:
                 found = Discoveries([Found(SITE + to, 0, Kind.CRAWL, 1, work.url) for to in links])
-                self.records.record(self.id, [work], replace(result, parsed_at=time.time()), found)
+                self.records.record(self.id, [work], result, found)
             else:
                 self.records.record(self.id, [work], result)
 

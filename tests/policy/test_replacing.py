@@ -4,10 +4,10 @@ import pytest
 
 from bee.model.http import Response
 from bee.model.plan import Plan, Variant
-from bee.model.states import TaskStatus
-from bee.model.work import AttemptState, Kind, Replacement, Result, Work
+from bee.model.states import Verdict
+from bee.model.work import AttemptState, Kind, Replacement, Work
 from bee.policy import causes, expectations, replacing
-from bee.policy.verdicts import CheckAgain
+from bee.policy.verdicts import CheckAgain, Judgement
 from bee.worker.inspection import Inspection
 
 NEW, MOMENT = 2, replacing.Moment(now=1000, job_age=10)
@@ -50,7 +50,7 @@ def test_every_profile_of_a_page_that_varies_waits_for_the_others(how, headers):
     ],
 )
 def test_other_encodings_may_be_old_unless_varnish_is_the_cache_that_answers(headers, reason):
-    warm = Result(TaskStatus.COMPLETED, vary="accept-encoding")
+    warm = Judgement(None, 200, Verdict.WARMED, vary="accept-encoding")
     assert replacing.as_replaced(warm, answer(headers | VARY), plan(**REFRESH)).reason == reason
 
 

@@ -1,6 +1,7 @@
 """Consumers played by hand against the real Lua scripts."""
 
-from bee.frontier.client import Completion, FrontierClient, Intent
+from bee.frontier.client import Intent
+from bee.frontier.of_jobs import Completion, FrontierClient
 from bee.leader.feeder import feed
 from bee.model.jobs import QueuedJob
 from bee.model.work import Outcome, Stream

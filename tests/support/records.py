@@ -2,9 +2,10 @@
 
 import sqlalchemy as sa
 
-from bee.db import claims, job_states, job_views, organisations, outcomes
+from bee.db import claims, job_states, job_views, organisations, renewals
+from bee.frontier.of_jobs import Frontier
 from bee.frontier.store import RedisStore
-from bee.frontier.streams import Frontier
+from bee.leader import recording
 from bee.model.jobs import ReportedJob
 from bee.model.options import parse_options
 from bee.model.states import TaskStatus, Verdict
@@ -49,8 +50,12 @@ class Records:
 
     def claim(self, job_id, count, lease=30):
         stream = Stream(job_id)
-        return self.database.run(claims.claim_next, {stream: count}, lease)[stream]
+        claimed = self.database.run(claims.claim_next, {stream: count}, lease)
+        return self.database.run(renewals.direct, claimed).get(stream, [])
 
     def record(self, job_id, works, result=WARMED, discoveries=None):
-        batch = [Outcome(Stream(job_id), w.number, w.claim, result, discoveries) for w in works]
-        return self.database.run(outcomes.record, batch)
+        batch = [
+            Outcome(Stream(job_id), w.number, w.claim, result, discoveries, w.renewal)
+            for w in works
+        ]
+        return self.database.run(recording.record, batch)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bee.frontier import store as store_module
-from bee.frontier.client import Completion, FrontierClient, Intent
+from bee.frontier.client import Intent
+from bee.frontier.of_jobs import Completion, FrontierClient, Refill
 from bee.frontier.registry import WorkerInfo
-from bee.frontier.streams import Refill
 from bee.model.jobs import QueuedJob
 from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, tier_of
 from bee.model.states import Engine, JobStatus, Tier

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from playwright.async_api import Error
 
-from bee.frontier.client import Completion, FrontierClient, Grant
+from bee.frontier.of_jobs import Completion, FrontierClient, Grant
 from bee.model.http import FetchError, Response
 from bee.model.urls import BadUrl, canonical
 from bee.model.work import Discoveries, EarlyResult, Kind, Result, Work

@@ -3,7 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
-from bee.frontier.client import Completion, FrontierClient, Grant
+from bee.frontier.of_jobs import Completion, FrontierClient, Grant
 from bee.settings import Settings
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher

@@ -12,7 +12,8 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from bee.frontier.client import UNUSED, FrontierClient, Lease
+from bee.frontier.client import UNUSED, Lease
+from bee.frontier.of_jobs import FrontierClient
 from bee.model.http import Fault, FetchError, Response
 from bee.model.limits import MAX_PARSED_BYTES
 from bee.model.states import TaskStatus
