@@ -20,17 +20,20 @@ from bee.errors import (
 from bee.version import VERSION
 
 if TYPE_CHECKING:
+    from bee.cache.causes import Reason
+    from bee.cache.states import Verdict
     from bee.client.bee import Bee
     from bee.client.diff import Diff
     from bee.client.job import Job
-    from bee.model.change import Change
-    from bee.model.dead_letter import Attempt, DeadLetter
-    from bee.model.fleet import FleetStatus, ScalingStatus, TierStatus, WaitStatus
-    from bee.model.report import Report
-    from bee.model.schedule import Schedule
-    from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
-    from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
-    from bee.model.typed_options import WarmOptions
+    from bee.jobs.dead_letters import Attempt, DeadLetter
+    from bee.jobs.states import JobStatus, TaskStatus
+    from bee.jobs.typed_options import WarmOptions
+    from bee.reports.changes import Change
+    from bee.reports.fleet import FleetStatus, ScalingStatus, TierStatus, WaitStatus
+    from bee.reports.overview import Report
+    from bee.reports.summary import JobSummary, NodeResult, ResultRow
+    from bee.sites.schedule_rows import Schedule
+    from bee.tiers import Engine, Tier
 
 __version__ = VERSION
 __all__ = [
@@ -45,15 +48,18 @@ __all__ = [
 _LAZY = {
     "client.bee": ("Bee",),
     "client.diff": ("Diff",),
-    "model.change": ("Change",),
     "client.job": ("Job",),
-    "model.dead_letter": ("Attempt", "DeadLetter"),
-    "model.fleet": ("FleetStatus", "ScalingStatus", "TierStatus", "WaitStatus"),
-    "model.report": ("Report",),
-    "model.schedule": ("Schedule",),
-    "model.states": ("Engine", "JobStatus", "TaskStatus", "Tier", "Verdict"),
-    "model.summary": ("JobSummary", "NodeResult", "Reason", "ResultRow"),
-    "model.typed_options": ("WarmOptions",),
+    "cache.causes": ("Reason",),
+    "cache.states": ("Verdict",),
+    "jobs.dead_letters": ("Attempt", "DeadLetter"),
+    "jobs.states": ("JobStatus", "TaskStatus"),
+    "jobs.typed_options": ("WarmOptions",),
+    "reports.changes": ("Change",),
+    "reports.fleet": ("FleetStatus", "ScalingStatus", "TierStatus", "WaitStatus"),
+    "reports.overview": ("Report",),
+    "reports.summary": ("JobSummary", "NodeResult", "ResultRow"),
+    "sites.schedule_rows": ("Schedule",),
+    "tiers": ("Engine", "Tier"),
 }
 
 

@@ -19,10 +19,10 @@ from pydantic import (
 )
 
 from bee.errors import InvalidInput
-from bee.model.files import read_text
-from bee.model.redis_url import RedisUrl
-from bee.model.states import Engine, Tier
-from bee.model.validation import Headers, first_problem
+from bee.files import read_text
+from bee.redis_url import RedisUrl
+from bee.tiers import Engine, Tier
+from bee.validation import Headers, first_problem
 
 _WEIGHTED_TIERS = (Tier.HIGH, Tier.MEDIUM, Tier.LOW)
 _Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -6,13 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Self, Unpack
 
+from bee.cache.causes import Reason
+from bee.cache.states import Verdict
 from bee.client.drafting import Target, draft_many, draft_one
-from bee.db.results import Filter
 from bee.errors import BeeError, NotFound
-from bee.model.draft import Draft
-from bee.model.states import JobStatus, TaskStatus, Verdict, WaitReason
-from bee.model.summary import JobSummary, Reason, ResultRow, Warmth
-from bee.model.typed_options import WarmOptions
+from bee.jobs.results import Filter
+from bee.jobs.specification import Draft
+from bee.jobs.states import JobStatus, TaskStatus
+from bee.jobs.typed_options import WarmOptions
+from bee.reports.summary import JobSummary, ResultRow, Warmth
+from bee.scheduler.queues import WaitReason
 from bee.settings import load_settings
 
 __all__ = ["FakeBee", "FakeJob"]

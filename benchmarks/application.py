@@ -12,7 +12,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from bee.model.states import WARM
+from bee.cache.states import WARM
 from benchmarks.rig import Figure, Rig, at_most, case
 from tests.support.caches import Nginx
 from tests.support.site import free_port

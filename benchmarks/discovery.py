@@ -8,7 +8,7 @@ import tempfile
 import time
 import timeit
 
-from bee.parsing.robots import Robots
+from bee.discovery.robots import Robots
 from benchmarks.rig import (
     Figure,
     Rig,

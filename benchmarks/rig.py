@@ -14,9 +14,9 @@ from typing import NamedTuple
 import psutil
 from celery import Celery
 
-from bee.local.home import Home
-from bee.local.processes import Role, recorded
-from bee.local.state import State
+from bee.embedded.home import Home
+from bee.embedded.processes import Role, recorded
+from bee.embedded.state import State
 from tests.support.fleet import BEE, Fleet, environment, migrated
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Reply, Site

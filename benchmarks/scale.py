@@ -5,12 +5,12 @@ import tempfile
 import time
 from itertools import chain
 
-from bee.db import job_views
-from bee.db.jobs import start_those_due
-from bee.frontier.client import Intent
-from bee.frontier.of_jobs import Completion
+from bee.jobs import job_views
+from bee.jobs.frontier import Completion
+from bee.jobs.job_rows import start_those_due
+from bee.jobs.job_views import QueuedJob
 from bee.leader.feeder import feed
-from bee.model.jobs import QueuedJob
+from bee.scheduler.client import Intent
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, peak_megabytes
 from benchmarks.static import StaticSite
 from tests.support.frontier import OK, ManualConsumers

@@ -4,8 +4,8 @@ import itertools
 import time
 from collections import Counter
 
-from bee.frontier.allocations import recent_decisions
-from bee.frontier.store import RedisStore
+from bee.scheduler.allocations import recent_decisions
+from bee.scheduler.store import RedisStore
 from benchmarks.rig import Figure, Rig, at_least, at_most, case, started_between, window
 from tests.support.site import Reply
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
-from bee.model.states import JobStatus, TaskStatus, Tier
+from bee.tiers import Tier
 
 metadata = sa.MetaData(
     naming_convention={
@@ -65,7 +65,7 @@ def _claimable(table: str) -> list[Any]:
         sa.Column("lease_until", _TIME),
         sa.Column("not_before", _TIME),
         sa.Column("reason", sa.Text),
-        _one_of("status", (status for status in TaskStatus if status != TaskStatus.RUNNING)),
+        _one_of("status", ("pending", "waiting", "completed", "failed", "skipped")),
         sa.CheckConstraint("(claim IS NULL) = (lease_until IS NULL)", name="claim_has_lease"),
         sa.CheckConstraint("(status = 'waiting') = (not_before IS NOT NULL)", name="wait_ends"),
         sa.Index(f"{table}_leased", "lease_until", postgresql_where="lease_until IS NOT NULL"),
@@ -166,7 +166,6 @@ jobs = sa.Table(
     sa.Index(
         "jobs_of_schedule", "schedule_id", "created_at", postgresql_where="schedule_id IS NOT NULL"
     ),
-    _one_of("status", JobStatus),
     _one_of("tier", Tier),
     sa.CheckConstraint(
         "(status IN ('completed', 'failed', 'cancelled')) = (ended_at IS NOT NULL)",

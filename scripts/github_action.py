@@ -19,9 +19,9 @@ from types import FrameType
 from typing import Any
 
 from bee.cli.exits import ExitStatus
-from bee.local import processes
-from bee.local.home import log_of, state_file_of
-from bee.local.state import State
+from bee.embedded import processes
+from bee.embedded.home import log_of, state_file_of
+from bee.embedded.state import State
 
 BEE = Path(sys.executable).with_name("bee")
 CANCELLED = 128 + signal.SIGTERM

@@ -6,11 +6,11 @@ from typing import Any
 from celery import Celery, signals
 from kombu import Queue
 
+from bee.embedded import stack
 from bee.errors import InvalidInput
-from bee.local import stack
 from bee.logs import configure_logs
-from bee.model.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
-from bee.model.redis_url import RedisUrl
+from bee.redis_url import RedisUrl
+from bee.scheduler.queues import DISCOVERY, MAINTENANCE, TIER_QUEUES
 from bee.settings import Settings, load_settings
 from bee.tasks.runtime import pools_of
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import redis
 
-from bee.frontier import due_timer, priority_updates, registry
-from bee.frontier.store import RedisStore
-from bee.model.passes import PASSES
-from bee.model.queues import MAINTENANCE
+from bee.maintenance.timetable import PASSES
+from bee.scheduler import due_timer, priority_updates, registry
+from bee.scheduler.queues import MAINTENANCE
+from bee.scheduler.store import RedisStore
 from bee.tasks.application import app, settings
 from bee.tasks.patches import PunctualScheduler
 

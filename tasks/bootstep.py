@@ -10,12 +10,12 @@ from celery import bootsteps, signals
 from celery.concurrency.thread import TaskPool
 
 from bee.errors import Unavailable
-from bee.model.queues import MAINTENANCE, TIER_QUEUES
-from bee.model.states import Engine
+from bee.scheduler.queues import MAINTENANCE, TIER_QUEUES
 from bee.tasks.application import app, settings
 from bee.tasks.events import Events
 from bee.tasks.runtime import Runtime
 from bee.tasks.turns import turn
+from bee.tiers import Engine
 from bee.worker.browser.availability import engines_to_serve
 from bee.worker.memory import give_back_large_blocks
 

@@ -9,14 +9,13 @@ import redis
 from celery import Task, bootsteps
 from kombu.exceptions import OperationalError
 
-from bee.db import job_views
 from bee.db.database import Database
-from bee.model.jobs import ReportedJob
-from bee.model.passes import Idle
-from bee.model.states import JobStatus
-from bee.model.summary import JobSummary, Warmth
-from bee.policy.endings import failure_of
+from bee.jobs import job_views
+from bee.jobs.states import JobStatus
+from bee.maintenance.timetable import Idle
 from bee.reports.summaries import summarise
+from bee.reports.summary import JobSummary, Warmth, failure_of
+from bee.reports.views import ReportedJob
 
 _EVERY = 1.0
 _AGAIN_EVERY = 60

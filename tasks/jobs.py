@@ -3,8 +3,8 @@
 from typing import Any
 
 from bee.errors import Unavailable
-from bee.model.queues import DISCOVERY
-from bee.service.drafts import draft_request
+from bee.scheduler.queues import DISCOVERY
+from bee.sites.drafting import draft_request
 from bee.tasks.application import app
 from bee.tasks.patches import DiscreetRequest
 from bee.tasks.runtime import Runtime

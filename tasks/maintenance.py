@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 import redis
 
-from bee.db import upkeep
-from bee.db.schedules import seconds_until_anything_is_due
 from bee.errors import Unavailable
-from bee.frontier import due_timer
-from bee.model.passes import PASSES, Idle, unless_idle
-from bee.service import schedules, webhooks
+from bee.maintenance import upkeep
+from bee.maintenance.timetable import PASSES, Idle, unless_idle
+from bee.scheduler import due_timer
+from bee.sites import deliveries, schedules
+from bee.sites.schedule_rows import seconds_until_anything_is_due
 from bee.tasks.application import app
 from bee.tasks.events import ShownUnlessIdle
 from bee.tasks.runtime import Runtime
@@ -68,7 +68,7 @@ def _fire_due() -> str:
         made = schedules.fire_due(runtime.submitter)
         if _delivering.acquire(blocking=False):
             try:
-                tried = webhooks.deliver_due(runtime.database, runtime.http)
+                tried = deliveries.deliver_due(runtime.database, runtime.http)
             finally:
                 _delivering.release()
         seconds = runtime.database.run(seconds_until_anything_is_due)

@@ -21,8 +21,8 @@ from celery.worker.request import Request
 from celery.worker.state import maybe_shutdown
 from kombu.transport import virtual
 
-from bee.frontier.store import RedisStore, is_full
-from bee.local.login import FLOWER_PATH, SESSION_SECONDS, Login
+from bee.embedded.login import FLOWER_PATH, SESSION_SECONDS, Login
+from bee.scheduler.store import RedisStore, is_full
 from bee.tasks.application import app, settings
 
 _HAND_BACK_AFTER = 0.5

@@ -15,25 +15,25 @@ import redis
 import structlog
 from kombu.exceptions import OperationalError
 
-from bee.db import schema, workers
+from bee.db import schema
 from bee.db.database import Database
 from bee.errors import Unavailable, Unusable
-from bee.frontier import full_disk
-from bee.frontier.client import Booking
-from bee.frontier.metrics import Metrics
-from bee.frontier.of_jobs import FrontierClient
-from bee.frontier.registry import WorkerInfo
-from bee.frontier.store import RedisStore
 from bee.http.client import HttpClient
-from bee.leader import recorder
+from bee.jobs.frontier import FrontierClient
+from bee.jobs.submission import Submitter
+from bee.leader import recorder, workers
 from bee.leader.leader import Leader
 from bee.maintenance.passes import Maintenance
-from bee.model.queues import DISCOVERY_QUEUES, TIER_QUEUES, home_of
-from bee.model.states import Engine
-from bee.policy.pools import Pool, ordinary_pools, slow_pools
-from bee.service.submission import Submitter
+from bee.scheduler import full_disk
+from bee.scheduler.client import Booking
+from bee.scheduler.metrics import Metrics
+from bee.scheduler.pools import Pool, ordinary_pools, slow_pools
+from bee.scheduler.queues import DISCOVERY_QUEUES, TIER_QUEUES, home_of
+from bee.scheduler.registry import WorkerInfo
+from bee.scheduler.store import RedisStore
 from bee.settings import Settings
 from bee.tasks.events import JobEvents
+from bee.tiers import Engine
 from bee.worker.browser.lazy import LazyBrowser
 from bee.worker.consumer import Consumers, Handler
 from bee.worker.context import JobContexts

@@ -5,9 +5,9 @@ import time
 import redis
 from kombu.exceptions import OperationalError
 
-from bee.frontier.client import Booking
-from bee.model.passes import Idle
-from bee.model.queues import celery_queue_of
+from bee.maintenance.timetable import Idle
+from bee.scheduler.client import Booking
+from bee.scheduler.queues import celery_queue_of
 from bee.tasks.application import app
 from bee.tasks.events import ShownUnlessIdle
 from bee.tasks.runtime import Runtime

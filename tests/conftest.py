@@ -13,12 +13,14 @@ from pytest_celery import (
     CeleryWorkerCluster,
 )
 
+from bee.db import health
 from bee.db.database import Database
-from bee.local.home import SYSTEM_FOLDER
+from bee.embedded.home import SYSTEM_FOLDER
+from tests.support.agency import Agency
 from tests.support.fleet import Fleet, ServerContainer, is_a_setting, migrated
 from tests.support.records import Records
 from tests.support.servers import Postgres, Redis
-from tests.support.site import Site
+from tests.support.site import Reply, Site
 
 hypothesis.settings.register_profile(
     "bee",
@@ -171,3 +173,53 @@ def records(database, redis_url):
     records = Records(database, redis_url)
     yield records
     records.store.close()
+
+
+@pytest.fixture
+def warm(bee):
+    """Runs a job to its end without rests, and gives its summary and its rows by path."""
+
+    def run(target=None, **options):
+        job = bee.warm(target, **{"cooldown": 0, "retry_backoff": 0.01} | options)
+        summary = job.wait(120)
+        return summary, {"/" + row.url.split("/", 3)[3]: row for row in job.results()}
+
+    return run
+
+
+@pytest.fixture
+def open_site(site):
+    """Answers every path but those of robots.txt and sitemaps."""
+    site.fallback = lambda seen: Reply(
+        f"<p>{seen.path}", 404 if "sitemap" in seen.path or "robots" in seen.path else 200
+    )
+    return site
+
+
+@pytest.fixture
+def running():
+    """Starts a server, and stops it after the test."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def agency_of(tmp_path, monkeypatch, capfd):
+    def make(fleet):
+        monkeypatch.setenv("BEE_DATABASE_URL", fleet.database_url)
+        monkeypatch.setenv("BEE_REDIS_URL", fleet.redis_url)
+        monkeypatch.setenv("BEE_CONFIG", str(tmp_path / "bee.toml"))
+        (tmp_path / "bee.toml").touch()
+        return Agency(fleet, tmp_path, capfd)
+
+    return make
+
+
+@pytest.fixture
+def agency(fleet, agency_of):
+    logged = len(fleet.logs())
+    yield agency_of(fleet)
+    miscounted = fleet.database.run(health.miscounted_jobs, 5)
+    fleet.sql("DELETE FROM sites"), fleet.sql("DELETE FROM schedules")
+    assert not miscounted
+    assert "unexpected error" not in fleet.logs()[logged:]

@@ -6,7 +6,7 @@ import typer
 
 from bee.cli.output import say, show, show_json
 from bee.cli.shared import AsJson, error_as_json, open_servers
-from bee.model.site import Applied
+from bee.sites.site_rows import Applied
 
 commands = typer.Typer()
 _WOULD_BE = ("created", "updated", "ended")
@@ -24,9 +24,9 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Make kept jobs and schedules match the [sites.NAME] tables of bee.toml."""
-    from bee.service.apply import Applier, read_sites
-    from bee.service.site_file import SiteFile
-    from bee.service.submission import Submitter
+    from bee.jobs.submission import Submitter
+    from bee.sites.apply import Applier, read_sites
+    from bee.sites.site_file import SiteFile
 
     steps: list[Applied] = []
     with error_as_json(as_json):

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from bee.cli.progress import PlainLines, Progress
 from bee.cli.wording import tasks_done
-from bee.model.states import JobStatus
-from bee.reports.text import printable
+from bee.jobs.states import JobStatus
+from bee.text import printable
 
 _MAX_JOB_ROWS = 10
 _OTHER_ROWS = 6

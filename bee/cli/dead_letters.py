@@ -9,7 +9,7 @@ from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, connect
 from bee.cli.tables import table
 from bee.errors import InvalidInput
-from bee.model.dead_letter import DeadLetter
+from bee.jobs.dead_letters import DeadLetter
 
 commands = typer.Typer(name="dead-letters", help="Look at tasks that ran out of retries.")
 

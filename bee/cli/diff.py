@@ -11,9 +11,9 @@ from bee.cli.exits import ExitStatus
 from bee.cli.output import show
 from bee.cli.shared import AsJson, connect, error_as_json
 from bee.errors import InvalidInput
-from bee.model.change import WORSE, Change, ChangeKind
-from bee.model.summary import JobSummary
+from bee.reports.changes import WORSE, Change, ChangeKind
 from bee.reports.rows import job_as_json
+from bee.reports.summary import JobSummary
 
 if TYPE_CHECKING:
     from bee.client.diff import Diff

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from bee.errors import BeeError, InvalidInput, NotFound, Unavailable
-from bee.model.states import JobStatus, TaskStatus
-from bee.model.summary import JobSummary
+from bee.jobs.states import JobStatus, TaskStatus
+from bee.reports.summary import JobSummary
 
 
 class ExitStatus(IntEnum):

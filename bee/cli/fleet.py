@@ -33,7 +33,7 @@ Port = Annotated[int | None, typer.Option(metavar="N", help="Default: 8400, or 5
 @commands.command()
 def up() -> None:
     """Run the whole stack in the foreground, with the dashboard and Flower, until Ctrl-C."""
-    from bee.local.login import FLOWER_PATH, Login
+    from bee.embedded.login import FLOWER_PATH, Login
 
     settings = _settings()
     login = Login.of(settings)
@@ -51,7 +51,7 @@ def up() -> None:
 @commands.command()
 def down() -> None:
     """Stop the embedded stack. Its jobs go on when it next starts."""
-    from bee.local import stack
+    from bee.embedded import stack
 
     settings = _settings()
     if not settings.is_embedded:
@@ -112,7 +112,7 @@ def migrate() -> None:
     """Create Bee's tables, or bring them up to date."""
     settings = _settings()
     if settings.database_url is None:
-        from bee.local import stack
+        from bee.embedded import stack
 
         stack.ensure(settings, say)
         say(f"The embedded stack in {stack.home_of(settings)} is up to date.")
@@ -134,7 +134,7 @@ def _serve(serve: Callable[["Settings"], None], settings: "Settings") -> None:
 @contextmanager
 def _servers_up(settings: "Settings") -> Iterator[None]:
     """A part that runs on the embedded stack keeps it up, and ends with `bee down`."""
-    from bee.local import stack
+    from bee.embedded import stack
 
     if not settings.is_embedded:
         yield
@@ -162,8 +162,8 @@ def _migrate(database_url: str) -> None:
 
 
 def _attend_embedded(settings: "Settings") -> None:
-    from bee.local import locks, stack
-    from bee.local.home import Home
+    from bee.embedded import locks, stack
+    from bee.embedded.home import Home
 
     say(f"Using the embedded stack in {stack.home_of(settings)}.")
     down, said = stack.last_down(settings), set()
@@ -185,8 +185,8 @@ def _attend_embedded(settings: "Settings") -> None:
 
 def _attend(parts: tuple[str, ...], wanted: Callable[[], bool]) -> None:
     """Keep the parts running until a signal comes, or they are no longer wanted."""
-    from bee.local.child import Child, stop_children
-    from bee.local.processes import WORKER_GRACE, Role
+    from bee.embedded.child import Child, stop_children
+    from bee.embedded.processes import WORKER_GRACE, Role
 
     # -P keeps a `bee` in the user's own folder from being imported instead.
     children = [Child(Role(p), [sys.executable, "-P", "-m", "bee", p], show=say) for p in parts]

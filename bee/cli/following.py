@@ -12,9 +12,9 @@ from bee.cli.progress import PlainLines, Progress, RateMeter
 from bee.cli.signals import Stopped, StopRequest
 from bee.cli.wording import describe, grand_total
 from bee.errors import BeeError
-from bee.model.states import TaskStatus
-from bee.model.summary import JobSummary
-from bee.policy.endings import DRY_RUN
+from bee.jobs.ending_reasons import DRY_RUN
+from bee.jobs.states import TaskStatus
+from bee.reports.summary import JobSummary
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee

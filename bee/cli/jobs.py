@@ -14,9 +14,9 @@ from bee.cli.signals import signals_deferred
 from bee.cli.tables import table
 from bee.cli.wording import job_table
 from bee.errors import InvalidInput
-from bee.model.fleet import FleetStatus
-from bee.model.states import JobStatus
-from bee.model.summary import JobSummary
+from bee.jobs.states import JobStatus
+from bee.reports.fleet import FleetStatus
+from bee.reports.summary import JobSummary
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee

@@ -10,7 +10,7 @@ from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, open_servers
 from bee.cli.tables import table
 from bee.errors import InvalidInput
-from bee.model.passes import PASSES
+from bee.maintenance.timetable import PASSES
 
 commands = typer.Typer()
 
@@ -41,8 +41,8 @@ def maintain(
 @commands.command()
 def doctor(as_json: AsJson = False) -> int:
     """Check the servers, the workers and the database's health."""
-    from bee.local import stack
-    from bee.local.home import data_of_missing_homes
+    from bee.embedded import stack
+    from bee.embedded.home import data_of_missing_homes
     from bee.maintenance.doctor import examine, of_embedded_stack, wait_for_start
 
     servers = open_servers()

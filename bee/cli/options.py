@@ -1,4 +1,4 @@
-"""The flags of `warm` and `schedule add`, made from `bee.model.options`."""
+"""The flags of `warm` and `schedule add`, made from `bee.jobs.options`."""
 
 from enum import Enum
 from functools import cached_property
@@ -22,7 +22,7 @@ class TakesOptions(TyperCommand):
 
     @cached_property
     def _flags(self) -> list[Any]:
-        from bee.model.options import Options
+        from bee.jobs.options import Options
 
         def command() -> None:
             """Typer makes flags from a function's signature."""
@@ -47,7 +47,7 @@ class TakesOptions(TyperCommand):
 
 def given_options(context: typer.Context) -> dict[str, Any]:
     """Checked here already, so that a mistake is named before any server is."""
-    from bee.model.options import parse_options
+    from bee.jobs.options import parse_options
 
     given: dict[str, Any] = context.meta.get(_GIVEN, {})
     if "site" not in given:

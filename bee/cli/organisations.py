@@ -10,7 +10,7 @@ from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, open_servers
 from bee.cli.tables import table
 from bee.errors import InvalidInput
-from bee.model.states import Tier
+from bee.tiers import Tier
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -53,9 +53,8 @@ def create_or_set(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    from bee.db import organisations
-    from bee.model.organisation import Bounds
-    from bee.service import accounts
+    from bee.tenants import accounts, organisations
+    from bee.tenants.organisation import Bounds
 
     amount = None if credits is None else _number_or_unlimited(credits, "credits")
     given = {k: v for k, v in context.params.items() if k in Bounds.model_fields and v is not None}
@@ -83,7 +82,7 @@ def show_one(name: Name, as_json: AsJson = False) -> None:
 @commands.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List the organisations."""
-    from bee.db import organisations
+    from bee.tenants import organisations
 
     with open_servers().use() as (database, _):
         found = database.run(organisations.everyone)
@@ -97,7 +96,7 @@ def list_all(as_json: AsJson = False) -> None:
 @commands.command()
 def add_key(name: Name, as_json: AsJson = False) -> None:
     """Print another API key. The others stay valid."""
-    from bee.service import accounts
+    from bee.tenants import accounts
 
     _change_and_show(name, lambda connection: accounts.add_key(connection, name), as_json)
 
@@ -109,7 +108,7 @@ def revoke_key(
     as_json: AsJson = False,
 ) -> None:
     """Refuse a key from now on."""
-    from bee.service import accounts
+    from bee.tenants import accounts
 
     _change_and_show(name, lambda connection: accounts.revoke_key(connection, name, key), as_json)
 
@@ -124,7 +123,7 @@ def _change_and_show(
     name: str, change: Callable[["sa.Connection"], str | None], as_json: bool
 ) -> None:
     """`change` returns a new key, if it made one."""
-    from bee.db import organisations
+    from bee.tenants import organisations
 
     with open_servers().use() as (database, _), database.transaction() as connection:
         key = change(connection)

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from bee.errors import InvalidInput
-from bee.model.summary import JobSummary
 from bee.reports.rows import job_as_json
-from bee.reports.text import printable
+from bee.reports.summary import JobSummary
+from bee.text import printable
 
 
 def show(lines: Iterable[str]) -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from bee.cli.output import say
 from bee.cli.wording import tasks_done
-from bee.model.states import TaskStatus
-from bee.model.summary import JobSummary, Warmth
-from bee.reports.text import duration
+from bee.jobs.states import TaskStatus
+from bee.reports.summary import JobSummary, Warmth
+from bee.text import duration
 
 _RATE_WINDOW_SECONDS = 10.0
 _STALL_SECONDS = 2.0

@@ -11,11 +11,11 @@ from bee.cli.shared import JobId, connect
 from bee.cli.wording import describe
 from bee.errors import InvalidInput
 from bee.reports.rows import Format, report_lines
-from bee.reports.text import printable
+from bee.text import printable
 
 if TYPE_CHECKING:
     from bee.client.job import Job
-    from bee.db.results import Filter
+    from bee.jobs.results import Filter
 
 commands = typer.Typer()
 

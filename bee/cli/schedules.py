@@ -10,7 +10,7 @@ from bee.cli.options import TakesOptions, given_options
 from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, Organisation, connect
 from bee.cli.tables import table
-from bee.model.schedule import Schedule
+from bee.sites.schedule_rows import Schedule
 
 commands = typer.Typer(name="schedule", help="Manage recurring jobs.")
 

@@ -11,7 +11,7 @@ from bee.errors import BeeError
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee
-    from bee.servers import Servers
+    from bee.client.servers import Servers
 
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, as `bee status` lists it.")]
 JobIds = Annotated[
@@ -44,7 +44,7 @@ def connect(organisation: str | None = None) -> "Bee":
 
 def open_servers() -> "Servers":
     """For the operator's commands, which are no part of the client's API."""
-    from bee.servers import Servers
+    from bee.client.servers import Servers
     from bee.settings import load_settings
 
     relay_news()

@@ -16,7 +16,7 @@ from bee.cli.output import say, show, show_jobs_as_json
 from bee.cli.shared import AsJson, Organisation, connect
 from bee.cli.signals import Stopped, signals_deferred
 from bee.errors import InvalidInput
-from bee.model.states import JobStatus
+from bee.jobs.states import JobStatus
 
 commands = typer.Typer()
 

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from bee.cache.causes import Reason
+from bee.cache.states import Verdict
 from bee.cli.tables import table
-from bee.model.states import JobStatus, LeftOut, TaskStatus, Verdict
-from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow, Warmth
-from bee.policy.endings import DRY_RUN, ROBOTS
-from bee.reports.text import duration
+from bee.discovery.found import LeftOut
+from bee.jobs.ending_reasons import DRY_RUN, ROBOTS
+from bee.jobs.states import JobStatus, TaskStatus
+from bee.reports.summary import JobSummary, NodeResult, ResultRow, Warmth
+from bee.text import duration
 
 _REASONS_SHOWN = 5
 _ENDED_TASKS = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.SKIPPED)

@@ -4,26 +4,28 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, Unpack
 
+from bee import urls
 from bee.client.drafting import Target, draft_many, draft_one
 from bee.client.job import Job
+from bee.client.servers import Servers
 from bee.client.session import InSession, Session
-from bee.db import dead_letters, job_views, results, schedules
-from bee.db.results import Filter, Position
+from bee.deadlines import off_the_loop
 from bee.errors import InvalidInput, NotFound
-from bee.model import urls
-from bee.model.dead_letter import DeadLetter
-from bee.model.draft import Draft
-from bee.model.fleet import FleetStatus
-from bee.model.options import Options
-from bee.model.schedule import Schedule
-from bee.model.states import Engine, JobStatus
-from bee.model.summary import JobSummary, ResultRow
-from bee.model.typed_options import WarmOptions
-from bee.policy.recurrence import Recurrence
-from bee.reports.fleet import read_fleet
-from bee.servers import Servers
-from bee.service.deadlines import off_the_loop
+from bee.jobs import dead_letters, job_views
+from bee.jobs.dead_letters import DeadLetter
+from bee.jobs.options import Options
+from bee.jobs.results import Filter
+from bee.jobs.specification import Draft
+from bee.jobs.states import JobStatus
+from bee.jobs.typed_options import WarmOptions
+from bee.reports.fleet import FleetStatus, read_fleet
+from bee.reports.summary import JobSummary, ResultRow
+from bee.reports.task_rows import Position, rows_after
 from bee.settings import load_settings
+from bee.sites import schedule_rows
+from bee.sites.recurrence import Recurrence
+from bee.sites.schedule_rows import Schedule
+from bee.tiers import Engine
 from bee.worker.browser.availability import require_chromium
 
 _Drafts = tuple[list[Draft], Options]
@@ -144,7 +146,7 @@ class Bee(InSession):
         **options: Unpack[WarmOptions],
     ) -> Schedule:
         """Make a job every so many seconds, or by cron. A file is read now, and only now."""
-        from bee.service.schedules import add  # With a worker's part, which is slow to import.
+        from bee.sites.schedules import add  # With a worker's part, which is slow to import.
 
         [draft], checked = self._draft(draft_one, target, options)
         for option in ("at", "idempotency_key", "keep"):
@@ -157,12 +159,12 @@ class Bee(InSession):
 
     def schedules(self, limit: int = 100, *, before: int | None = None) -> list[Schedule]:
         return self._session.run(
-            schedules.newest, self._session.organisation, max(limit, 0), before
+            schedule_rows.newest, self._session.organisation, max(limit, 0), before
         )
 
     def remove_schedule(self, id: int) -> None:
         """A job that it has already made goes on."""
-        if not self._session.run(schedules.delete, self._session.organisation, id):
+        if not self._session.run(schedule_rows.delete, self._session.organisation, id):
             raise NotFound(f"There is no schedule {id}: `bee schedule list` lists them.")
 
     def fleet(self) -> FleetStatus:
@@ -201,4 +203,4 @@ class RemoteBee(Bee):
         self, job_id: str, after: Position, limit: int, only: Filter | None
     ) -> list[tuple[Position, ResultRow]]:
         self._session.find([job_id])
-        return self._session.run(results.rows_after, job_id, after, limit, only)
+        return self._session.run(rows_after, job_id, after, limit, only)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from bee.client.session import InSession
-from bee.db import comparison
-from bee.db.comparison import Pair
-from bee.db.results import Position
 from bee.errors import InvalidInput, NotFound
-from bee.model.change import Change, ChangeKind, Seen
-from bee.model.summary import JobSummary
-from bee.policy.changes import compare
+from bee.reports import comparison
+from bee.reports.changes import Change, ChangeKind, Seen, compare
+from bee.reports.comparison import Pair
+from bee.reports.summary import JobSummary
+from bee.reports.task_rows import Position
 
 _ROWS_AT_ONCE = 5000
 

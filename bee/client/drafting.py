@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Mapping
 
 from bee.errors import InvalidInput
-from bee.model.draft import Draft
-from bee.model.options import Options
-from bee.service.drafts import draft_request
+from bee.jobs.options import Options
+from bee.jobs.specification import Draft
 from bee.settings import Settings
+from bee.sites.drafting import draft_request
 
 Target = str | os.PathLike[str]
 

@@ -1,7 +1,7 @@
 """A job's HTML report, for the command line and the dashboard."""
 
 from bee.client.job import Job
-from bee.db.results import Filter
+from bee.jobs.results import Filter
 from bee.reports.html import html_report
 
 

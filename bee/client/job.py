@@ -10,17 +10,19 @@ from typing import get_args
 import redis
 import sqlalchemy as sa
 
+from bee.cache.causes import Reason
 from bee.client.diff import Diff
 from bee.client.session import POLL_SECONDS, InSession
-from bee.db import analysis, job_states, results
-from bee.db.results import Filter, Position
+from bee.deadlines import off_the_loop
 from bee.errors import InvalidInput
-from bee.model.report import Report
-from bee.model.states import JobStatus
-from bee.model.summary import JobSummary, NodeResult, Reason, ResultRow
-from bee.model.work import Stream
-from bee.reports.overview import build_report, costliest
-from bee.service.deadlines import off_the_loop
+from bee.jobs import results, transitions
+from bee.jobs.results import Filter
+from bee.jobs.states import JobStatus
+from bee.reports import statistics
+from bee.reports.overview import Report, build_report, costliest
+from bee.reports.summary import JobSummary, NodeResult, ResultRow
+from bee.reports.task_rows import Position, rows_after
+from bee.scheduler.queues import Stream
 
 _ROWS_AT_ONCE = 2000
 _STALL_SECONDS = 3
@@ -61,16 +63,16 @@ class Job(InSession):
 
     def pause(self) -> JobSummary:
         """Start no more requests. Those in flight finish."""
-        return self._control(job_states.pause, "paused")
+        return self._control(transitions.pause, "paused")
 
     def resume(self) -> JobSummary:
-        return self._control(job_states.resume, "resumed")
+        return self._control(transitions.resume, "resumed")
 
     def cancel(self) -> JobSummary:
         from bee.leader import recorder  # A worker's part, and slow to import.
 
         def cancel(connection: sa.Connection, job_id: str) -> None:
-            job_states.end(connection, [job_id], JobStatus.CANCELLED, "The job was cancelled.")
+            transitions.end(connection, [job_id], JobStatus.CANCELLED, "The job was cancelled.")
 
         # An ended job takes no more results, so first write those that are waiting. A stall, unlike
         # a pause, ends by itself if this process does.
@@ -88,7 +90,7 @@ class Job(InSession):
         if only is not None and only not in get_args(Filter):
             raise InvalidInput("only must be 'broken', 'slow' or 'not_warm'.", "only")
         after = Position()
-        while rows := self._session.run(results.rows_after, self.id, after, _ROWS_AT_ONCE, only):
+        while rows := self._session.run(rows_after, self.id, after, _ROWS_AT_ONCE, only):
             yield from (row for _, row in rows)
             after = rows[-1][0]
 
@@ -106,7 +108,7 @@ class Job(InSession):
 
     def nodes(self) -> list[NodeResult]:
         """How warm each node of `resolve` or region of `proxy` is."""
-        return self._session.run(analysis.nodes, self.id)
+        return self._session.run(statistics.nodes, self.id)
 
     def diff(self, old: "Job | str | None" = None) -> Diff:
         """What changed since `old`: by default, the domain's previous completed job."""

@@ -11,20 +11,23 @@ from typing import Concatenate, ParamSpec, TypeVar
 import redis
 import sqlalchemy as sa
 
-from bee.db import dead_letters, job_views, organisations
+from bee.client.servers import Servers
+from bee.deadlines import within
+from bee.embedded import stack
+from bee.embedded.home import log_of
 from bee.errors import NotFound, NoWorker, Unavailable, Unusable, WaitTimeout
-from bee.frontier.store import is_full
-from bee.local import stack
-from bee.local.home import log_of
-from bee.model.jobs import QueuedJob, ReportedJob
-from bee.model.states import Engine, JobStatus, Tier
-from bee.model.summary import JobSummary
+from bee.jobs import dead_letters, job_views
+from bee.jobs.job_views import QueuedJob
+from bee.jobs.states import JobStatus
+from bee.jobs.submission import Submitter
 from bee.reports.keeping import after_first_pass
 from bee.reports.snapshot import Snapshot, read_snapshot
+from bee.reports.summary import JobSummary
+from bee.reports.views import ReportedJob
 from bee.reports.waits import worker_command
-from bee.servers import Servers
-from bee.service.deadlines import within
-from bee.service.submission import Submitter
+from bee.scheduler.store import is_full
+from bee.tenants import organisations
+from bee.tiers import Engine, Tier
 
 POLL_SECONDS = 0.2
 _NO_WORKER_SECONDS = 10

@@ -10,9 +10,8 @@ from celery.worker.request import Request
 from bee.client.bee import Bee
 from bee.client.job import Job
 from bee.errors import BeeError, RateLimited, Unavailable, Unusable, WaitTimeout
-from bee.model.summary import JobSummary
-from bee.policy.endings import failure_of
 from bee.reports.rows import job_as_json
+from bee.reports.summary import JobSummary, failure_of
 
 __all__ = ["warm"]
 

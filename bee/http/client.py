@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pycurl
 
+from bee.http.messages import Request, Response, Route
 from bee.http.transfer import Sink, Transfer, Writable
-from bee.model.http import Request, Response, Route
-from bee.model.urls import origin_of
+from bee.urls import origin_of
 
 __all__ = ["HttpClient", "Sink", "Writable"]
 

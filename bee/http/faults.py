@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pycurl
 
 from bee.http.guard import slow_look_up, unresolved
+from bee.http.messages import Fault, FetchError, Request
 from bee.http.options import destination, is_forwarded, is_socks, proxy_server, usual_bundle
-from bee.model.http import Fault, FetchError, Request
 
 # pycurl has no names for these.
 _E_HTTP2_STREAM, _E_PROXY, _E_TOO_LARGE = 92, 97, 100

@@ -4,8 +4,8 @@ import socket
 import threading
 from concurrent.futures import Future
 
-from bee.model.http import Fault, FetchError
-from bee.policy.addresses import may_reach
+from bee.http.addresses import may_reach
+from bee.http.messages import Fault, FetchError
 
 
 def checked_address(host: str, allowed: tuple[str, ...], timeout: float) -> str:

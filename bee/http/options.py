@@ -10,8 +10,8 @@ import pycurl
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from bee.http.guard import checked_address
-from bee.model.http import Fault, FetchError, Request, Route
-from bee.model.urls import host_and_port, origin_of, target_of
+from bee.http.messages import Fault, FetchError, Request, Route
+from bee.urls import host_and_port, origin_of, target_of
 
 Options = dict[int, object]
 

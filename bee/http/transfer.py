@@ -15,10 +15,10 @@ from urllib3 import HTTPResponse
 from urllib3.exceptions import DecodeError
 
 from bee.http import faults
+from bee.http.addresses import may_reach
 from bee.http.guard import forbidden
+from bee.http.messages import Fault, FetchError, Request, Response
 from bee.http.options import destination, options_for
-from bee.model.http import Fault, FetchError, Request, Response
-from bee.policy.addresses import may_reach
 
 
 class Writable(Protocol):

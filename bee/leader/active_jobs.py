@@ -8,15 +8,16 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from bee.db import counters, endings, health, job_states, job_views, outcomes
+from bee.db import health
 from bee.db.database import Database
-from bee.db.kept_jobs import KeptView
-from bee.frontier import due_timer, registry
-from bee.frontier.of_jobs import Frontier, streams_of
-from bee.leader import isolation
-from bee.model.states import JobStatus, Tier
-from bee.model.work import Stream
-from bee.policy.holds import holds_the_fleet
+from bee.jobs import counters, endings, job_views, outcomes, quarantine, transitions
+from bee.jobs.frontier import Frontier, streams_of
+from bee.jobs.states import JobStatus
+from bee.keep.kept_jobs import KeptView
+from bee.scheduler import due_timer, registry
+from bee.scheduler.queues import Stream
+from bee.scheduler.stream_state import holds_the_fleet
+from bee.tiers import Tier
 
 _IDLE_SWEEP = 10.0
 _BUSY_SWEEP = 1.0
@@ -153,7 +154,7 @@ class ActiveJobs:
     def _for_jobs(
         self, job_ids: Collection[str], step: Callable[[sa.Connection, set[str]], _T]
     ) -> list[tuple[set[str], _T]]:
-        return isolation.for_jobs(
+        return quarantine.for_jobs(
             self._frontier.store, self._database, job_ids, lambda db, ids: db.run(step, ids)
         )
 
@@ -173,7 +174,7 @@ def _started(connection: sa.Connection, records: list[ActiveJob]) -> list[Active
     due = [job.id for job in records if _is_due(job) and not _reason_to_stop(job)]
     if not due:
         return records
-    job_states.start(connection, due)
+    transitions.start(connection, due)
     fresh = {job.id: job for job in job_views.by_ids(connection, ActiveJob, due)}
     return [fresh.get(job.id, job) for job in records]
 

@@ -7,27 +7,27 @@ from collections.abc import Iterable, Mapping, Sequence
 import structlog
 
 from bee.db.health import ConnectionUse
-from bee.frontier import allocations, registry
-from bee.frontier.metrics import Metrics
-from bee.frontier.registry import WorkerInfo
-from bee.frontier.store import RedisStore
+from bee.jobs.states import JobStatus
+from bee.jobs.waits import waits_of
 from bee.leader.active_jobs import ActiveJob
-from bee.model.fleet import Allocation
-from bee.model.queues import (
+from bee.scheduler import allocations, pools, registry, scaling
+from bee.scheduler.allocations import Allocation
+from bee.scheduler.metrics import Metrics
+from bee.scheduler.queues import (
     DISCOVERY_QUEUES,
     FRONTIER_QUEUES,
     SLOW_TWINS,
+    Stream,
     home_of,
     queue_of,
     tier_of,
 )
-from bee.model.states import Engine, JobStatus, Tier
-from bee.model.stream_state import StreamState
-from bee.model.work import Stream
-from bee.policy import pools, scaling
-from bee.policy.quotas import Quotas, split, with_ultra
-from bee.reports.waits import waits_of
+from bee.scheduler.quotas import Quotas, split, with_ultra
+from bee.scheduler.registry import WorkerInfo
+from bee.scheduler.store import RedisStore
+from bee.scheduler.stream_state import StreamState
 from bee.settings import Settings
+from bee.tiers import Engine, Tier
 
 _ROTATE_EVERY = 1.0
 """A large tier gives up a consumer sooner than a small one, so a faster pace favours the small."""

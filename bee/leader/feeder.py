@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from bee.db import claims, organisations, renewals
 from bee.db.database import Database
-from bee.frontier.of_jobs import Frontier, Refill
-from bee.leader import isolation
+from bee.jobs import claims, quarantine
+from bee.jobs.frontier import Frontier, Refill
+from bee.jobs.tasks import Work
+from bee.keep import renewals
 from bee.leader.active_jobs import ActiveJob
-from bee.model.stream_state import StreamState
-from bee.model.work import Stream, Work
+from bee.scheduler.queues import Stream
+from bee.scheduler.stream_state import StreamState
+from bee.tenants import organisations
 
 _SECONDS_AHEAD = 2
 """Short, so that a raised priority soon tells; long enough to ride out a slow transaction."""
@@ -41,7 +43,7 @@ def feed(
         theirs = {stream: count for stream, count in wanted.items() if stream.job_id in job_ids}
         return database.run(_claim_within_credits, theirs, jobs, lease)
 
-    runs = isolation.for_jobs(frontier.store, database, {s.job_id for s in wanted}, claim)
+    runs = quarantine.for_jobs(frontier.store, database, {s.job_id for s in wanted}, claim)
     claimed = {stream: items for _, run in runs for stream, items in run.items()}
     refills = []
     for stream, depth in depths.items():

@@ -6,21 +6,21 @@ Each step is harmless when done twice, so a leader that freezes and thaws does n
 import time
 from collections.abc import Callable
 
-from bee.db import workers
 from bee.db.database import Database
-from bee.frontier import outbox, priority_updates, registry
-from bee.frontier.allocations import History
-from bee.frontier.metrics import Metrics
-from bee.frontier.of_jobs import FrontierClient
-from bee.leader import recorder
+from bee.jobs import outbox
+from bee.jobs.frontier import FrontierClient
+from bee.keep.periodic import KeptJobs
+from bee.leader import recorder, workers
 from bee.leader.active_jobs import ActiveJobs
 from bee.leader.allocator import Allocator
 from bee.leader.feeder import feed
-from bee.leader.kept_jobs import KeptJobs
 from bee.leader.paces import Paces
 from bee.leader.recovery import claim_lease, rebuild_once_accounted_for
 from bee.leader.samples import Samples
-from bee.model.work import Stream
+from bee.scheduler import priority_updates, registry
+from bee.scheduler.allocations import History
+from bee.scheduler.metrics import Metrics
+from bee.scheduler.queues import Stream
 from bee.settings import Settings
 
 _BUSY_ROUND = 0.15

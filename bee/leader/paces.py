@@ -3,11 +3,10 @@
 import time
 from collections.abc import Mapping
 
-from bee.db import jobs
 from bee.db.database import Database
-from bee.model.pace import Pace
-from bee.model.stream_state import StreamState
-from bee.model.work import Stream
+from bee.jobs import job_rows
+from bee.scheduler.queues import Stream
+from bee.scheduler.stream_state import Pace, StreamState
 
 _EVERY = 0.5
 
@@ -27,6 +26,6 @@ class Paces:
         }
         news = {job: pace for job, pace in found.items() if pace != self._stored.get(job)}
         if news and time.monotonic() - self._stored_at >= _EVERY:
-            self._database.run(jobs.store_paces, news)
+            self._database.run(job_rows.store_paces, news)
             self._stored = {j: p for j, p in self._stored.items() if Stream(j) in states} | news
             self._stored_at = time.monotonic()

@@ -6,16 +6,15 @@ from dataclasses import replace
 
 import structlog
 
-from bee.db import admission, counters
 from bee.db.database import Database
 from bee.errors import Unavailable
-from bee.frontier import metrics, outbox, priority_updates
-from bee.frontier.of_jobs import Frontier
-from bee.frontier.store import RedisStore
-from bee.leader import isolation
+from bee.jobs import admission, counters, outbox, quarantine
+from bee.jobs.frontier import Frontier
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Outcome, Result
 from bee.leader.recording import Recorded, record
-from bee.model.states import TaskStatus
-from bee.model.work import Outcome, Result
+from bee.scheduler import metrics, priority_updates
+from bee.scheduler.store import RedisStore
 
 _PRIORITIES_AT_ONCE = 5000
 _log = structlog.get_logger(__name__)
@@ -37,7 +36,7 @@ def write_batch(store: RedisStore, database: Database) -> set[str]:
 
     changed: set[str] = set()
     written: dict[str, Outcome] = {}
-    for of, recorded in isolation.for_jobs(store, database, job_ids, write):
+    for of, recorded in quarantine.for_jobs(store, database, job_ids, write):
         changed |= _pass_on(store, recorded)
         written |= {key: one for key, one in batch.items() if one.stream.job_id in of}
     if written:
@@ -51,9 +50,9 @@ def write_set_aside(frontier: Frontier, database: Database) -> None:
     """Try again the jobs that are set aside, and let go on each whose rows can be written."""
     store, job_ids = frontier.store, outbox.jobs_set_aside(frontier.store)
     for job_id in job_ids:
-        waiting = database.with_lock_wait(max(5 / len(job_ids), isolation.SHORTEST_LOCK_WAIT))
+        waiting = database.with_lock_wait(max(5 / len(job_ids), quarantine.SHORTEST_LOCK_WAIT))
         is_writable = False
-        with isolation.aside_on_failure(store, database, job_id):
+        with quarantine.aside_on_failure(store, database, job_id):
             waiting.run(counters.wait_for_locks, [job_id])
             while batch := outbox.oldest(store, job_id):
                 _pass_on(store, _record(waiting, list(batch.values())))

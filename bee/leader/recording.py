@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bee.db import admission, counters, endings, outcomes, renewals, rereads
-from bee.db.counters import JobCounters
-from bee.model.states import TaskStatus
-from bee.model.work import Discoveries, Outcome, PriorityUpdate
+from bee.jobs import admission, counters, endings, outcomes
+from bee.jobs.counters import JobCounters
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Discoveries, Outcome
+from bee.keep import renewals, rescans
+from bee.scheduler.queues import PriorityUpdate
 
 
 class Recorded(NamedTuple):
@@ -61,8 +63,8 @@ def add_discoveries(
     last_number = counts.last_number
     updates = admission.admit_linked(connection, counts, discoveries.pages)
     if counts.keep:
-        rereads.note_joined(connection, counts, last_number)
-        rereads.note_linked(connection, counts, admission.keyed(discoveries.pages))
+        rescans.note_joined(connection, counts, last_number)
+        rescans.note_linked(connection, counts, admission.keyed(discoveries.pages))
     admission.omit(connection, counts, discoveries.omissions)
     admission.note_unseen(connection, counts, discoveries.script_loads)
     if discoveries.early_results:

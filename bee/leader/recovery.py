@@ -3,13 +3,13 @@
 import sqlalchemy as sa
 import structlog
 
-from bee.db import claims, endings, job_views, workers
 from bee.db.database import Database
-from bee.frontier import registry
-from bee.frontier.of_jobs import Frontier
-from bee.leader import recorder
+from bee.jobs import claims, endings, job_views
+from bee.jobs.frontier import Frontier
+from bee.leader import recorder, workers
 from bee.leader.active_jobs import ActiveJob
-from bee.model.work import Claim
+from bee.scheduler import registry
+from bee.scheduler.queues import Claim
 
 BATCH = 100
 _MOST_BATCHES = 200

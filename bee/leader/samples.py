@@ -8,19 +8,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bee.db import claims, counters, endings, results
+from bee.cache import causes
+from bee.cache.trust import Trust
 from bee.db.database import Database
-from bee.frontier import trusts
-from bee.frontier.of_jobs import Frontier
-from bee.leader import isolation
+from bee.jobs import claims, counters, endings, quarantine, results, trusts
+from bee.jobs.frontier import Frontier
+from bee.jobs.retry import broken_origin_limit, site_down_limit
+from bee.jobs.states import JobStatus
+from bee.jobs.tasks import Work
 from bee.leader.active_jobs import ActiveJob
-from bee.model.states import JobStatus
-from bee.model.stream_state import StreamState
-from bee.model.work import Claim, Stream, Work
-from bee.policy import causes
-from bee.policy.retry import broken_origin_limit, site_down_limit
-from bee.policy.trust import Trust
-from bee.reports.text import duration
+from bee.scheduler.queues import Claim, Stream
+from bee.scheduler.stream_state import StreamState
+from bee.text import duration
 
 _FIRST_ROUND_AFTER = 3
 """Failures in a row. So many also slow the job down."""
@@ -113,7 +112,7 @@ class Samples:
         self._change(job.id, endings.fail, reason)
 
     def _change(self, job_id: str, step: Callable[..., None], text: str) -> None:
-        isolation.for_jobs(
+        quarantine.for_jobs(
             self._frontier.store,
             self._database,
             [job_id],

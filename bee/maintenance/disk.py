@@ -8,8 +8,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from rich.filesize import decimal
 
-from bee.db import storage
 from bee.errors import InvalidInput
+from bee.maintenance import storage
 
 _WEEK = 7 * 86400
 _USUAL_TASK_BYTES, _TASKS_TO_MEASURE = 600, 20_000

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import redis
 
-from bee.db import health, schedules, schema, storage
+from bee.db import health, schema
 from bee.db.database import Database
 from bee.errors import DiskFull, Unavailable
-from bee.frontier import outbox, registry
-from bee.frontier.store import RedisStore
-from bee.maintenance import disk
-from bee.policy.scaling import PRESSURE
+from bee.jobs import outbox
+from bee.maintenance import disk, storage
+from bee.scheduler import registry
+from bee.scheduler.scaling import PRESSURE
+from bee.scheduler.store import RedisStore
+from bee.sites import schedule_rows
 from bee.version import SCHEMA_REVISION
 
 _JOBS_RECOUNTED = 100
@@ -144,7 +146,7 @@ def _postgresql(database: Database, days: float | None, free: int | None) -> Ite
         else f"equal the rows in the newest {_JOBS_RECOUNTED} jobs",
         "Rows were changed outside Bee. Cancel those jobs and warm their sites again.",
     )
-    failing = database.run(schedules.failing)
+    failing = database.run(schedule_rows.failing)
     named = "; ".join(f"schedule {id}: {cause}" for id, cause in list(failing.items())[:3])
     yield _check(
         "schedules",

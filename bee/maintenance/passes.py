@@ -3,19 +3,22 @@
 import time
 from dataclasses import dataclass
 
-from bee.db import dead_letters, job_views, search, upkeep, warmth
 from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
-from bee.frontier import due_timer
-from bee.frontier.of_jobs import Frontier, streams_of
+from bee.jobs import dead_letters, job_views
+from bee.jobs.frontier import Frontier, streams_of
+from bee.keep import warmth
 from bee.leader import recorder, recovery
 from bee.leader.active_jobs import ActiveJob
-from bee.maintenance.alerts import queue_alerts
-from bee.model.jobs import ReportedJob
-from bee.model.passes import Idle, unless_idle
+from bee.maintenance import upkeep
+from bee.maintenance.timetable import Idle, unless_idle
+from bee.reports import search
 from bee.reports.summaries import summarise
+from bee.reports.views import ReportedJob
+from bee.scheduler import due_timer
 from bee.settings import Settings
+from bee.sites.alerts import queue_alerts
 
 _BATCH = 5000
 _MOST_BATCHES = 100

@@ -2,12 +2,12 @@
 
 import math
 
-from bee.model.jobs import ReportedJob
-from bee.model.queues import home_of
-from bee.model.states import Verdict, WaitReason
-from bee.model.stream_state import StreamState
-from bee.policy.retry import backoff
-from bee.policy.scaling import ASSUMED_LATENCY
+from bee.cache.states import Verdict
+from bee.jobs.retry import backoff
+from bee.reports.views import ReportedJob
+from bee.scheduler.queues import WaitReason, home_of
+from bee.scheduler.scaling import ASSUMED_LATENCY
+from bee.scheduler.stream_state import StreamState
 
 
 def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:

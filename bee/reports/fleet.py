@@ -1,13 +1,61 @@
-"""Reading the status of the fleet and its queues from Redis."""
+"""The fleet at one moment: workers, tiers, the last scaling decision, and waits."""
 
 from dataclasses import dataclass, replace
 
-from bee.frontier import metrics, registry
-from bee.frontier.allocations import consumers_and_messages, is_held_by_ultra, latest_allocation
-from bee.frontier.store import RedisStore
-from bee.model.fleet import Allocation, FleetStatus, ScalingStatus, TierStatus, WaitStatus
-from bee.model.queues import TIER_QUEUES, home_of, tier_of
-from bee.model.states import TaskStatus, Tier, Verdict, WaitReason
+from bee.cache.states import Verdict
+from bee.jobs.states import TaskStatus
+from bee.scheduler import metrics, registry
+from bee.scheduler.allocations import (
+    Allocation,
+    consumers_and_messages,
+    is_held_by_ultra,
+    latest_allocation,
+)
+from bee.scheduler.queues import TIER_QUEUES, WaitReason, home_of, tier_of
+from bee.scheduler.store import RedisStore
+from bee.tiers import Tier
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TierStatus:
+    target_percent: float | None
+    """What the tier is promised while all have work. Ultra has no share: it takes everything."""
+    share_percent: float | None
+    """Its part of the consumers now."""
+    consumers: int
+    backlog: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ScalingStatus:
+    decision: str
+    reason: str
+    consumers: int
+    max_consumers: int
+    pending_tasks: int
+    waiting_tasks: int
+    db_connections: int
+    db_max_connections: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WaitStatus:
+    tasks: int
+    """Waiting now."""
+    p50: float | None
+    p95: float | None
+    p99: float | None
+    """Seconds that a job's next request waited, over the last hour."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FleetStatus:
+    workers: int
+    engines: list[str]
+    tiers: dict[str, TierStatus]
+    scaling: ScalingStatus | None
+    """None while no worker is alive."""
+    waiting: dict[str, WaitStatus]
 
 
 def read_fleet(store: RedisStore, weights: dict[Tier, float]) -> FleetStatus:

@@ -3,11 +3,11 @@
 import jinja2
 import sqlalchemy as sa
 
-from bee.db import analysis
-from bee.db.results import Filter
-from bee.model.summary import JobSummary
+from bee.jobs.results import Filter
+from bee.reports import statistics
 from bee.reports.overview import build_report, percent
-from bee.reports.text import duration
+from bee.reports.summary import JobSummary
+from bee.text import duration
 
 _MOST_ROWS = 2500
 """A browser takes seconds over many more, and nobody reads them."""
@@ -38,6 +38,6 @@ def template_environment(*packages: str) -> jinja2.Environment:
 def html_report(connection: sa.Connection, summary: JobSummary, only: Filter | None = None) -> str:
     """Its figures are of every task. `only` narrows its tables of tasks."""
     report = build_report(connection, summary)
-    listings = analysis.listings(connection, summary, only, _MOST_ROWS)
+    listings = statistics.listings(connection, summary, only, _MOST_ROWS)
     template = template_environment().get_template("report.html")
     return template.render(report=report, listings=listings, only=only)

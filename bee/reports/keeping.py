@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bee.model.jobs import ReportedJob
-from bee.model.stream_state import StreamState
-from bee.policy.scaling import ASSUMED_LATENCY
-from bee.reports.text import duration
+from bee.reports.views import ReportedJob
+from bee.scheduler.scaling import ASSUMED_LATENCY
+from bee.scheduler.stream_state import StreamState
+from bee.text import duration
 
 _LIFETIMES_SHOWN = 4
 

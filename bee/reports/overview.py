@@ -1,13 +1,39 @@
-"""Putting a job's report together, and saying it in lines of text."""
+"""A job's report: its results summed up, and said in lines of text."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from bee.db import analysis, results
-from bee.model.report import Report
-from bee.model.states import TaskStatus, Verdict
-from bee.model.summary import JobSummary, ResultRow, Warmth
+from bee.cache.causes import Reason
+from bee.cache.states import Verdict
+from bee.jobs import results
+from bee.jobs.states import TaskStatus
+from bee.reports import statistics
+from bee.reports.summary import JobSummary, NodeResult, ResultRow, Warmth
+from bee.reports.task_rows import Position, rows_after
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    summary: JobSummary
+    hit_percent_before: float | None
+    hit_percent_after: float | None
+    cold_ms: dict[str, float] | None
+    warm_ms: dict[str, float] | None
+    """p50, p90 and p99."""
+    seconds_saved: float | None
+    """Cold less warm, over the pages that were timed both ways: what first visitors are spared."""
+    reasons: list[Reason]
+    edges: dict[str, int]
+    slowest: list[ResultRow]
+    broken: list[ResultRow]
+    redirected: list[ResultRow]
+    """The first few of each. `Job.results` has them all."""
+    redirect_count: int
+    nodes: list[NodeResult] = field(default_factory=list)
+    costliest: list[ResultRow] = field(default_factory=list)
+
 
 _SLOWEST = 10
 _LISTED = 100
@@ -15,10 +41,10 @@ _LISTED = 100
 
 def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
     job_id, cache = summary.id, summary.cache
-    timings = analysis.timings(connection, job_id)
+    timings = statistics.timings(connection, job_id)
     counted = Warmth.of(summary).counted
     has_signs = summary.tasks[TaskStatus.COMPLETED] > cache[Verdict.UNKNOWN]
-    broken = results.rows_after(connection, job_id, results.Position(), _LISTED, "broken")
+    broken = rows_after(connection, job_id, Position(), _LISTED, "broken")
     return Report(
         summary=summary,
         hit_percent_before=round(100 * cache[Verdict.ALREADY_WARM] / counted, 2)
@@ -31,12 +57,12 @@ def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
         warm_ms=_named(timings.warm_ms),
         seconds_saved=None if timings.saved_ms is None else round(timings.saved_ms / 1000, 3),
         reasons=results.reasons(connection, job_id),
-        edges=analysis.edges(connection, job_id, _LISTED),
-        slowest=analysis.slowest(connection, job_id, _SLOWEST),
+        edges=statistics.edges(connection, job_id, _LISTED),
+        slowest=statistics.slowest(connection, job_id, _SLOWEST),
         broken=[row for _, row in broken],
-        redirected=analysis.redirected(connection, job_id, _LISTED),
+        redirected=statistics.redirected(connection, job_id, _LISTED),
         redirect_count=timings.redirects,
-        nodes=analysis.nodes(connection, job_id),
+        nodes=statistics.nodes(connection, job_id),
         costliest=costliest(connection, job_id, _SLOWEST)
         if summary.visits_warm_percent is not None
         else [],
@@ -44,7 +70,7 @@ def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
 
 
 def costliest(connection: sa.Connection, job_id: str, limit: int) -> list[ResultRow]:
-    return [row for row in analysis.coldest(connection, job_id, limit) if row.visits]
+    return [row for row in statistics.coldest(connection, job_id, limit) if row.visits]
 
 
 def overview_lines(report: Report) -> Iterator[str]:
@@ -71,4 +97,4 @@ def percent(value: float | None) -> str:
 
 
 def _named(values: list[float] | None) -> dict[str, float] | None:
-    return dict(zip(analysis.PERCENTILES, values, strict=True)) if values else None
+    return dict(zip(statistics.PERCENTILES, values, strict=True)) if values else None

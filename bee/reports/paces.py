@@ -1,11 +1,10 @@
 """A job's pace, in words."""
 
-from bee.model.jobs import ReportedJob
-from bee.model.options import MAX_LANES
-from bee.model.pace import PaceLimit
-from bee.model.states import Engine
-from bee.model.stream_state import StreamState
-from bee.reports.text import duration
+from bee.limits import MAX_LANES
+from bee.reports.views import ReportedJob
+from bee.scheduler.stream_state import PaceLimit, StreamState
+from bee.text import duration
+from bee.tiers import Engine
 
 _LONG_RUN = 120
 

@@ -8,9 +8,9 @@ from dataclasses import fields
 from datetime import datetime
 from enum import StrEnum
 
-from bee.model.states import TaskStatus
-from bee.model.summary import JobSummary, ResultRow
-from bee.reports.text import printable, spreadsheet_cell
+from bee.jobs.states import TaskStatus
+from bee.reports.summary import JobSummary, ResultRow
+from bee.text import printable, spreadsheet_cell
 
 _JOB_KEYS = tuple(field.name for field in fields(JobSummary))
 _ROW_KEYS = tuple(field.name for field in fields(ResultRow))

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import redis
 
-from bee.frontier import full_disk, outbox, registry
-from bee.frontier.of_jobs import Frontier, streams_of
-from bee.model.jobs import ReportedJob
-from bee.model.states import Engine, JobStatus
-from bee.model.stream_state import StreamState
-from bee.model.summary import JobSummary
-from bee.model.work import Stream
+from bee.jobs import outbox
+from bee.jobs.frontier import Frontier, streams_of
+from bee.jobs.states import JobStatus
 from bee.reports.summaries import summarise
+from bee.reports.summary import JobSummary
+from bee.reports.views import ReportedJob
+from bee.scheduler import full_disk, registry
+from bee.scheduler.queues import Stream
+from bee.scheduler.stream_state import StreamState
+from bee.tiers import Engine
 
 
 class Snapshot(NamedTuple):

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 
-from bee.model.jobs import ReportedJob
-from bee.model.states import Engine, JobStatus, Verdict, WaitReason
-from bee.model.stream_state import StreamState
-from bee.model.summary import JobSummary, Warmth
-from bee.model.work import Stream
-from bee.policy.warnings import warnings
+from bee.cache.states import Verdict
+from bee.cache.warnings import warnings
+from bee.jobs.states import JobStatus
+from bee.jobs.waits import waits_of
 from bee.reports import keeping, paces
 from bee.reports.estimates import seconds_left
-from bee.reports.waits import explain, waits_of
+from bee.reports.summary import JobSummary, Warmth
+from bee.reports.views import ReportedJob
+from bee.reports.waits import explain
+from bee.scheduler.queues import Stream, WaitReason
+from bee.scheduler.stream_state import StreamState
+from bee.tiers import Engine
 
 
 def summarise(

@@ -1,36 +1,14 @@
 """Why a job's tasks wait. It is derived from what blocks the job, and stored on no row."""
 
-from typing import NamedTuple
-
-from bee.model.jobs import JobCounts, ReportedJob
-from bee.model.queues import home_of
-from bee.model.states import Engine, JobStatus, WaitReason
-from bee.model.stream_state import StreamState
-from bee.policy.retry import site_down_limit
+from bee.jobs.retry import site_down_limit
+from bee.jobs.states import JobStatus
 from bee.reports.estimates import seconds_left
 from bee.reports.keeping import what_is_next
-from bee.reports.text import duration
-
-
-class Waits(NamedTuple):
-    running: int
-    pending: int
-    by_reason: dict[str, int]
-
-
-def waits_of(job: JobCounts, state: StreamState | None) -> Waits:
-    if job.status.ended:
-        return Waits(0, 0, {})
-    startable = job.open_tasks - job.waiting
-    running = min(state.in_flight, startable) if state else 0
-    queued = startable - running
-    if job.status == JobStatus.PAUSED:
-        return Waits(running, 0, {WaitReason.PAUSED: queued + job.waiting})
-    by_reason: dict[str, int] = {WaitReason.RETRY_BACKOFF: job.waiting}
-    if job.status == JobStatus.PENDING or not job.robots_read:
-        return Waits(running, queued, by_reason)
-    by_reason[state.blocker if state else WaitReason.WORKER_CAPACITY] = queued
-    return Waits(running, 0, by_reason)
+from bee.reports.views import ReportedJob
+from bee.scheduler.queues import WaitReason, home_of
+from bee.scheduler.stream_state import StreamState
+from bee.text import duration
+from bee.tiers import Engine
 
 
 def explain(

@@ -8,15 +8,16 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
 from bee.client.bee import RemoteBee
-from bee.db.organisations import owner_of_key
-from bee.db.results import Filter, Position
-from bee.model.dead_letter import DeadLetter
-from bee.model.options import Options, Text
-from bee.model.schedule import Schedule
-from bee.model.states import JobStatus
-from bee.model.summary import JobSummary, ResultRow
-from bee.servers import Servers
-from bee.service.accounts import digest_of
+from bee.client.servers import Servers
+from bee.jobs.dead_letters import DeadLetter
+from bee.jobs.options import Options, Text
+from bee.jobs.results import Filter
+from bee.jobs.states import JobStatus
+from bee.reports.summary import JobSummary, ResultRow
+from bee.reports.task_rows import Position
+from bee.sites.schedule_rows import Schedule
+from bee.tenants.accounts import digest_of
+from bee.tenants.organisations import owner_of_key
 
 _T = TypeVar("_T")
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]

@@ -9,11 +9,11 @@ import tenacity
 import uvicorn
 from fastapi import FastAPI
 
-from bee.db import networks
+from bee.client.servers import Servers
+from bee.embedded.login import Login
 from bee.errors import InvalidInput, Unavailable
-from bee.local.login import Login
+from bee.jobs import networks
 from bee.logs import configure_logs
-from bee.servers import Servers
 from bee.settings import Settings
 from bee.version import VERSION
 from bee.web import api, dashboard, monitoring

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bee.local.login import SESSION_SECONDS, Login
+from bee.embedded.login import SESSION_SECONDS, Login
 from bee.settings import Settings
 
 MAX_BODY_BYTES = 2**20

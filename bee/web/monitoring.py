@@ -20,20 +20,24 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from bee.db import job_views, schema, sites
+from bee.cache.states import Verdict
+from bee.client.servers import Servers
+from bee.db import schema
 from bee.db.database import Database
 from bee.errors import Unavailable
-from bee.frontier import registry
-from bee.frontier.allocations import latest_allocation
-from bee.frontier.metrics import BUCKETS, SUM, Totals, bucket_counts, totals
-from bee.frontier.store import RedisStore
-from bee.model.jobs import ReportedJob
-from bee.model.queues import DISCOVERY, TIER_QUEUES
-from bee.model.states import Engine, TaskStatus, Verdict, WaitReason
-from bee.policy.scaling import Decision, ScalingReason
+from bee.jobs import job_views
+from bee.jobs.states import TaskStatus
 from bee.reports.fleet import QueueStatus, read_queues
 from bee.reports.summaries import summarise
-from bee.servers import Servers
+from bee.reports.views import ReportedJob
+from bee.scheduler import registry
+from bee.scheduler.allocations import latest_allocation
+from bee.scheduler.metrics import BUCKETS, SUM, Totals, bucket_counts, totals
+from bee.scheduler.queues import DISCOVERY, TIER_QUEUES, WaitReason
+from bee.scheduler.scaling import Decision, ScalingReason
+from bee.scheduler.store import RedisStore
+from bee.sites import site_rows
+from bee.tiers import Engine
 
 router = APIRouter()
 _BY_QUEUE = ["engine", "tier"]
@@ -95,7 +99,7 @@ class SiteCollector(Collector):
 
     def collect(self) -> Iterable[Metric]:
         self._database.run(schema.require_current)
-        marks = self._database.run(sites.current_jobs)
+        marks = self._database.run(site_rows.current_jobs)
         found = self._database.run(job_views.by_ids, ReportedJob, list(marks))
         jobs = [summarise(job, {}, None) for job in found if job.kept_since or job.status.ended]
         for name, text, percents in (

@@ -12,14 +12,15 @@ import redis
 import structlog
 
 from bee.errors import Unavailable
-from bee.frontier import full_disk
-from bee.frontier.client import Intent
-from bee.frontier.metrics import Metrics
-from bee.frontier.of_jobs import Completion, FrontierClient, Grant
-from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, home_of
-from bee.model.states import TaskStatus, WaitReason
-from bee.model.work import Result
-from bee.policy.retry import Failure, Feedback, Signal
+from bee.http.failures import Failure
+from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Result
+from bee.scheduler import full_disk
+from bee.scheduler.client import Intent
+from bee.scheduler.feedback import Feedback, Signal
+from bee.scheduler.metrics import Metrics
+from bee.scheduler.queues import SLOW_SECONDS, SLOW_TWINS, WaitReason, home_of
 from bee.worker import visits
 from bee.worker.context import JobContexts
 from bee.worker.visits import Visitor

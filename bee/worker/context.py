@@ -7,17 +7,17 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from bee.db import job_views
+from bee.cache.attempts import Step
+from bee.cache.profiles import browser_headers, check_headers, overlay
 from bee.db.database import Database
-from bee.frontier.of_jobs import Frontier
-from bee.model.http import Request, Route
-from bee.model.jobs import JobConfig
-from bee.model.plan import Secrets
-from bee.model.urls import domain_of, host_and_port
-from bee.model.work import Step, Work
-from bee.policy.checks import check_headers
-from bee.policy.profiles import browser_headers, overlay
-from bee.policy.scope import Scope
+from bee.discovery.scope import Scope
+from bee.http.messages import Request, Route
+from bee.jobs import job_views
+from bee.jobs.frontier import Frontier
+from bee.jobs.job_views import JobConfig
+from bee.jobs.specification import Secrets
+from bee.jobs.tasks import Work
+from bee.urls import domain_of, host_and_port
 from bee.worker.hosts import HostRules
 from bee.worker.robots_cache import RobotsCache
 

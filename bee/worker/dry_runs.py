@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterable
 
-from bee.db import dry_runs
-from bee.model.urls import origin_of
-from bee.parsing.robots import Robots
-from bee.policy.endings import DRY_RUN, ROBOTS
+from bee.discovery.robots import Robots
+from bee.jobs import dry_runs
+from bee.jobs.ending_reasons import DRY_RUN, ROBOTS
+from bee.urls import origin_of
 from bee.worker.hosts import HostRules
 from bee.worker.source_writer import SourceWriter
 

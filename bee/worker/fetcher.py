@@ -3,18 +3,19 @@
 import time
 from dataclasses import dataclass
 
-from bee.db import domains
+from bee.cache.headers import read_cache
+from bee.cache.states import CacheState
+from bee.cache.verdicts import is_from_a_store
 from bee.db.database import Database
+from bee.discovery.found import Kind
 from bee.errors import Unavailable
-from bee.frontier.metrics import Metrics
 from bee.http.client import HttpClient, Sink
-from bee.model.http import FetchError, Request, Response
-from bee.model.states import CacheState
-from bee.model.urls import domain_of
-from bee.model.work import Kind, Work
-from bee.policy.cache_headers import read_cache
-from bee.policy.retry import Feedback, feedback_of
-from bee.policy.verdicts import is_from_a_store
+from bee.http.messages import FetchError, Request, Response
+from bee.jobs import domains
+from bee.jobs.tasks import Work
+from bee.scheduler.feedback import Feedback, feedback_of
+from bee.scheduler.metrics import Metrics
+from bee.urls import domain_of
 
 
 @dataclass(frozen=True, slots=True)

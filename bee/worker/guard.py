@@ -1,4 +1,4 @@
-"""Asking the origin before a copy is dropped. `bee.policy.trust` has the rules."""
+"""Asking the origin before a copy is dropped. `bee.cache.trust` has the rules."""
 
 import secrets
 import time
@@ -6,21 +6,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from bee.db import replacements
-from bee.frontier import trusts
-from bee.frontier.store import RedisStore
-from bee.model.http import FetchError, Response
-from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
-from bee.model.states import Purge, TaskStatus
-from bee.model.urls import is_home, url_key
-from bee.model.work import Evidence, Kind, Probe, Result, Work
-from bee.parsing.robots import Robots
-from bee.parsing.sitemaps import sniff
-from bee.policy import causes, probes, retry
-from bee.policy.cache_headers import read_cache
-from bee.policy.retry import Failure, Feedback, Signal
-from bee.policy.trust import Candidate, Move, Trust
-from bee.policy.verdicts import is_from_a_store
+from bee.cache import causes, probes, replacements
+from bee.cache.attempts import Evidence, Probe
+from bee.cache.headers import read_cache
+from bee.cache.purges import Purge
+from bee.cache.trust import Candidate, Move, Trust
+from bee.cache.verdicts import is_from_a_store
+from bee.discovery.found import Kind
+from bee.discovery.robots import Robots
+from bee.discovery.sitemaps import sniff
+from bee.http.failures import Failure
+from bee.http.messages import FetchError, Response
+from bee.jobs import retry, trusts
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Result, Work
+from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
+from bee.scheduler.feedback import Feedback, Signal
+from bee.scheduler.store import RedisStore
+from bee.urls import is_home, url_key
 from bee.worker import links, visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 
-from bee.db import robots
 from bee.db.database import Database
-from bee.frontier.client import UNUSED, Lease
-from bee.frontier.of_jobs import Frontier, FrontierClient, Grant
-from bee.model.jobs import JobConfig
-from bee.model.urls import domain_of, origin_of
-from bee.parsing.robots import Robots
+from bee.discovery.robots import Robots
+from bee.jobs import robots
+from bee.jobs.frontier import Frontier, FrontierClient, Grant
+from bee.jobs.job_views import JobConfig
+from bee.scheduler.client import UNUSED, Lease
+from bee.urls import domain_of, origin_of
 from bee.worker.robots_cache import RobotsCache
 
 _NO_RULES = Robots("")

@@ -4,11 +4,12 @@ import io
 import zlib
 from collections.abc import Mapping
 
+from bee.cache.expectations import texts_sought
+from bee.discovery.found import Kind
+from bee.discovery.search import Search
 from bee.http.client import Writable
-from bee.model.plan import Plan
-from bee.model.work import Kind, Work
-from bee.parsing.search import Search
-from bee.policy.expectations import texts_sought
+from bee.jobs.specification import Plan
+from bee.jobs.tasks import Work
 
 
 class Head(io.BytesIO):

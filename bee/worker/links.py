@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
-from bee.model.http import Response
-from bee.model.states import Engine, LeftOut
-from bee.model.urls import is_home, origin_of
-from bee.model.work import Discoveries, Found, Kind, Omission, Work
-from bee.parsing.links import Link, find_links, has_links
-from bee.parsing.scripts import script_loads
-from bee.policy.links import is_action, without_session
-from bee.policy.priority import Place, link_priority
-from bee.policy.scope import is_trap
+from bee.discovery.actions import is_action, without_session
+from bee.discovery.found import Found, Kind, LeftOut, Omission
+from bee.discovery.links import Link, find_links, has_links
+from bee.discovery.priority import Place, link_priority
+from bee.discovery.scope import is_trap
+from bee.discovery.scripts import script_loads
+from bee.http.messages import Response
+from bee.jobs.tasks import Discoveries, Work
+from bee.tiers import Engine
+from bee.urls import is_home, origin_of
 from bee.worker.context import JobContext
 
 CRAWL_MAX_DEPTH = 20

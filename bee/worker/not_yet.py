@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from bee.frontier.client import UNUSED
-from bee.frontier.of_jobs import Completion, Grant
-from bee.model.work import AttemptState, Discoveries, Result, Work
-from bee.policy.retry import Feedback, Signal
-from bee.policy.verdicts import CheckAgain
+from bee.cache.attempts import AttemptState
+from bee.cache.verdicts import CheckAgain
+from bee.jobs.frontier import Completion, Grant
+from bee.jobs.tasks import Discoveries, Result, Work
+from bee.scheduler.client import UNUSED
+from bee.scheduler.feedback import Feedback, Signal
 from bee.worker import visits
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from bee.frontier.client import UNUSED, Lease
-from bee.frontier.of_jobs import Completion, FrontierClient, Grant
+from bee.cache.verdicts import CheckAgain
+from bee.discovery.scripts import is_script
 from bee.http.client import Writable
-from bee.model.http import FetchError, Response
-from bee.model.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
-from bee.model.urls import domain_of
-from bee.model.work import Result, Work
-from bee.parsing.scripts import is_script
-from bee.policy.retry import Feedback, Signal
-from bee.policy.verdicts import CheckAgain
+from bee.http.messages import FetchError, Response
+from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.tasks import Result, Work
+from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
+from bee.scheduler.client import UNUSED, Lease
+from bee.scheduler.feedback import Feedback, Signal
+from bee.urls import domain_of
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher, with_signs_of_load

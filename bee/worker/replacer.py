@@ -5,20 +5,24 @@ import time
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from bee.db import counters, endings, replacements
-from bee.db.replacements import Place
-from bee.frontier import buckets
-from bee.frontier.of_jobs import FrontierClient
-from bee.http import purge_apis
-from bee.model.http import FetchError, Response
-from bee.model.limits import MAX_PARSED_BYTES
-from bee.model.states import Engine, Purge
-from bee.model.urls import domain_of
-from bee.model.work import Replacement, Step, Stream, Work
-from bee.parsing.robots import Robots
-from bee.policy import replacing, retry
-from bee.policy.retry import Failure, Feedback, Signal
-from bee.policy.verdicts import CheckAgain, Judgement
+from bee.cache import purge_apis, replacements, replacing
+from bee.cache.attempts import Replacement, Step
+from bee.cache.purges import Purge
+from bee.cache.replacements import Place
+from bee.cache.verdicts import CheckAgain, Judgement
+from bee.discovery.robots import Robots
+from bee.http.failures import Failure
+from bee.http.messages import FetchError, Response
+from bee.jobs import counters, endings
+from bee.jobs.frontier import FrontierClient
+from bee.jobs.tasks import Work
+from bee.limits import MAX_PARSED_BYTES
+from bee.scheduler import buckets
+from bee.scheduler.feedback import Feedback, Signal
+from bee.scheduler.queues import Stream
+from bee.text import storable
+from bee.tiers import Engine
+from bee.urls import domain_of
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -225,7 +229,7 @@ class Replacer:
     def _fail_job(self, job: JobContext, work: Work, reason: str) -> NotYet:
         if work.renewal:  # A kept job goes on keeping what it can.
             return NotYet(visits.failed(job, work, Failure(reason, retryable=True)))
-        self.fetcher.database.run(endings.fail, job.id, retry.storable(reason))
+        self.fetcher.database.run(endings.fail, job.id, storable(reason))
         self.frontier.mark_changed(job.id)
         return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))
 

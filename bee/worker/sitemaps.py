@@ -11,15 +11,16 @@ from typing import IO
 
 import sqlalchemy as sa
 
-from bee.db import admission, rereads
-from bee.db.counters import JobCounters
-from bee.frontier.of_jobs import Completion
-from bee.model.limits import MAX_SITEMAP_DEPTH
-from bee.model.states import LeftOut, Tier
-from bee.model.urls import domain_of
-from bee.model.work import Found, Kind, Omission
-from bee.parsing.sitemaps import Entry, Problem, read_sitemap
-from bee.policy.priority import sitemap_priority
+from bee.discovery.found import Found, Kind, LeftOut, Omission
+from bee.discovery.priority import sitemap_priority
+from bee.discovery.sitemaps import Entry, Problem, read_sitemap
+from bee.jobs import admission
+from bee.jobs.counters import JobCounters
+from bee.jobs.frontier import Completion
+from bee.keep import rescans
+from bee.limits import MAX_SITEMAP_DEPTH
+from bee.tiers import Tier
+from bee.urls import domain_of
 from bee.worker.dry_runs import reasons_to_skip
 from bee.worker.source_writer import SourceWriter
 
@@ -66,7 +67,7 @@ def load_sitemap(writer: SourceWriter, body: IO[bytes], stopping: threading.Even
                 return Completion()
             if stopping.is_set():
                 return Completion(again=work)
-    reason = rereads.PARTLY_READ if is_partial or batch.is_cut_short else None
+    reason = rescans.PARTLY_READ if is_partial or batch.is_cut_short else None
     return writer.settle(partial(_write, writer, batch), reason=reason)
 
 
@@ -133,10 +134,10 @@ def _write(
     last_number = counts.last_number
     admission.admit_listed(connection, counts, batch.pages, batch.skips)
     if counts.keep:
-        rereads.note_joined(connection, counts, last_number)
-        rereads.note_listed(connection, counts, batch.pages)
+        rescans.note_joined(connection, counts, last_number)
+        rescans.note_listed(connection, counts, batch.pages)
         if work.kind == Kind.PROBE:
-            rereads.note_sitemap(connection, counts, work.url)
+            rescans.note_sitemap(connection, counts, work.url)
     strays = [Omission(url, LeftOut.OUT_OF_SCOPE) for url in unread]
     admission.omit(connection, counts, batch.omissions + strays)
     admission.add_sources(connection, counts, batch.sitemaps, Kind.SITEMAP, work.depth + 1)

@@ -5,31 +5,35 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from bee.db import (
+from bee.cache.verdicts import CheckAgain
+from bee.db.database import Database
+from bee.discovery.found import Found, Kind, LeftOut, Omission
+from bee.discovery.priority import HOME_PRIORITY, sitemap_priority
+from bee.discovery.robots import Robots
+from bee.errors import Locked
+from bee.http.messages import FetchError, Response
+from bee.jobs import (
     admission,
     claims,
     counters,
     domains,
     endings,
-    job_states,
-    jobs,
-    rereads,
+    job_rows,
+    quarantine,
+    transitions,
 )
-from bee.db import robots as further_robots
-from bee.db.counters import JobCounters
-from bee.db.database import Database
-from bee.errors import Locked
-from bee.frontier import metrics
-from bee.frontier.of_jobs import Completion, Frontier, Grant
-from bee.leader import isolation, recording
-from bee.model.http import FetchError, Response
-from bee.model.states import Engine, JobStatus, LeftOut, TaskStatus
-from bee.model.urls import BadUrl, canonical, domain_of
-from bee.model.work import Claim, Discoveries, EarlyResult, Found, Kind, Omission, Outcome, Result
-from bee.parsing.robots import Robots
-from bee.policy.priority import HOME_PRIORITY, sitemap_priority
-from bee.policy.retry import storable
-from bee.policy.verdicts import CheckAgain
+from bee.jobs import robots as further_robots
+from bee.jobs.counters import JobCounters
+from bee.jobs.frontier import Completion, Frontier, Grant
+from bee.jobs.states import JobStatus, TaskStatus
+from bee.jobs.tasks import Discoveries, EarlyResult, Outcome, Result
+from bee.keep import rescans
+from bee.leader import recording
+from bee.scheduler import metrics
+from bee.scheduler.queues import Claim
+from bee.text import storable
+from bee.tiers import Engine
+from bee.urls import BadUrl, canonical, domain_of
 from bee.worker import links, visits
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
@@ -78,7 +82,7 @@ class SourceWriter:
             counts = self.database.run(step, *args)
         except Locked as error:
             # Or its sources would keep waiting on the connections that all jobs share.
-            isolation.set_aside(self.frontier.store, self.database, job_id, error)
+            quarantine.set_aside(self.frontier.store, self.database, job_id, error)
             raise
         self.frontier.mark_changed(job_id)
         if counts and counts.finished:
@@ -123,8 +127,8 @@ class SourceWriter:
                 further_robots.store(connection, counts.id, work.number, robots.text)
                 return
             if counts.is_kept:
-                rereads.note_robots(connection, counts, robots.text)
-            jobs.store_robots(connection, counts.id, robots.text)
+                rescans.note_robots(connection, counts, robots.text)
+            job_rows.store_robots(connection, counts.id, robots.text)
             counts.robots_read = True
             sitemaps = list(plan.sitemaps)
             for named in robots.sitemaps if plan.whole_site else ():
@@ -176,7 +180,7 @@ class SourceWriter:
             return self.settle(lambda _, counts: counts.note(note), TaskStatus.FAILED)
 
         def write(connection: sa.Connection, _: JobCounters) -> None:
-            job_states.end(connection, [job_id], JobStatus.FAILED, storable(reason))
+            transitions.end(connection, [job_id], JobStatus.FAILED, storable(reason))
 
         self.write_if_claimed(write)
         return Completion()
@@ -202,7 +206,7 @@ class SourceWriter:
             if admission.add_sources(connection, counts, [self.job.plan.origin + path], Kind.GUESS):
                 return
         if self.job.plan.follow_links is None and (counts.visits is not None or counts.keep):
-            rereads.note_crawl(connection, counts.id)
+            rescans.note_crawl(connection, counts.id)
         self._admit_home(connection, counts)
 
     def _admit_home(self, connection: sa.Connection, counts: JobCounters) -> None:
@@ -212,4 +216,4 @@ class SourceWriter:
         home = Found(f"{plan.origin}/", HOME_PRIORITY, kind)
         last_number = counts.last_number
         admission.admit_listed(connection, counts, admission.keyed([home]))
-        rereads.note_joined(connection, counts, last_number)
+        rescans.note_joined(connection, counts, last_number)

@@ -7,19 +7,22 @@ import time
 from dataclasses import dataclass, replace
 from typing import IO
 
-from bee.frontier.client import UNUSED, Lease
-from bee.frontier.of_jobs import Completion, FrontierClient, Grant
-from bee.model.http import Fault, FetchError, Response
-from bee.model.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYTES
-from bee.model.queues import DISCOVERY
-from bee.model.states import TaskStatus
-from bee.model.urls import domain_of, target_of
-from bee.model.work import AttemptState, Evidence, Kind, Result, Work
-from bee.parsing.robots import Robots, robots_text
-from bee.parsing.sitemaps import sniff
-from bee.policy import retry
-from bee.policy.retry import Failure
-from bee.policy.verdicts import CheckAgain, Judgement
+from bee.cache.attempts import AttemptState, Evidence
+from bee.cache.verdicts import CheckAgain, Judgement
+from bee.discovery.found import Kind
+from bee.discovery.robots import Robots, robots_text
+from bee.discovery.sitemaps import sniff
+from bee.http.failures import Failure, status_failure
+from bee.http.messages import Fault, FetchError, Response
+from bee.jobs import retry
+from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Result, Work
+from bee.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYTES
+from bee.scheduler.client import UNUSED, Lease
+from bee.scheduler.queues import DISCOVERY
+from bee.text import storable
+from bee.urls import domain_of, target_of
 from bee.worker import dry_runs, visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -179,7 +182,7 @@ class SourceReader:
             progress = replace(progress, tries=progress.tries + 1, first_try_at=first_try_at)
             return visits.completion_of(writer.grant, CheckAgain(progress, delay))
         if not writer.is_first_contact:
-            return writer.settle(reason=retry.storable(failure.reason))
+            return writer.settle(reason=storable(failure.reason))
         if isinstance(answer, FetchError):
             advice = _ADVICE.get(answer.fault, "Check the address, and that the site is up.")
             return writer.fail_job(f"Cannot reach {job.plan.origin}: {failure.reason}. {advice}")
@@ -236,7 +239,7 @@ def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:
         text = robots_text(body.read())
         body.truncate(0)  # Large files queue to be parsed, and each would wait with two copies.
         return Robots(text)
-    return Robots("") if failure and not retry.status_failure(answer.status).retryable else None
+    return Robots("") if failure and not status_failure(answer.status).retryable else None
 
 
 def _is_named_like_a_sitemap(work: Work) -> bool:

@@ -6,20 +6,23 @@ import traceback
 from dataclasses import replace
 from typing import Protocol
 
-from bee.frontier.of_jobs import Completion, Grant
-from bee.model.http import FetchError, Response
-from bee.model.keeping import Copy
-from bee.model.limits import MAX_REDIRECTS
-from bee.model.states import WARM, LeftOut, TaskStatus, Verdict
-from bee.model.urls import BadUrl, canonical
-from bee.model.work import AttemptState, Discoveries, Kind, Outcome, Result, Work
-from bee.parsing.robots import Robots
-from bee.policy import causes, expectations, replacing, retry
-from bee.policy.cache_headers import read_cache
-from bee.policy.challenges import BLOCKED, is_challenge
-from bee.policy.endings import DRY_RUN, ROBOTS
-from bee.policy.retry import Failure
-from bee.policy.verdicts import CheckAgain, Judgement, is_from_a_store, judge
+from bee.cache import causes, expectations, replacing
+from bee.cache.attempts import AttemptState, Copy
+from bee.cache.challenges import BLOCKED, is_challenge
+from bee.cache.headers import read_cache
+from bee.cache.states import WARM, Verdict
+from bee.cache.verdicts import CheckAgain, Judgement, is_from_a_store, judge
+from bee.discovery.found import Kind, LeftOut
+from bee.discovery.robots import Robots
+from bee.http.failures import Failure, fetch_failure, status_failure
+from bee.http.messages import FetchError, Response
+from bee.jobs import retry
+from bee.jobs.ending_reasons import DRY_RUN, ROBOTS
+from bee.jobs.frontier import Completion, Grant
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Discoveries, Outcome, Result, Work
+from bee.limits import MAX_REDIRECTS
+from bee.urls import BadUrl, canonical
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
 from bee.worker.links import refusal_of
@@ -53,10 +56,10 @@ def reason_to_skip(job: JobContext, work: Work, robots: Robots | str) -> Result 
 
 def failure_of(answer: Response | FetchError) -> Failure | None:
     if isinstance(answer, FetchError):
-        return retry.fetch_failure(answer, "".join(traceback.format_exception(answer)))
+        return fetch_failure(answer, "".join(traceback.format_exception(answer)))
     if is_challenge(answer):
         return Failure(BLOCKED, retryable=False, http_status=answer.status)
-    return retry.status_failure(answer.status) if answer.status >= 400 else None
+    return status_failure(answer.status) if answer.status >= 400 else None
 
 
 def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:

@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from bee.local.programs import COMPLETE
+from bee.embedded.programs import COMPLETE
 from tests.support.action import ACTION, STEPS
 from tests.support.installs import CHECKOUT
 
@@ -18,7 +18,7 @@ def actionlint():
     prefix = CHECKOUT / ".tools/actionlint"
     if not (prefix / COMPLETE).exists():
         # Its exit status says nothing: rattler can crash an interpreter at exit.
-        subprocess.run([sys.executable, "-m", "bee.local.download", "actionlint 1.7.*", prefix])
+        subprocess.run([sys.executable, "-m", "bee.embedded.download", "actionlint 1.7.*", prefix])
     assert (prefix / COMPLETE).exists(), "actionlint could not be downloaded from conda-forge"
     return prefix / "bin/actionlint"
 

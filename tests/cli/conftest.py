@@ -3,8 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bee.model.states import Engine, JobStatus, TaskStatus, Tier, Verdict
-from bee.model.summary import JobSummary
+from bee.cache.states import Verdict
+from bee.jobs.states import JobStatus, TaskStatus
+from bee.reports.summary import JobSummary
+from bee.tiers import Engine, Tier
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bee.model.options import Options
+from bee.jobs.options import Options
 from bee.version import VERSION
 from tests.support.fleet import BEE, environment
 from tests.support.site import free_port
@@ -37,9 +37,9 @@ def test_warm_imports_nothing_that_only_workers_or_other_commands_need(database_
     result = run("warm", "127.0.0.1", "--detach", PYTHONPROFILEIMPORTTIME=1, **urls)
     imported = imported_by(result)
     assert result.returncode == 0
-    assert "bee.service.submission" in imported
+    assert "bee.jobs.submission" in imported
     assert not imported & {"celery", "jinja2", "pycurl", "rich", "structlog", "tenacity"}
-    assert not imported & {"bee.model.site", "bee.leader", "bee.service.site_file"}
+    assert not imported & {"bee.sites.site_rows", "bee.leader", "bee.sites.site_file"}
 
 
 def test_warm_offers_every_option_of_the_python_api():

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from bee.cli.bar import picture
 from bee.cli.progress import RateMeter
-from bee.model.states import JobStatus
+from bee.jobs.states import JobStatus
 
 RUNNING = JobStatus.RUNNING
 

@@ -1,7 +1,7 @@
+from bee.cache.causes import Reason
 from bee.cli.exits import status_of_jobs
 from bee.cli.wording import describe
-from bee.model.states import JobStatus
-from bee.model.summary import Reason
+from bee.jobs.states import JobStatus
 
 
 def lines_of(summary, reasons=()):

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from bee import InvalidInput, NotFound, WaitTimeout
-from bee.policy.profiles import BUILT_IN
+from bee.cache.profiles import BUILT_IN
 from tests.support.caches import Nginx, Varnish
 from tests.support.site import Reply
 from tests.support.waiting import eventually

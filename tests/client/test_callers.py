@@ -13,7 +13,7 @@ from celery.exceptions import Retry
 from bee import Bee, Engine, InvalidInput, Job, Tier, Unavailable, WaitTimeout, WarmOptions
 from bee.contrib.celery import warm
 from bee.db.database import Database
-from bee.model.options import Options
+from bee.jobs.options import Options
 from bee.testing import FakeBee, FakeJob
 from tests.support.site import Reply
 from tests.support.waiting import eventually

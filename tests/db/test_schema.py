@@ -11,7 +11,7 @@ from bee import Unavailable
 from bee.db import schema
 from bee.db.database import Database
 from bee.db.tables import metadata
-from bee.model.work import Use
+from bee.http.messages import Use
 from bee.version import SCHEMA_REVISION
 from tests.support.fleet import Fleet
 

@@ -5,7 +5,7 @@ import pytest
 import trustme
 
 from bee.http.client import HttpClient
-from bee.model.http import FetchError, Request, Route
+from bee.http.messages import FetchError, Request, Route
 from tests.support.site import Site
 
 

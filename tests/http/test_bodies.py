@@ -7,7 +7,7 @@ import zlib
 import brotli
 import pytest
 
-from bee.model.http import Fault
+from bee.http.messages import Fault
 from tests.support.site import Reply
 
 if sys.version_info >= (3, 14):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from bee.model.http import Fault, Route
+from bee.http.messages import Fault, Route
 from tests.support.site import Reply, free_port
 
 LOGIN = "Basic " + b64encode(b"bee:p@ss").decode()

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from bee.http.client import HttpClient
-from bee.model.http import Fault, Request, Route
+from bee.http.messages import Fault, Request, Route
 from tests.support.site import Reply, free_port
 
 OK = b"HTTP/1.1 200 OK\r\n"

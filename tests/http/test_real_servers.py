@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 import trustme
 
-from bee.model.http import Fault, Route
-from bee.model.options import Options
+from bee.http.messages import Fault, Route
+from bee.jobs.options import Options
 from tests.support.site import free_port
 from tests.support.waiting import eventually
 

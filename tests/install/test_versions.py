@@ -27,7 +27,9 @@ PYTHONS = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
 def conda_python(version):
     prefix = CHECKOUT / ".tools" / f"python-{version}"
     if not (prefix / ".complete").exists():
-        subprocess.run([sys.executable, "-m", "bee.local.download", f"python {version}.*", prefix])
+        subprocess.run(
+            [sys.executable, "-m", "bee.embedded.download", f"python {version}.*", prefix]
+        )
     return prefix / "bin/python"
 
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from bee.frontier import priority_updates
 from bee.leader import recorder
-from bee.model.work import PriorityUpdate
+from bee.scheduler import priority_updates
+from bee.scheduler.queues import PriorityUpdate
 from tests.support.site import Reply
 from tests.support.waiting import eventually
 

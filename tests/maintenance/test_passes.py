@@ -4,12 +4,13 @@ import pytest
 import sqlalchemy as sa
 
 from bee import Bee, Unavailable
-from bee.db import dead_letters, upkeep
-from bee.frontier.store import RedisStore
+from bee.jobs import dead_letters
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Result
+from bee.maintenance import upkeep
 from bee.maintenance.doctor import examine
 from bee.maintenance.passes import Maintenance
-from bee.model.states import TaskStatus
-from bee.model.work import Result
+from bee.scheduler.store import RedisStore
 from bee.settings import Settings
 from tests.support.frontier import ManualConsumers
 from tests.support.waiting import eventually

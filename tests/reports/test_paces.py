@@ -3,9 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from bee.model.states import Engine, JobStatus
-from bee.model.work import Stream
+from bee.jobs.states import JobStatus
 from bee.reports.summaries import summarise
+from bee.scheduler.queues import Stream
+from bee.tiers import Engine
 from tests.support.frontier import ManualConsumers
 
 

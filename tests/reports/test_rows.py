@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from bee.model.states import TaskStatus, Verdict
-from bee.model.summary import ResultRow
+from bee.cache.states import Verdict
+from bee.jobs.states import TaskStatus
 from bee.reports.rows import Format, report_lines
+from bee.reports.summary import ResultRow
 
 ROW = ResultRow(
     url="https://example.com/a,b",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bee.reports.text import printable, spreadsheet_cell
+from bee.text import printable, spreadsheet_cell
 
 
 @pytest.mark.parametrize(

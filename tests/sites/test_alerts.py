@@ -5,11 +5,11 @@ import json
 import pytest
 from prometheus_client import generate_latest
 
-from bee.maintenance.alerts import queue_alerts
+from bee.client.servers import Servers
 from bee.maintenance.passes import Maintenance
-from bee.policy.alerts import Watch, observe
-from bee.servers import Servers
 from bee.settings import load_settings
+from bee.sites.alert_state import Watch, observe
+from bee.sites.alerts import queue_alerts
 from bee.web.monitoring import SiteCollector
 from tests.support.caches import Nginx
 from tests.support.site import Reply

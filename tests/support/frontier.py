@@ -1,11 +1,12 @@
 """Consumers played by hand against the real Lua scripts."""
 
-from bee.frontier.client import Intent
-from bee.frontier.of_jobs import Completion, FrontierClient
+from bee.jobs.frontier import Completion, FrontierClient
+from bee.jobs.job_views import QueuedJob
+from bee.jobs.tasks import Outcome
 from bee.leader.feeder import feed
-from bee.model.jobs import QueuedJob
-from bee.model.work import Outcome, Stream
-from bee.policy.retry import Feedback, Signal
+from bee.scheduler.client import Intent
+from bee.scheduler.feedback import Feedback, Signal
+from bee.scheduler.queues import Stream
 from tests.support.records import WARMED
 
 OK = Feedback(Signal.OK, latency_ms=5)

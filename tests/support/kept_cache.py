@@ -6,8 +6,9 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from bee.model.keeping import Copy, Lifetime
-from bee.policy import lifetimes, renewals
+from bee.cache.attempts import Copy
+from bee.keep import lifetimes, next_fetch
+from bee.keep.state import Lifetime
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Page:
 class KeptCache:
     def __init__(self, pages, refreshes=False, ttl=None, visits_a_life=4, seed=1):
         self.pages, self.now = pages, 10_000.0
-        self._rules, self._random = renewals.Rules(refreshes, ttl), random.Random(seed)
+        self._rules, self._random = next_fetch.Rules(refreshes, ttl), random.Random(seed)
         self._visits_a_life, self._events = visits_a_life, []
         for index in range(len(pages)):
             self._after(self._random.uniform(0, 5), index, "bee")
@@ -78,7 +79,7 @@ class KeptCache:
         copy = Copy(now, shown, page.told, now if saw_it else None, is_forced)
         page.known, _ = lifetimes.learn(page.known, copy)
         bounds = (lifetimes.bound_to_share(one.known) for one in self.pages)
-        rules = self._rules._replace(hints=renewals.hints_among(filter(None, bounds)))
-        visit = renewals.next_visit(page.known, rules, self._random.random())
+        rules = self._rules._replace(hints=next_fetch.hints_among(filter(None, bounds)))
+        visit = next_fetch.next_visit(page.known, rules, self._random.random())
         page.refreshes = visit.refreshes
         self._after(visit.due_in + self._random.uniform(0.05, 0.3), index, "bee")

@@ -2,17 +2,21 @@
 
 import sqlalchemy as sa
 
-from bee.db import claims, job_states, job_views, organisations, renewals
-from bee.frontier.of_jobs import Frontier
-from bee.frontier.store import RedisStore
+from bee.cache.states import Verdict
+from bee.jobs import claims, job_views, transitions
+from bee.jobs.drafting import draft_jobs
+from bee.jobs.frontier import Frontier
+from bee.jobs.options import parse_options
+from bee.jobs.states import TaskStatus
+from bee.jobs.submission import store
+from bee.jobs.tasks import Outcome, Result
+from bee.keep import renewals
 from bee.leader import recording
-from bee.model.jobs import ReportedJob
-from bee.model.options import parse_options
-from bee.model.states import TaskStatus, Verdict
-from bee.model.work import Outcome, Result, Stream
-from bee.service.drafts import draft_jobs
-from bee.service.submission import store
+from bee.reports.views import ReportedJob
+from bee.scheduler.queues import Stream
+from bee.scheduler.store import RedisStore
 from bee.settings import Settings
+from bee.tenants import organisations
 
 WARMED = Result(TaskStatus.COMPLETED, http_status=200, cache=Verdict.WARMED)
 
@@ -37,7 +41,7 @@ class Records:
         [draft] = draft_jobs([], options, Settings(), is_local=True)
         owner = self.database.run(organisations.named, organisation)
         job_id = self.database.run(store, draft, owner)
-        self.database.run(job_states.start, [job_id])
+        self.database.run(transitions.start, [job_id])
         self.sql("UPDATE sources SET status = 'completed' WHERE job_id = :id", id=job_id)
         self.sql("UPDATE jobs SET robots = '', open_sources = 0 WHERE id = :id", id=job_id)
         self.sql(

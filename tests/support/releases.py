@@ -10,7 +10,7 @@ from email.utils import formatdate
 
 import requests
 
-from bee.policy.profiles import browser_headers, overlay
+from bee.cache.profiles import browser_headers, overlay
 from tests.support.caches import Nginx, Varnish
 from tests.support.manual import SECRET, lines_of
 from tests.support.proxies import Squid

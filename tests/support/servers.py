@@ -14,8 +14,8 @@ import psutil
 import psycopg2
 import redis
 
-from bee.local import programs, servers
-from bee.local.account import Account
+from bee.embedded import programs, servers
+from bee.embedded.account import Account
 from tests.support.site import free_port
 from tests.support.waiting import eventually
 

@@ -7,15 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from bee.frontier import store as store_module
-from bee.frontier.client import Intent
-from bee.frontier.of_jobs import Completion, FrontierClient, Refill
-from bee.frontier.registry import WorkerInfo
-from bee.model.jobs import QueuedJob
-from bee.model.queues import SLOW_SECONDS, SLOW_TWINS, tier_of
-from bee.model.states import Engine, JobStatus, Tier
-from bee.model.work import Kind, Stream, Work
-from bee.policy.retry import Feedback, Signal
+from bee.discovery.found import Kind
+from bee.jobs.frontier import Completion, FrontierClient, Refill
+from bee.jobs.job_views import QueuedJob
+from bee.jobs.states import JobStatus
+from bee.jobs.tasks import Work
+from bee.scheduler import store as store_module
+from bee.scheduler.client import Intent
+from bee.scheduler.feedback import Feedback, Signal
+from bee.scheduler.queues import SLOW_SECONDS, SLOW_TWINS, Stream, tier_of
+from bee.scheduler.registry import WorkerInfo
+from bee.tiers import Engine, Tier
 
 LEASE = 4
 WEIGHTS = {Tier.ULTRA: 1000, Tier.HIGH: 1, Tier.MEDIUM: 2 / 7, Tier.LOW: 1 / 7}

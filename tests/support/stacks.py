@@ -4,9 +4,9 @@ from contextlib import closing
 
 import psycopg2
 
-from bee.local import processes, stack
-from bee.local.home import Home, log_of
-from bee.local.state import State
+from bee.embedded import processes, stack
+from bee.embedded.home import Home, log_of
+from bee.embedded.state import State
 
 
 def home(settings):

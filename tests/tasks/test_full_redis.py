@@ -8,7 +8,7 @@ import pytest
 import redis
 from celery import Celery
 
-from bee.frontier.store import RedisStore
+from bee.scheduler.store import RedisStore
 from tests.support.waiting import eventually
 from tests.support.web import Client, create_organisation, serving
 

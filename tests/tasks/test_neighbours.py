@@ -10,8 +10,8 @@ import redis
 import trustme
 from celery import Celery
 
-from bee.frontier.of_jobs import Frontier
-from bee.frontier.store import RedisStore
+from bee.jobs.frontier import Frontier
+from bee.scheduler.store import RedisStore
 from tests.support.fleet import Fleet
 from tests.support.servers import Redis
 from tests.support.site import free_port

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bee.db import admission
+from bee.jobs import admission
 from tests.support.fleet import Fleet
 from tests.support.pgbouncer import pgbouncer
 from tests.support.site import Reply

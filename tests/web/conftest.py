@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from bee.service import accounts
+from bee.tenants import accounts
 from tests.support.web import Client, serving
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bee.service import accounts
+from bee.tenants import accounts
 from tests.support.markup import links, moved
 from tests.support.site import Site
 from tests.support.waiting import eventually

@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from bee import Bee, NoWorker, Unavailable
-from bee.policy.profiles import VISITOR_AGENTS
+from bee.cache.profiles import VISITOR_AGENTS
 from tests.support.caches import Varnish
 from tests.support.markup import moved
 from tests.support.site import Reply

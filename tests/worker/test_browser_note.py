@@ -2,8 +2,8 @@
 
 import pytest
 
-from bee.model.work import ScriptLoad
-from bee.parsing.scripts import script_loads
+from bee.discovery.found import ScriptLoad
+from bee.discovery.scripts import script_loads
 
 SCRIPT = {"Content-Type": "text/javascript"}
 SITE = "https://example.com"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bee.model.states import Engine
-from bee.model.work import Use
-from bee.policy.profiles import CHROME_VERSION, browser_headers
+from bee.cache.profiles import CHROME_VERSION, browser_headers
+from bee.http.messages import Use
+from bee.tiers import Engine
 from tests.support.site import Reply
 from tests.support.visitor import real_chromium
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import ValidationError
 
-from bee.db import jobs
+from bee.jobs import job_rows
 from bee.worker.context import JobContexts
 
 
@@ -12,7 +12,9 @@ def test_a_job_that_was_read_before_its_robots_txt_is_read_again(records):
     job_id, contexts = records.add_job(1), JobContexts(records.database, records.frontier)
     records.sql("UPDATE jobs SET robots = NULL")
     assert not contexts.of(job_id, 0).robots.knows_first
-    records.database.run(jobs.store_robots, job_id, "User-agent: *\nDisallow: /\nCrawl-delay: 2")
+    records.database.run(
+        job_rows.store_robots, job_id, "User-agent: *\nDisallow: /\nCrawl-delay: 2"
+    )
     job = contexts.of(job_id, 0)
     assert (job.robots.first.allows("https://example.test/0"), job.rest) == (False, 2)
 

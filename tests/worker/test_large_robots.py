@@ -1,7 +1,7 @@
 """However large and many the robots.txt files, they share a fixed room and a share of time."""
 
-from bee.model.jobs import JobConfig
-from bee.parsing.robots import Robots
+from bee.discovery.robots import Robots
+from bee.jobs.job_views import JobConfig
 from bee.worker.hosts import HostRules
 from bee.worker.robots_cache import RobotsCache
 

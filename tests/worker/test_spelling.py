@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from bee.parsing.robots import Robots
+from bee.discovery.robots import Robots
 from tests.support.site import Reply
 from tests.support.visitor import real_chromium
 

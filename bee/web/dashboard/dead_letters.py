@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from bee.db import dead_letters
 from bee.errors import InvalidInput
+from bee.jobs import dead_letters
 from bee.web.dashboard.rendering import Posted, Text, Visit
 
 _SHOWN = 50

@@ -9,14 +9,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
+from bee.cache.signs import STATUS_LINES
 from bee.client.html import html_lines
-from bee.db import organisations, repeats, search
-from bee.db.results import Position
-from bee.model.change import Change
-from bee.model.summary import ResultRow
-from bee.policy.cache_signs import STATUS_LINES
+from bee.jobs import reruns
+from bee.jobs.submission import Submitter
+from bee.reports import search
+from bee.reports.changes import Change
 from bee.reports.rows import Format, report_lines
-from bee.service.submission import Submitter
+from bee.reports.summary import ResultRow
+from bee.reports.task_rows import Position
+from bee.tenants import organisations
 from bee.web.dashboard.rendering import Field, Posted, Text, Visit
 
 _TASKS = 50
@@ -41,7 +43,7 @@ def job_page(
         "job.html",
         job=summary,
         targets=visit.run(search.targets, [job_id]),
-        obstacle=visit.run(repeats.obstacle, job_id),
+        obstacle=visit.run(reruns.obstacle, job_id),
         once=secrets.token_hex(8),
         show=show,
         reason=reason,
@@ -96,7 +98,7 @@ def download(visit: Visit, job_id: str, show: Text = "", reason: Text = "") -> R
 @router.post("/again")
 def warm_again(visit: Posted, job_id: str, once: Field = "") -> Response:
     owner = visit.bee.job(job_id).status().organisation
-    draft = visit.run(repeats.draft_of, job_id)
+    draft = visit.run(reruns.draft_of, job_id)
     key = f"dashboard:{job_id}:{once.encode(errors='replace').hex()[:64]}" if once else None
     with visit.servers.use() as connections:
         [new] = Submitter(*connections, visit.servers.settings).submit(

@@ -12,19 +12,21 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 
-from bee.db import search, warmth
-from bee.db.search import JobSearch
+from bee.cache.profiles import BUILT_IN
 from bee.errors import BeeError, InvalidInput
-from bee.frontier.allocations import (
+from bee.jobs.states import JobStatus
+from bee.keep import warmth
+from bee.reports import search
+from bee.reports.search import JobSearch
+from bee.scheduler.allocations import (
     SAMPLE_SECONDS,
     SAMPLES,
     is_held_by_ultra,
     recent_decisions,
     recent_samples,
 )
-from bee.model.states import JobStatus, Tier
-from bee.model.urls import BadUrl, canonical, domain_of, with_scheme
-from bee.policy.profiles import BUILT_IN
+from bee.tiers import Tier
+from bee.urls import BadUrl, canonical, domain_of, with_scheme
 from bee.web.dashboard.rendering import Field, Posted, Text, Visit
 from bee.web.problems import status_of
 

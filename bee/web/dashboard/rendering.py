@@ -14,12 +14,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from bee.client.bee import RemoteBee
 from bee.client.job import Job
-from bee.db import organisations
-from bee.local.login import FLOWER_PATH
-from bee.model.summary import JobSummary, Warmth
+from bee.client.servers import Servers
+from bee.embedded.login import FLOWER_PATH
 from bee.reports.html import template_environment
-from bee.reports.text import duration
-from bee.servers import Servers
+from bee.reports.summary import JobSummary, Warmth
+from bee.tenants import organisations
+from bee.text import duration
 from bee.web.guards import require_own_form, session
 
 _P = ParamSpec("_P")

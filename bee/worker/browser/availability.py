@@ -4,8 +4,8 @@ import shutil
 from importlib.util import find_spec
 
 from bee.errors import Unavailable
-from bee.model.states import Engine
 from bee.settings import Settings
+from bee.tiers import Engine
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 

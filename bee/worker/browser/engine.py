@@ -7,16 +7,17 @@ from contextlib import suppress
 
 from playwright.async_api import Error
 
-from bee.frontier.of_jobs import Completion, FrontierClient, Grant
-from bee.model.http import FetchError, Response
-from bee.model.urls import BadUrl, canonical
-from bee.model.work import Discoveries, EarlyResult, Kind, Result, Work
-from bee.parsing.links import Link, find_links
-from bee.policy.challenges import BLOCKED, is_challenge
-from bee.policy.priority import Place
-from bee.policy.retry import Failure
-from bee.policy.verdicts import CheckAgain
+from bee.cache.challenges import BLOCKED, is_challenge
+from bee.cache.verdicts import CheckAgain
+from bee.discovery.found import Kind
+from bee.discovery.links import Link, find_links
+from bee.discovery.priority import Place
+from bee.http.failures import Failure
+from bee.http.messages import FetchError, Response
+from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.tasks import Discoveries, EarlyResult, Result, Work
 from bee.settings import Settings
+from bee.urls import BadUrl, canonical
 from bee.worker import visits
 from bee.worker.browser.chromium import Chromium
 from bee.worker.browser.rendering import Rendering

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bee.policy.profiles import BRANDS, CHROME_VERSION
+from bee.cache.profiles import BRANDS, CHROME_VERSION
 
 
 def context_options(user_agent: str) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Route
 
-from bee.model.http import Response
-from bee.model.urls import BadUrl, canonical, domain_of, origin_of
-from bee.model.validation import check_headers
-from bee.model.work import Result, Use, Work
+from bee.http.messages import Response, Use
+from bee.jobs.tasks import Result, Work
+from bee.urls import BadUrl, canonical, domain_of, origin_of
+from bee.validation import check_headers
 from bee.worker.browser import identity
 from bee.worker.browser.chromium import Chromium
 from bee.worker.browser.resources import Interrupted, Resource, Resources, Wanted

@@ -12,16 +12,19 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from bee.frontier.client import UNUSED, Lease
-from bee.frontier.of_jobs import FrontierClient
-from bee.model.http import Fault, FetchError, Response
-from bee.model.limits import MAX_PARSED_BYTES
-from bee.model.states import TaskStatus
-from bee.model.urls import domain_of
-from bee.model.work import AttemptState, Kind, Result, Stream, Use, Work
-from bee.parsing.robots import Robots
-from bee.policy.retry import Feedback, Signal
-from bee.policy.verdicts import CheckAgain
+from bee.cache.attempts import AttemptState
+from bee.cache.verdicts import CheckAgain
+from bee.discovery.found import Kind
+from bee.discovery.robots import Robots
+from bee.http.messages import Fault, FetchError, Response, Use
+from bee.jobs.frontier import FrontierClient
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Result, Work
+from bee.limits import MAX_PARSED_BYTES
+from bee.scheduler.client import UNUSED, Lease
+from bee.scheduler.feedback import Feedback, Signal
+from bee.scheduler.queues import Stream
+from bee.urls import domain_of
 from bee.worker import visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher

@@ -1,0 +1,113 @@
+"""How far one attempt at a page has come, from its first request to its last check."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from bee.cache.states import CacheState
+from bee.http.messages import Use
+
+
+class Copy(NamedTuple):
+    """What a visit saw of a warm page. Times are Unix times, by the worker's clock."""
+
+    at: float
+    age: int | None
+    lifetime: int | None
+    """As its headers have it."""
+    fetched_at: float | None
+    """When the visit itself had the origin asked."""
+    was_forced: bool = False
+    """By a refresh or a purge, so that nothing is known of the copy before it."""
+
+
+class Answer(NamedTuple):
+    """What a later check is compared with."""
+
+    state: CacheState
+    age: int | None
+    seconds: float
+    """To its first byte."""
+
+
+class Step(StrEnum):
+    """The next request for a URL whose copy is being replaced."""
+
+    PURGE = "purge"
+    REFRESH = "refresh"
+    CHECK = "check"
+
+
+class Evidence(StrEnum):
+    """What is known of a URL before its copy is dropped."""
+
+    NONE = "none"
+    GOOD = "good"
+    """The origin has just given a good answer."""
+    BROKEN = "broken"
+    UNCLEAR = "unclear"
+    """The probe settled nothing."""
+    NO_GOOD_COPY = "no_good_copy"
+    GOOD_COPY = "good_copy"
+    PUT_OFF = "put_off"
+    """Those three follow an unclear probe. With the last, other pages have had time to go first."""
+
+
+class Probe(NamedTuple):
+    evidence: Evidence = Evidence.NONE
+    fault: str | None = None
+    """What was wrong with the origin's answer."""
+    http_status: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    """How far one URL's copy is proven to be the new one."""
+
+    step: Step = Step.CHECK
+    has_refreshed: bool = False
+    fresh: tuple[int, ...] = ()
+    """Checksums of answers that are known to be new."""
+    since: float | None = None
+    """A copy from before this is old. None for the job's start."""
+    done_at: float | None = None
+    """When another task, or a vendor's API, purged or refreshed it."""
+    awaits_others_until: float | None = None
+    """For the other profiles to have their new copies. 0 once they have."""
+    last_age: int | None = None
+    waits: int = 0
+    is_new: bool = False
+    """Of the latest answer."""
+    is_judged: bool = False
+    """Whether the guard has been told what took the old copy's place."""
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptState:
+    """How far one attempt has come. Each hop and each check takes a lane of its own."""
+
+    redirects: tuple[str, ...] = ()
+    misses: int = 0
+    """Answers that did not prove the page warm."""
+    answers: tuple[Answer, ...] = ()
+    other_agent: bool = False
+    """The next check goes under a User-Agent that the cache has never seen."""
+    asks_akamai: bool = False
+    """The next check asks Akamai for its status."""
+    cold_ms: float | None = None
+    cold_ttfb_ms: float | None = None
+    use: Use | None = None
+    """An asset's task has this from the start, and keeps it from one attempt to the next."""
+    tries: int = 0
+    """Quick tries made at first contact."""
+    first_try_at: float | None = None
+    was_set_a_cookie: bool = False
+    """By one of the redirects."""
+    replacement: Replacement | None = None
+    """Of the latest hop's URL."""
+    probe: Probe | None = None
+    """Of the latest hop's URL, until its copy is dropped."""
+    purges_again: bool = False
+    """Whether this retry has voided the purge that came before its failure."""
+    missed_at: float | None = None
+    """For a kept job: when the latest answer that was no hit came."""

@@ -1,0 +1,1 @@
+"""Finding pages: robots.txt, sitemaps, links, lists and logs."""

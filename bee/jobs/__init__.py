@@ -1,0 +1,1 @@
+"""Jobs: their options, their states, their tasks and their results."""

@@ -1,0 +1,174 @@
+"""A job's counters, which move once a batch, under the job's row lock.
+
+The order of locks is fixed: jobs by id, then their rows. Whatever changes a row's status
+takes its job's lock first; claims, which change none, skip rows that are locked.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from bee.cache.states import WARM
+from bee.jobs import results
+from bee.jobs.states import TaskStatus
+from bee.text import storable
+from bee.validation import lazy_adapter
+
+_MAX_NOTES = 50
+COUNTED = f"status, cache, replaced, {results.VISITS} AS visits"
+
+
+@dataclass(slots=True, kw_only=True)
+class JobCounters:
+    id: str
+    queue: str
+    payer: int | None
+    """Its organisation, if that has credits to spend."""
+    ended: bool
+    robots_read: bool
+    variants: int
+    max_pages: int | None
+    listed: bool
+    """Whether any sitemap has named a page."""
+    lacks_pages: bool
+    """Whether a sitemap was not read to its end, so that some pages were never counted."""
+    last_number: int
+    pages: int
+    assets: int
+    sources: int
+    open_sources: int
+    waiting_sources: int
+    total: int
+    waiting: int
+    completed: int
+    failed: int
+    skipped: int
+    replaced: int
+    verdicts: dict[str, int]
+    varies: list[str]
+    """The request headers that its responses named in Vary."""
+    shortest_ttl: int | None
+    visits: int | None
+    """With --traffic, summed over its tasks. It includes those to pages past a limit."""
+    visits_warm: int
+    visits_skipped: int
+    left_out: dict[str, int]
+    notes: list[str]
+    keep: bool
+    """Whether it goes on when nothing is open, which only ends its first pass."""
+    is_kept: bool
+    """Whether that pass is over."""
+    finished: dict[str, int] = field(default_factory=dict)
+    """Tasks that this transaction has finished, by verdict or else by status."""
+
+    @property
+    def nothing_open(self) -> bool:
+        return not self.open_sources and self.total == self.completed + self.failed + self.skipped
+
+    def count_visits(self, status: str, cache: str | None, visits: int) -> None:
+        self.visits_warm += visits * (cache in WARM)
+        self.visits_skipped += visits * (status == TaskStatus.SKIPPED)
+
+    def count_skipped(self, tasks: int) -> None:
+        if tasks:
+            self.skipped += tasks
+            self.finished[TaskStatus.SKIPPED] = self.finished.get(TaskStatus.SKIPPED, 0) + tasks
+
+    def uncount(self, task: sa.Row[Any]) -> None:
+        """For a task that is visited again, or that leaves. It has the columns of `COUNTED`."""
+        status, cache, replaced = task.status, task.cache, task.replaced
+        self.count_visits(status, cache, -task.visits)
+        self.waiting -= status == TaskStatus.WAITING
+        self.completed -= status == TaskStatus.COMPLETED
+        self.failed -= status == TaskStatus.FAILED
+        self.skipped -= status == TaskStatus.SKIPPED
+        self.replaced -= bool(replaced)
+        if cache:
+            self.verdicts[cache] -= 1
+
+    def note(self, sentence: str) -> None:
+        sentence = storable(sentence)
+        if len(self.notes) >= _MAX_NOTES:
+            sentence = "More notes were left out."
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def note_unread(self, sentence: str) -> None:
+        self.lacks_pages = True
+        self.note(sentence)
+
+
+_COUNTERS = lazy_adapter(JobCounters)
+_LOCK = sa.text("""
+    SELECT id, engine || '.' || tier AS queue,
+           (SELECT id FROM organisations
+            WHERE id = organisation_id AND credits IS NOT NULL) AS payer,
+           ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
+           robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
+           last_number, pages, assets, sources, open_sources, waiting_sources,
+           total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
+           visits, visits_warm, visits_skipped, left_out, notes,
+           keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept
+    FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
+""")
+_SAVE = sa.text("""
+    UPDATE jobs j SET
+        listed = t.listed, lacks_pages = t.lacks_pages,
+        last_number = t.last_number, pages = t.pages, assets = t.assets,
+        sources = t.sources, open_sources = t.open_sources,
+        waiting_sources = t.waiting_sources, total = t.total, waiting = t.waiting,
+        completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
+        verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
+        visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
+        left_out = t.left_out, notes = t.notes
+    FROM jsonb_populate_recordset(NULL::jobs, :counters) t
+    WHERE j.id = t.id AND j.id = ANY(:ids)
+""")
+
+
+@contextmanager
+def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[str, JobCounters]]:
+    """Lock the jobs, and afterwards store their counters. `bee.jobs.endings` ends a job."""
+    ids = list(set(job_ids))
+    by_id = {
+        row.id: _COUNTERS.validate_python(row._asdict())
+        for row in connection.execute(_LOCK, {"ids": ids})
+    }
+    yield by_id
+    if by_id:
+        each = (_COUNTERS.dump_json(counts) for counts in by_id.values())
+        saved = f"[{b','.join(each).decode()}]"
+        connection.execute(_SAVE, {"counters": saved, "ids": ids})
+
+
+def recount_visits(connection: sa.Connection, counts: JobCounters) -> int:
+    """Return those of all its tasks."""
+    query = sa.text(f"""
+        SELECT status, cache, sum({results.VISITS})::bigint FROM tasks WHERE job_id = :job
+        GROUP BY 1, 2
+    """)
+    groups = connection.execute(query, {"job": counts.id}).all()
+    counts.visits_warm = counts.visits_skipped = 0
+    for group in groups:
+        counts.count_visits(*group)
+    return sum(group[2] for group in groups)
+
+
+def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
+    with locked(connection, job_ids):
+        pass
+
+
+def add_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
+    with locked(connection, [job_id]) as by_id:
+        for counts in by_id.values():
+            counts.note(sentence)
+
+
+def drop_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
+    with locked(connection, [job_id]) as by_id:
+        for counts in by_id.values():
+            counts.notes = [note for note in counts.notes if note != storable(sentence)]

@@ -1,0 +1,81 @@
+"""Ending the jobs that have nothing left to do, or that may not go on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from bee.jobs import counters, final_checks, results, transitions
+from bee.jobs.counters import JobCounters
+from bee.jobs.ending_reasons import ending
+from bee.jobs.states import FirstPass, JobStatus, TaskStatus
+from bee.tenants import organisations
+
+
+def settle(connection: sa.Connection, jobs: Collection[JobCounters]) -> None:
+    """Call last under `counters.locked`, if tasks or sources were finished or removed there."""
+    for counts in jobs:
+        if not counts.ended and not counts.open_sources and not counts.robots_read:
+            notes = " ".join(counts.notes)
+            reason = f"robots.txt could not be read, so nothing was requested. {notes}"
+            transitions.end(connection, [counts.id], JobStatus.FAILED, reason.strip())
+            counts.ended = True
+    _finish(connection, [c for c in jobs if c.nothing_open and not (c.ended or c.is_kept)])
+    _spend_credits(connection, jobs)
+
+
+def fail(connection: sa.Connection, job_id: str, reason: str) -> None:
+    """End a job that has tasks left, unless it has ended already."""
+    with counters.locked(connection, [job_id]) as jobs:
+        for counts in jobs.values():
+            if not counts.ended:
+                final_checks.check_pages(connection, [counts])
+                transitions.end(connection, [job_id], JobStatus.FAILED, reason)
+
+
+def end_overdue(connection: sa.Connection, limit: int) -> list[str]:
+    """End jobs that have nothing open and still go on. Return their ids."""
+    query = sa.text("""
+        SELECT id FROM jobs
+        WHERE ended_at IS NULL AND kept_since IS NULL
+          AND open_sources = 0 AND total = completed + failed + skipped
+        LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+    """)
+    with counters.locked(connection, connection.scalars(query, {"limit": limit})) as jobs:
+        settle(connection, jobs.values())
+    return list(jobs)
+
+
+def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
+    """The jobs end together, as one batch of results may finish hundreds of small ones."""
+    if not done:
+        return
+    endings: dict[tuple[JobStatus, str | None], list[JobCounters]] = defaultdict(list)
+    for counts in done:
+        endings[_ending(connection, counts)].append(counts)
+    final_checks.run(connection, done)
+    for (status, reason), alike in endings.items():
+        for counts in alike:
+            if counts.keep and status == JobStatus.COMPLETED:
+                first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
+                transitions.end_first_pass(connection, counts.id, first_pass)
+                counts.is_kept = True
+            else:
+                counts.ended = True
+        transitions.end(connection, [c.id for c in alike if c.ended], status, reason)
+
+
+def _ending(connection: sa.Connection, counts: JobCounters) -> tuple[JobStatus, str | None]:
+    if counts.completed:
+        return JobStatus.COMPLETED, None
+    left_out, strays = final_checks.left_out(connection, counts)
+    return ending(results.reasons(connection, counts.id), left_out, strays, counts.notes)
+
+
+def _spend_credits(connection: sa.Connection, jobs: Collection[JobCounters]) -> None:
+    spent: Counter[int] = Counter()
+    for counts in jobs:
+        if counts.payer and counts.finished:
+            skipped = counts.finished.get(TaskStatus.SKIPPED, 0)
+            spent[counts.payer] += sum(counts.finished.values()) - skipped
+    organisations.spend_credits(connection, spent)

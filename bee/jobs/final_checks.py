@@ -1,0 +1,171 @@
+"""Final checks: faults and advice that show only in all of a job's pages together."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from bee.cache import causes
+from bee.cache.states import WARM, Verdict
+from bee.discovery.found import LeftOut
+from bee.jobs import counters, results
+from bee.jobs.counters import JobCounters
+from bee.jobs.ending_reasons import asset_host_note, limit_notes
+
+_TOO_MANY = 5
+"""A few old pages may rightly lead to one new one."""
+_FEWEST_ALIKE = 3
+_SIGN_IN = r"[/-]((log|sign)[-_]?(in|on)|auth|authorize|sso|saml2?)(\.\w+)?(/|$)"
+
+
+def _page_of(url: str) -> str:
+    """The same for /a, /A/, /a/index.html and /a?b=c, on any host."""
+    path = f"regexp_replace(split_part({url}, '?', 1), '^https?://[^/]*', '')"
+    return rf"lower(regexp_replace({path}, '/?(index\.\w+)?$', ''))"
+
+
+# A query makes a page of its own, as in /item?id=3, but not at a sign-in page, where other queries
+# give the same bytes, or by a parameter that holds a path, as in /welcome?next=/a.
+_DEMOTE = sa.text(f"""
+    WITH redirected AS (
+        SELECT t.ctid AS row, number, cache, replaced, digest, target,
+               regexp_replace(target, '[?;].*', '') AS path
+        FROM tasks t, LATERAL (SELECT redirects->>-1 AS target) last
+        WHERE job_id = :job AND redirects IS NOT NULL AND status IN ('completed', 'skipped')
+    ), moved AS (
+        SELECT row, number, cache, replaced,
+               CASE WHEN target = path OR path ~* :sign_in
+                      OR digest IS NOT NULL AND min(target) OVER alike < max(target) OVER alike
+                    THEN path
+                    ELSE regexp_replace(target, '[?&][^&=]*=[^&]*(/|%2[Ff])[^&]*', '', 'g')
+               END AS place
+        FROM redirected WINDOW alike AS (PARTITION BY digest, path)
+    ), suspects AS (
+        SELECT moved.* FROM moved, LATERAL (SELECT url FROM pages WHERE job_id = :job
+                                              AND number = moved.number LIMIT 1) p
+        WHERE place IN (SELECT place FROM moved GROUP BY place
+                        HAVING min(number) < max(number) OR :pages = 1)
+          AND {_page_of("url")} <> {_page_of("place")}
+    ), shared AS (
+        SELECT place FROM suspects GROUP BY place
+        HAVING count(DISTINCT number) >= {_TOO_MANY}
+            OR 2 * count(DISTINCT number) > :pages
+               AND (count(DISTINCT number) > 1 OR {_page_of("place")} = '')
+    ), demoted AS (
+        UPDATE tasks t SET status = 'completed', cache = 'not_warming', reason = :reason || place,
+                           warm_ms = NULL, warm_ttfb_ms = NULL, replaced = NULL
+        FROM suspects s JOIN shared USING (place)
+        WHERE t.job_id = :job AND t.ctid = s.row RETURNING s.cache, s.replaced
+    )
+    SELECT cache, count(*), count(replaced) FROM demoted GROUP BY cache
+""")
+
+
+def run(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
+    """Note what shows only when a job, or a pass of a kept one, is over."""
+    for counts in done:
+        counts.left_out, strays = left_out(connection, counts)
+        for note in limit_notes(counts.left_out, strays):
+            counts.note(note)
+        if counts.left_out.get(LeftOut.ASSET_HOST):
+            hosts = _hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)
+            counts.note(asset_host_note(hosts))
+    check_pages(connection, done)
+
+
+def left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, int], list[str]]:
+    """Return the URLs that became no task, by reason, and the other sites that some were on."""
+    reasons = _recount_omissions(connection, counts.id) if counts.left_out else {}
+    if not reasons.get(LeftOut.OUT_OF_SCOPE):
+        return reasons, []
+    return reasons, _hosts_left_out(connection, counts.id, LeftOut.OUT_OF_SCOPE)
+
+
+def check_pages(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
+    """Some faults show only in all of a job's pages together."""
+    by_id = {counts.id: counts for counts in done}
+    for job_id, has_redirects, alike in _signs(connection, [c.id for c in done if c.completed]):
+        counts = by_id[job_id]
+        if has_redirects:
+            _demote_shared_redirects(connection, counts)
+        if alike:
+            counts.note(causes.all_alike(alike))
+        if counts.failed and (pages := _unread_pages(connection, job_id)):
+            counts.note(causes.links_unread(pages))
+    for job_id, reasons in results.reasons_by_job(connection, [*by_id], of_warm_too=True).items():
+        for advice in causes.advice(reasons):
+            by_id[job_id].note(advice)
+
+
+def _demote_shared_redirects(connection: sa.Connection, counts: JobCounters) -> None:
+    demoted = _demote(connection, counts.id, counts.pages)
+    for verdict, tasks, replaced in demoted:
+        counts.replaced -= replaced
+        if verdict:
+            counts.verdicts[verdict] -= tasks
+        else:
+            counts.skipped -= tasks
+            counts.completed += tasks
+        counts.verdicts[Verdict.NOT_WARMING] = counts.verdicts.get(Verdict.NOT_WARMING, 0) + tasks
+    if demoted and counts.visits:
+        counters.recount_visits(connection, counts)
+
+
+def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]:
+    """A URL that was refused as one link may have been admitted as another, or from a list."""
+    rows = connection.execute(
+        sa.text("""
+            SELECT reason, count(*) AS urls FROM omissions o
+            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action') AND EXISTS (
+                SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
+            GROUP BY reason
+        """),
+        {"id": job_id},
+    )
+    return {row.reason: row.urls for row in rows}
+
+
+def _hosts_left_out(connection: sa.Connection, job_id: str, reason: LeftOut) -> list[str]:
+    query = sa.text("""
+        SELECT split_part(url, '/', 3) FROM omissions WHERE job_id = :id AND reason = :reason
+        GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 4
+    """)
+    return list(connection.scalars(query, {"id": job_id, "reason": reason}))
+
+
+def _demote(
+    connection: sa.Connection, job_id: str, pages: int
+) -> list[tuple[str | None, int, int]]:
+    """Pages that all lead to one other are not warm, whether that is warm, cold or off limits.
+
+    Return the verdicts that they had, with None for those that were skipped. With each, how many
+    had it, and how many of those were replaced.
+    """
+    values = {"job": job_id, "pages": pages, "sign_in": _SIGN_IN, "reason": causes.SHARED_REDIRECT}
+    return [(row[0], row[1], row[2]) for row in connection.execute(_DEMOTE, values)]
+
+
+def _unread_pages(connection: sa.Connection, job_id: str) -> int:
+    """Pages of a crawl that may well have links, and gave no answer to read them in."""
+    query = sa.text("""
+        SELECT count(DISTINCT number) FROM tasks t,
+            LATERAL (SELECT kind FROM pages WHERE job_id = :job AND number = t.number LIMIT 1) p
+        WHERE job_id = :job AND status = 'failed' AND coalesce(http_status, 500) >= 500
+          AND kind = 'crawl'
+    """)
+    return int(connection.scalar(query, {"job": job_id}) or 0)
+
+
+def _signs(connection: sa.Connection, job_ids: list[str]) -> list[tuple[str, bool, int | None]]:
+    """For each job: whether it has redirects, and how many warm pages, if they are all alike."""
+    query = sa.text(f"""
+        SELECT job, found.* FROM unnest(CAST(:jobs AS text[])) job, LATERAL (
+            SELECT count(redirects) > 0,
+                   CASE WHEN min(bytes) = max(bytes) AND count(bytes) >= {_FEWEST_ALIKE}
+                        THEN count(bytes) END
+            FROM tasks, LATERAL (
+                SELECT CASE WHEN variant = 0 AND cache = ANY(:warm) AND redirects IS NULL
+                            THEN digest END AS bytes) warm
+            WHERE job_id = job) found
+    """)
+    rows = connection.execute(query, {"jobs": job_ids, "warm": list(WARM)})
+    return [(row[0], row[1], row[2]) for row in rows]

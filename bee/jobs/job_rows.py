@@ -1,0 +1,117 @@
+"""Storing a job, and what it learns. `bee.jobs.transitions` changes its status."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from bee.db.database import Database
+from bee.jobs.specification import Draft
+from bee.scheduler.stream_state import Pace
+from bee.urls import url_key
+
+
+def insert_unless_repeated(
+    connection: sa.Connection,
+    drafts: Mapping[str, Draft],
+    organisation_id: int,
+    at: datetime | None,
+    idempotency_key: str | None,
+) -> set[str]:
+    """Store the drafts under these ids, in order, each with its robots.txt as its first source.
+
+    Their domains must exist. Return the ids of those whose idempotency key was new.
+    """
+    statement = sa.text("""
+        WITH drafts AS (
+            SELECT * FROM json_to_recordset(:drafts) AS (
+                id text, domain text, tier text, engine text, plan text, secrets text, lanes int,
+                rest float, max_pages int, min_warm float, deadline float, keeping jsonb,
+                site text, robots_url text, robots_key bigint)
+        ), inserted AS (
+            INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
+                              rest, max_pages, min_warm, idempotency_key, start_at, deadline_at,
+                              keeping, site, last_number, sources, open_sources)
+            SELECT id, :organisation, (SELECT id FROM domains WHERE name = domain), tier, engine,
+                   plan::jsonb, secrets::jsonb, lanes, rest, max_pages, min_warm, :key,
+                   start_at, start_at + make_interval(secs => deadline), keeping, site, 1, 1, 1
+            FROM drafts, greatest(CAST(:at AS timestamptz), now()) AS start_at
+            ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
+            RETURNING id)
+        INSERT INTO sources (job_id, number, key, url, kind, depth)
+        SELECT id, 1, robots_key, robots_url, 'robots', 0 FROM drafts JOIN inserted USING (id)
+        RETURNING job_id
+    """)
+    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline", "site")
+    rows: list[dict[str, object]] = [
+        {name: getattr(draft, name) for name in figures}
+        | {
+            "id": job_id,
+            "domain": draft.domain,
+            "keeping": {} if draft.plan.keep else None,
+            "plan": draft.plan.model_dump_json(),
+            "secrets": draft.secrets.model_dump_json(),
+            "robots_url": (robots := f"{draft.plan.origin}/robots.txt"),
+            "robots_key": url_key(robots),
+        }
+        for job_id, draft in drafts.items()
+    ]
+    values = {"organisation": organisation_id, "at": at, "key": idempotency_key}
+    return set(connection.scalars(statement, values | {"drafts": json.dumps(rows)}))
+
+
+def with_key(connection: sa.Connection, organisation_id: int, key: str | None) -> dict[str, str]:
+    """The ids of the jobs that have this idempotency key, by domain."""
+    if key is None:
+        return {}
+    query = sa.text("""
+        SELECT name, jobs.id FROM jobs JOIN domains ON domains.id = domain_id
+        WHERE organisation_id = :organisation AND idempotency_key = :key
+    """)
+    rows = connection.execute(query, {"organisation": organisation_id, "key": key})
+    return {row.name: row.id for row in rows}
+
+
+def store_bounded(connection: sa.Connection, job_id: str, draft: Draft) -> None:
+    """Store the parts of a draft that an organisation's bounds may lower."""
+    connection.execute(
+        sa.text("""
+            UPDATE jobs SET plan = :plan, lanes = :lanes, rest = :rest, revision = revision + 1
+            WHERE id = :id
+        """),
+        {
+            "id": job_id,
+            "plan": draft.plan.model_dump_json(),
+            "lanes": draft.lanes,
+            "rest": draft.rest,
+        },
+    )
+
+
+def store_robots(connection: sa.Connection, job_id: str, robots: str) -> None:
+    connection.execute(
+        sa.text("UPDATE jobs SET robots = :robots WHERE id = :id"), {"id": job_id, "robots": robots}
+    )
+
+
+def store_paces(connection: sa.Connection, paces: Mapping[str, Pace]) -> None:
+    connection.execute(
+        sa.text("""
+            UPDATE jobs SET pace = CAST(:paces AS jsonb) -> id
+            WHERE id IN (SELECT id FROM jobs WHERE id = ANY(:ids) AND ended_at IS NULL
+                         FOR NO KEY UPDATE SKIP LOCKED)
+        """),
+        {"ids": list(paces), "paces": json.dumps(paces)},
+    )
+
+
+def anything_to_do(database: Database) -> bool:
+    """A webhook counts only while its retries are close together."""
+    query = sa.text("""
+        SELECT EXISTS (SELECT FROM jobs WHERE ended_at IS NULL AND status <> 'paused')
+            OR EXISTS (SELECT FROM schedules)
+            OR EXISTS (SELECT FROM webhooks WHERE due_at < now() + interval '5 minutes')
+            OR EXISTS (SELECT FROM alerts WHERE attempts < 5)
+    """)
+    return bool(database.run(lambda connection: connection.scalar(query)))

@@ -1,0 +1,188 @@
+"""A stored job, as each of its readers needs it. A view reads only its own fields."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from bee.jobs.results import VISITS
+from bee.jobs.specification import Plan, Secrets
+from bee.jobs.states import JobStatus
+from bee.limits import DEFAULT_LANES
+from bee.tiers import Engine, Tier
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobCounts:
+    """How much of a job is left."""
+
+    id: str
+    status: JobStatus
+    robots_read: bool
+    open_sources: int
+    waiting_sources: int
+    total: int
+    waiting: int
+    completed: int
+    failed: int
+    skipped: int
+
+    @property
+    def open_tasks(self) -> int:
+        return self.total - self.completed - self.failed - self.skipped
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QueuedJob(JobCounts):
+    """For the frontier: its queue, and the pace at which its domain may be asked."""
+
+    revision: int
+    organisation_id: int
+    tier: Tier
+    engine: Engine
+    domain: str
+    lanes: int
+    rest: float
+    finds_pace: bool
+    obeys_robots: bool
+    crawl_delay: float | None
+    domain_paused_for: float
+    awaits_sitemap: bool
+    """Its visited pages wait to learn whether their links are to be followed."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobConfig:
+    """For a consumer: how to make its requests."""
+
+    id: str
+    edition: int
+    tier: Tier
+    engine: Engine
+    domain: str
+    lanes: int
+    rest: float
+    plan: Plan
+    secrets: Secrets | None
+    """None once the job has ended for good."""
+    robots: str | None
+    seconds_to_deadline: float | None
+    seconds_running: float
+    kept_since: datetime | None
+    read_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobPurpose:
+    """For a submission that repeats its idempotency key."""
+
+    id: str
+    plan: Plan
+    min_warm: float | None
+
+
+_View = TypeVar("_View")
+
+_LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now())
+    AND lapses_at <= coalesce(ended_at, now()) AND cache IN ('warmed', 'already_warm')"""
+# Any other field is the column of `jobs` with its name.
+_EXPRESSIONS = {
+    "organisation": "o.name",
+    "credits": "o.credits",
+    "domain": "d.name",
+    "crawl_delay": "d.crawl_delay",
+    "domain_paused_for": """greatest((SELECT extract(epoch FROM until - now()) FROM pauses
+                                      WHERE (domain_id, organisation_id) = (d.id, o.id)), 0)""",
+    "obeys_robots": "NOT (plan->'ignore_robots')::boolean",
+    "finds_pace": "coalesce((plan->'finds_pace')::boolean, false)",
+    "may_go_faster": f"""NOT coalesce(plan->'given' ?| '{{concurrency,cooldown}}', true)
+        AND (plan->>'allowed_networks' IS NULL
+             OR coalesce((o.bounds->'max_concurrency')::int > {DEFAULT_LANES}, false))""",
+    "robots_read": "robots IS NOT NULL",
+    "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
+    "seconds_running": "coalesce(extract(epoch FROM clock_timestamp() - started_at), 0)::float",
+    "replaces": "coalesce(plan->>'purge' IS NOT NULL OR (plan->'refreshes')::boolean, false)",
+    "awaits_sitemap": """visits IS NOT NULL AND kept_since IS NULL AND open_sources > 0
+        AND NOT listed AND (plan->'whole_site')::boolean AND plan->>'follow_links' IS NULL""",
+    "visits_lapsed": f"""CASE WHEN kept_since IS NULL OR visits IS NULL THEN 0 ELSE (
+        SELECT coalesce(sum({VISITS}), 0) FROM tasks WHERE {_LAPSED}) END""",
+    "lapsed": f"""CASE WHEN kept_since IS NULL THEN '{{}}' ELSE (
+        SELECT coalesce(jsonb_object_agg(cache, tasks), '{{}}') FROM (
+            SELECT cache, count(*) AS tasks FROM tasks WHERE {_LAPSED} GROUP BY cache) lapsed)
+        END""",
+    "next_due": """CASE WHEN kept_since IS NOT NULL THEN (
+        SELECT jsonb_build_array(extract(epoch FROM due_at - now()),
+                                 (SELECT url FROM pages WHERE job_id = j.id AND number = t.number))
+        FROM tasks t WHERE job_id = j.id AND due_at IS NOT NULL ORDER BY due_at LIMIT 1) END""",
+    "now": "clock_timestamp()",
+    **{key: f"plan->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
+}
+_OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
+
+
+def by_ids(
+    connection: sa.Connection, view: type[_View], ids: list[str], owner: str | None = None
+) -> list[_View]:
+    return _read(connection, view, f"WHERE j.id = ANY(:ids) AND {_OWNED}", ids=ids, owner=owner)
+
+
+def unended(connection: sa.Connection, view: type[_View]) -> list[_View]:
+    return _read(connection, view, "WHERE ended_at IS NULL")
+
+
+def lately_active(connection: sa.Connection, limit: int) -> dict[str, datetime | None]:
+    """Jobs that have just ended, and those under way, each with the time of its end."""
+    query = sa.text("""
+        (SELECT id, ended_at FROM jobs WHERE ended_at > now() - interval '1 minute'
+         ORDER BY ended_at DESC LIMIT :limit)
+        UNION ALL
+        (SELECT id, NULL FROM jobs WHERE ended_at IS NULL AND started_at IS NOT NULL
+         ORDER BY started_at DESC LIMIT :limit)
+    """)
+    return {row[0]: row[1] for row in connection.execute(query, {"limit": limit})}
+
+
+def newest(
+    connection: sa.Connection,
+    limit: int,
+    before: str | None,
+    owner: str | None,
+    domain: str | None = None,
+    status: str | None = None,
+) -> list[str]:
+    clauses = f"""
+        WHERE {_OWNED} AND (CAST(:before AS text) IS NULL OR (j.created_at, j.id) <
+              (SELECT created_at, id FROM jobs
+               WHERE id = :before AND (CAST(:owner AS text) IS NULL OR organisation_id = o.id)))
+          AND (CAST(:domain AS text) IS NULL OR d.name = :domain)
+          AND (CAST(:status AS text) IS NULL OR j.status = :status)
+        ORDER BY j.created_at DESC, j.id DESC LIMIT :limit
+    """
+    values = {"before": before, "owner": owner, "domain": domain, "status": status}
+    found = _read(connection, JobCounts, clauses, limit=limit, **values)
+    return [job.id for job in found]
+
+
+def _read(
+    connection: sa.Connection, view: type[_View], clauses: str, **values: object
+) -> list[_View]:
+    select, adapter = _reader(view)  # type: ignore[arg-type]
+    rows = connection.execute(sa.text(select + clauses), values)
+    names = list(rows.keys())
+    return [adapter.validate_python(dict(zip(names, row, strict=True))) for row in rows.all()]
+
+
+@cache
+def _reader(view: type) -> tuple[str, TypeAdapter[Any]]:
+    names = [field.name for field in fields(view)]
+    columns = ", ".join(f"{_EXPRESSIONS.get(name, f'j.{name}')} AS {name}" for name in names)
+    # An outer join is dropped from the plan where none of its columns is read.
+    select = f"""
+        SELECT {columns} FROM jobs j
+        LEFT JOIN organisations o ON o.id = j.organisation_id
+        JOIN domains d ON d.id = j.domain_id
+    """
+    return select, TypeAdapter(view)

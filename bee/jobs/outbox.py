@@ -1,0 +1,74 @@
+"""Results on their way to PostgreSQL. They outlive the worker that made them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+
+from bee.jobs import encoding
+from bee.jobs.retry import after_crash
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Outcome, Result
+from bee.scheduler.queues import Stream
+from bee.scheduler.store import RedisStore
+
+_BATCH = 1000
+
+
+def is_backed_up(store: RedisStore) -> bool:
+    return bool(store.redis.xlen("bee:outbox") >= _BATCH)
+
+
+def oldest(store: RedisStore, of_job: str | None = None) -> dict[str, Outcome]:
+    """By their ids. `of_job` is for the results of a job that is set aside."""
+    entries = store.redis.xrange(_key(of_job), count=_BATCH)
+    return {entry_id: _outcome_of(fields) for entry_id, fields in entries}
+
+
+def remove(store: RedisStore, written: Mapping[str, Outcome], of_job: str | None = None) -> None:
+    claims: dict[Stream, list[int]] = defaultdict(list)
+    for outcome in written.values():
+        claims[outcome.stream].append(outcome.claim)
+    pipeline = store.redis.pipeline(transaction=False)
+    for stream, tokens in claims.items():
+        pipeline.srem(f"bee:held:{stream}", *tokens)
+    pipeline.xdel(_key(of_job), *written).execute()
+
+
+def set_aside(store: RedisStore, job_id: str, cause: str) -> bool:
+    """Stop the job's requests. Return whether that is news."""
+    return bool(store.redis.hset("bee:set_aside", job_id, cause))
+
+
+def jobs_set_aside(store: RedisStore) -> dict[str, str]:
+    """With the cause for each."""
+    return dict(store.redis.hgetall("bee:set_aside"))
+
+
+def move_aside(store: RedisStore, unwritten: Mapping[str, Outcome]) -> None:
+    pipeline = store.redis.pipeline()
+    for outcome in unwritten.values():
+        job_id = outcome.stream.job_id
+        pipeline.xadd(_key(job_id), {"outcome": encoding.encode_outcome(outcome)})
+        # It may have been taken back since these were passed over.
+        pipeline.hsetnx("bee:set_aside", job_id, "its results wait to be written")
+    pipeline.xdel(_key(None), *unwritten).execute()
+
+
+def take_back(store: RedisStore, job_id: str) -> bool:
+    """Let the job go on, unless more of its results have been moved aside."""
+    return bool(store.run("take_back", job=job_id))
+
+
+def _key(of_job: str | None) -> str:
+    return f"bee:outbox:{of_job}" if of_job else "bee:outbox"
+
+
+def _outcome_of(fields: dict[str, str]) -> Outcome:
+    if "outcome" in fields:
+        return encoding.decode_outcome(fields["outcome"])
+    work = encoding.decode_work(fields.get("lost") or fields["returned"])
+    if "lost" in fields:
+        result = after_crash(work, time.time())
+    else:
+        result = Result(TaskStatus.PENDING, progress=work.progress, attempted=False)
+    return Outcome(Stream.parse(fields["stream"]), work.number, work.claim, result)

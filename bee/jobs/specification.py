@@ -1,0 +1,111 @@
+"""A job's specification: what it was asked to do, as it is stored.
+
+Stored specifications must open in every later release: add fields with defaults, and rename none.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bee.cache.purges import PurgeAccount
+from bee.discovery.found import Omission
+from bee.http.connect_to import Detour, Pin
+from bee.jobs.options import WorkerOptions
+from bee.tiers import Engine, Tier
+
+_PURPOSE = (
+    *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "detours"),
+    *("dry_run", "keep", "purge", "refreshes", "expect", "reject", "expect_header", "max_age"),
+)
+
+
+class Variant(NamedTuple):
+    """One of the copies that a cache keeps of each page. A page has a task for each."""
+
+    profile: str
+    node: str | None
+
+
+class Plan(WorkerOptions):
+    model_config = ConfigDict(frozen=True)
+
+    origin: str
+    """Where robots.txt is read."""
+    whole_site: bool = False
+    probes: list[str] = []
+    """URLs whose content will tell whether they are sitemaps or pages."""
+    sitemaps: list[str] = []
+
+    variants: list[Variant]
+    covered_vary: list[str] = []
+    pins: list[Pin] = []
+    detours: list[Detour] = []
+    allowed_hosts: list[str] = []
+    ca_pem: str | None = None
+    allowed_networks: tuple[str, ...] | None = None
+    retries: int = 3
+    finds_pace: bool = False
+    """With `--concurrency auto`. The job's lanes are then the most, and its rest the least."""
+    refreshes: bool = False
+    """Whether its secrets hold refresh headers."""
+    has_secrets: bool | None = None
+    """Whether its `Secrets` hold anything. None for a job from before this was stored."""
+    given: list[str] = []
+    """The options that the client sent. A bound refuses those, and lowers a default."""
+
+    @property
+    def profile_count(self) -> int:
+        return len({variant.profile for variant in self.variants})
+
+    def asks_the_same_as(self, other: "Plan") -> bool:
+        """Whether one's result would stand for the other's. Pace and patience may differ."""
+        return all(getattr(self, name) == getattr(other, name) for name in _PURPOSE)
+
+
+class Secrets(BaseModel):
+    """The part of a job that may hold credentials. It never leaves PostgreSQL but for a worker."""
+
+    model_config = ConfigDict(frozen=True)
+
+    site_headers: dict[str, dict[str, str]] = Field({}, repr=False)
+    """For each profile, the headers that go to the job's own site and to no other."""
+    https_only: bool = False
+    """Whether any URL that they were given for is https, even if the plan's origin is not."""
+    proxy: str | None = Field(None, repr=False)
+    proxies: dict[str, str] = Field({}, repr=False)
+    """Those that have names, which are their tasks' nodes."""
+    refresh_headers: dict[str, str] = Field({}, repr=False)
+    purge_account: PurgeAccount | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        held = (self.proxy, self.proxies, self.refresh_headers, self.purge_account)
+        return not any((*held, *self.site_headers.values()))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    domain: str
+    tier: Tier
+    engine: Engine
+    lanes: int
+    rest: float
+    plan: Plan
+    secrets: Secrets
+    max_pages: int | None = None
+    min_warm: float | None = None
+    deadline: float | None = None
+    webhook: str | None = field(default=None, repr=False)
+    pages: list[tuple[str, float]] = field(default_factory=list)
+    """URLs that were named outright, each with its priority."""
+    omissions: list[Omission] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    lacks_pages: bool = False
+    """Whether a sitemap in a file could not be read in full."""
+    site: str | None = None
+    traffic: list[str] = field(default_factory=list)
+    """The files that `visited` was counted in."""
+    visited: list[tuple[str, int]] = field(default_factory=list)
+    visits_beyond: int = 0
+    """To pages that are past a limit."""

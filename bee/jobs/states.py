@@ -1,0 +1,41 @@
+"""The states of jobs and tasks. Their values are stored and printed, so they never change."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class JobStatus(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    PAUSED = "paused"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self in (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.CANCELLED)
+
+
+class TaskStatus(StrEnum):
+    PENDING = "pending"
+    WAITING = "waiting"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class FirstPass(NamedTuple):
+    """A kept job's counters, as its first pass ended."""
+
+    total: int
+    completed: int
+    failed: int
+    skipped: int
+    replaced: int
+    verdicts: dict[str, int]
+    lacks_pages: bool
+    visits: int | None = None
+    visits_warm: int = 0
+    visits_skipped: int = 0

@@ -1,0 +1,143 @@
+"""A claimed task on its way through the frontier, and its result."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bee.cache.attempts import AttemptState, Copy, Probe, Replacement
+from bee.cache.states import Verdict
+from bee.discovery.found import Found, Kind, Omission, ScriptLoad
+from bee.http.messages import Use
+from bee.jobs.states import TaskStatus
+from bee.scheduler.queues import Stream
+
+
+class Renewal(NamedTuple):
+    """How a kept job's row is to be visited, after the job has first read its sources."""
+
+    is_first: bool
+    """Whether the row has never had a result."""
+    refreshes: bool
+    changed_at: float | None
+    """Set if the page is new or has changed, and its copy has yet to be replaced."""
+    reads_links: bool
+    has_failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A task or source under a claim. The claim is a token that no other row or claim shares."""
+
+    claim: int
+    number: int
+    variant: int
+    url: str
+    kind: Kind
+    depth: int
+    priority: float
+    failures: int
+    crashes: int
+    progress: AttemptState | None = None
+    renewal: Renewal | None = None
+    edition: int = 0
+    """That of its job's options, which `bee apply` may change."""
+    is_sample: bool = False
+    """The leader's test of whether the site is up. It belongs to no row, and has no result."""
+
+    @property
+    def next_url(self) -> str:
+        hops = self.progress and self.progress.redirects
+        return hops[-1] if hops else self.url
+
+    @property
+    def use(self) -> Use | None:
+        return self.progress.use if self.progress else None
+
+    @property
+    def reads_links(self) -> bool:
+        """A kept page's are read when it changes, and once after each reading of the sitemaps."""
+        return not self.renewal or self.renewal.reads_links or bool(self.renewal.changed_at)
+
+    @property
+    def replacement(self) -> Replacement | None:
+        return self.progress.replacement if self.progress else None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failures > 0 or bool(self.renewal and self.renewal.has_failed)
+
+    @property
+    def probe(self) -> Probe:
+        return (self.progress and self.progress.probe) or Probe()
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How an attempt ended. `pending` and `waiting` send the task round again."""
+
+    status: TaskStatus
+    reason: str | None = None
+    http_status: int | None = None
+    cache: Verdict | None = None
+    cold_ms: float | None = None
+    warm_ms: float | None = None
+    cold_ttfb_ms: float | None = None
+    warm_ttfb_ms: float | None = None
+    size: int | None = None
+    digest: int | None = None
+    edge: str | None = None
+    ttl: int | None = None
+    vary: str | None = None
+    replaced: bool | None = None
+    redirects: tuple[str, ...] | None = None
+    progress: AttemptState | None = None
+    attempted: bool = True
+    crashed: bool = False
+    failed_at: float | None = None
+    """Set when the attempt failed in a way that is worth a retry."""
+    retry_in: float | None = None
+    trace: str | None = None
+    """Set when the task is out of retries, which makes it a dead letter."""
+    copy: Copy | None = None
+    """For a kept job."""
+
+
+class EarlyResult(NamedTuple):
+    """The answer to a request that was made before its task existed."""
+
+    url: str
+    variant: int
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class Discoveries:
+    """What was learnt from a response, beside its own result."""
+
+    pages: list[Found] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
+    early_results: list[EarlyResult] = field(default_factory=list)
+    script_loads: list[ScriptLoad] = field(default_factory=list)
+
+
+class Repeat(NamedTuple):
+    """When a finished task is due again, and when its result stops counting."""
+
+    due_in: float
+    lapses_in: float
+    state: Any
+    """Stored with the task as JSON. Only the code that asked for the repeat reads it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A result on its way to the database."""
+
+    stream: Stream
+    number: int
+    claim: int
+    result: Result
+    discoveries: Discoveries | None = None
+    renewal: Renewal | None = None
+    """As its work had it."""
+    repeat: Repeat | None = None
+    """Added as it is recorded, if its task is to run again."""

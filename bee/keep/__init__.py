@@ -1,0 +1,1 @@
+"""Keeping a site warm: lifetimes, renewals, spot checks and rescans."""

@@ -1,0 +1,112 @@
+"""Periodic work for kept jobs: renewals, lapses, spot checks and rescans."""
+
+import random
+import time
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+
+import sqlalchemy as sa
+
+from bee.db.database import Database
+from bee.jobs import quarantine
+from bee.jobs.frontier import Frontier
+from bee.jobs.states import JobStatus
+from bee.keep import renewals, rescans
+from bee.keep.kept_jobs import KeptView
+from bee.scheduler.queues import Stream
+
+_SOONEST_POLL, _LATEST_POLL = 0.1, 2.0
+_AT_REST_FOR = 4
+"""Longer than a leader sleeps when it has nothing to do."""
+_SENTINELS = 3
+_SENTINELS_EVERY = 25
+_SENTINELS_IF_SUSPECT = 1.5
+_SENTINELS_SHARE = 0.1
+"""Of what the job's lanes allow, at most."""
+_REREADS_AT_ONCE = 5
+
+
+class KeptJobs:
+    def __init__(self, frontier: Frontier, database: Database, reread_seconds: float) -> None:
+        self._frontier = frontier
+        self._database = database
+        self._reread_seconds = reread_seconds
+        self._sentinels_sent_at: dict[str, float] = {}
+        self.at_rest: set[str] = set()
+        """Jobs with no task that is due soon."""
+        self.due: list[Stream] = []
+        self.changed: set[str] = set()
+
+    def advance(self, active: Mapping[str, KeptView]) -> float:
+        """Return the seconds until it is next wanted."""
+        jobs = {job.id: job for job in active.values() if job.keeping and job.started_at}
+        self._sentinels_sent_at = {
+            job_id: self._sentinels_sent_at.get(job_id) or _some_time_ago() for job_id in jobs
+        }
+        if not jobs:
+            self.at_rest = set()
+            return _LATEST_POLL
+        kept = [job for job in jobs.values() if job.kept_since and job.status == JobStatus.RUNNING]
+        self._change(
+            renewals.rewarm, [j.id for j in kept if j.keeping and j.keeping.rewarm_from is not None]
+        )
+        self._reread([job for job in kept if not job.open_sources])
+        self._run(
+            partial(renewals.send_sentinels, count=_SENTINELS),
+            [j.id for j in kept if self._wants_sentinels(j)],
+        )
+
+        due = self._database.run(renewals.next_due, jobs)
+        self._change(
+            renewals.lapse, [d.job_id for d in due if d.has_lapsed and jobs[d.job_id].kept_since]
+        )
+        waits = {
+            one.job_id: one.seconds
+            for one in due
+            if one.seconds is not None and jobs[one.job_id].status == JobStatus.RUNNING
+        }
+        self.due = [Stream(job_id) for job_id, seconds in waits.items() if seconds <= 0]
+        self.at_rest = {
+            job_id for job_id in jobs if waits.get(job_id, _AT_REST_FOR) >= _AT_REST_FOR
+        }
+        soonest = 0 if self.changed else min(waits.values(), default=_LATEST_POLL)
+        return min(max(soonest, _SOONEST_POLL), _LATEST_POLL)
+
+    def _reread(self, jobs: list[KeptView]) -> None:
+        read = [job for job in jobs if job.keeping and job.keeping.is_rereading]
+        overdue = [
+            job.id
+            for job in jobs
+            if job not in read
+            and job.read_at
+            and (job.now - job.read_at).total_seconds() >= self._reread_seconds
+        ]
+        self._change(rescans.finish, [job.id for job in read[:_REREADS_AT_ONCE]])
+        self._change(rescans.begin, overdue[:_REREADS_AT_ONCE])
+
+    def _wants_sentinels(self, job: KeptView) -> bool:
+        delay = job.crawl_delay if job.obeys_robots else 0
+        each = max(job.rest, delay) if delay else job.rest / job.lanes
+        wait = max(_SENTINELS_EVERY, _SENTINELS * each / _SENTINELS_SHARE)
+        if job.keeping and job.keeping.suspicion:
+            wait = max(_SENTINELS_IF_SUSPECT, 2 * _SENTINELS * each)
+        if time.monotonic() - self._sentinels_sent_at[job.id] < wait:
+            return False
+        self._sentinels_sent_at[job.id] = time.monotonic()
+        return True
+
+    def _change(
+        self, step: Callable[[sa.Connection, set[str]], None], ids: Collection[str]
+    ) -> None:
+        self._run(step, ids)
+        self.changed.update(ids)
+
+    def _run(self, step: Callable[[sa.Connection, set[str]], None], ids: Collection[str]) -> None:
+        quarantine.for_jobs(
+            self._frontier.store, self._database, ids, lambda database, of: database.run(step, of)
+        )
+
+
+def _some_time_ago() -> float:
+    """So that the jobs of a new leader do not all send theirs at once."""
+    return time.monotonic() - random.uniform(0, _SENTINELS_EVERY)

@@ -1,0 +1,92 @@
+"""What one result of a kept job means for its task's next visit, and for the job."""
+
+from dataclasses import replace
+
+from bee.cache.states import WARM
+from bee.jobs.tasks import Renewal, Result
+from bee.keep import lifetimes, next_fetch
+from bee.keep.lifetimes import Finding
+from bee.keep.next_fetch import Rules, Visit
+from bee.keep.state import Keeping, Memory
+
+_LOSS, _PURGED = 2, 8
+"""A copy that went early counts twice what one that is there does, so evictions come to nothing."""
+
+
+def remember(
+    memory: Memory, result: Result, rules: Rules, chance: float
+) -> tuple[Memory, Visit, Finding]:
+    finding, known, failures = Finding.NOTHING, None, 0
+    if result.copy and result.cache in WARM:
+        known, finding = lifetimes.learn(
+            memory.lifetime, result.copy, is_doubted=memory.is_doubted, is_shared=rules.is_shared
+        )
+        visit = next_fetch.next_visit(known, rules, chance)
+    else:
+        failures = memory.failures + 1
+        visit = next_fetch.after_a_failure(memory.failures, result.failed_at is not None, chance)
+        # A lifetime outlasts an error, but the copy may not have.
+        known = memory.lifetime and replace(memory.lifetime, is_guess=True)
+        visit = visit._replace(refreshes=rules.refreshes)
+    new = Memory(
+        known,
+        failures,
+        visit.rate,
+        visit.refreshes,
+        parsed_at=memory.parsed_at,
+        changed_at=memory.changed_at,
+    )
+    return new, visit, finding
+
+
+def after_renewal(memory: Memory, renewal: Renewal, result: Result, now: float) -> Memory:
+    """Note what the fetch was asked to do. A change stays due after a failure that may pass."""
+    changed_at = renewal.changed_at if result.failed_at is None else None
+    parsed_at = now if renewal.reads_links else memory.parsed_at
+    return replace(memory, parsed_at=parsed_at, changed_at=changed_at or memory.changed_at)
+
+
+def renewal_of(
+    memory: Memory | None, changed_at: float | None, read_at: float | None, has_failed: bool
+) -> Renewal | None:
+    """How a task is to be fetched. None in the first pass, where it is like any job's task.
+
+    `changed_at` is the page's latest change, and `read_at` the start of the job's latest rescan.
+    """
+    if memory is None and changed_at is None and read_at is None:
+        return None
+    known = memory or Memory()
+    change = changed_at if changed_at and changed_at > known.changed_at else None
+    # A fetch that failed read no links, so the next one does.
+    reads_links = known.failures > 0 or known.parsed_at < (read_at or 0)
+    return Renewal(memory is None, known.refreshes, change, reads_links, has_failed)
+
+
+def renewal_of_source(read_at: float | None) -> Renewal | None:
+    """In a rescan, a copy of a sitemap from before it is an old one."""
+    return Renewal(True, False, read_at, False) if read_at else None
+
+
+def count(keeping: Keeping, memory: Memory, step: int) -> None:
+    """Add a task's memory to its job's sums, or with -1 take it out."""
+    keeping.rate = max(keeping.rate + step * memory.rate, 0)
+    for tasks, seconds in (
+        (keeping.bounds, lifetimes.bound_to_share(memory.lifetime)),
+        (keeping.learned, lifetimes.learned(memory.lifetime)),
+    ):
+        if seconds:
+            # Two digits, so that there are few of them.
+            key = str(seconds + -seconds % 10 ** max(len(str(seconds)) - 2, 0))
+            tasks[key] = tasks.get(key, 0) + step
+            if tasks[key] <= 0:
+                del tasks[key]
+
+
+def weigh(keeping: Keeping, finding: Finding) -> None:
+    if finding == Finding.STILL_THERE:
+        keeping.suspicion = max(keeping.suspicion - 1, 0)
+    elif finding == Finding.GONE_EARLY:
+        keeping.suspicion += _LOSS
+    if keeping.suspicion >= _PURGED:
+        keeping.suspicion, keeping.rewarm_from = 0, 0
+        keeping.rewarms += 1

@@ -1,1 +1,0 @@
-"""The values that Bee's layers pass to each other."""

@@ -1,1 +1,0 @@
-"""Bytes in, URLs or rules out."""

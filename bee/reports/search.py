@@ -1,0 +1,91 @@
+"""Finding jobs and tasks for the dashboard."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import sqlalchemy as sa
+
+from bee.jobs.results import FILTERS
+from bee.reports.summary import ResultRow
+from bee.reports.task_rows import Position, select_rows
+
+KEPT = "kept"
+_IS_KEPT = "keeping IS NOT NULL AND ended_at IS NULL"
+_TARGET = """coalesce(
+    CASE WHEN (plan->'whole_site')::boolean THEN plan->>'origin' || '/' END,
+    plan->'sitemaps'->>0, plan->'probes'->>0,
+    (SELECT url FROM pages WHERE job_id = jobs.id ORDER BY number LIMIT 1)
+        || CASE WHEN pages > 1 THEN ' and more' ELSE '' END, '')"""
+
+
+@dataclass(frozen=True, slots=True)
+class JobSearch:
+    site: str = ""
+    """Part of a domain or of a site's name, or a job's id."""
+    status: str = ""
+    since: date | None = None
+    until: date | None = None
+    before: str = ""
+
+
+def find_jobs(connection: sa.Connection, search: JobSearch, limit: int) -> list[str]:
+    """The newest first. Days are in UTC."""
+    query = sa.text(f"""
+        SELECT j.id FROM jobs j JOIN domains d ON d.id = domain_id
+        WHERE (strpos(d.name, :site) > 0 OR strpos(lower(site), :site) > 0 OR j.id = :site)
+          AND (:status IN ('', status) OR :status = '{KEPT}' AND {_IS_KEPT})
+          AND created_at >= coalesce(CAST(:since AS timestamp) AT TIME ZONE 'UTC', '-infinity')
+          AND created_at < coalesce((CAST(:until AS date) + 1)::timestamp AT TIME ZONE 'UTC',
+                                    'infinity')
+          AND (:before = '' OR (created_at, j.id) < (SELECT created_at, id FROM jobs
+                                                     WHERE id = :before))
+        ORDER BY created_at DESC, j.id DESC LIMIT :limit
+    """)
+    values = {name: getattr(search, name) for name in JobSearch.__slots__}
+    return list(connection.scalars(query, values | {"limit": limit}))
+
+
+def coldest_kept_jobs(connection: sa.Connection, limit: int | None) -> list[str]:
+    query = sa.text(f"""
+        SELECT id FROM jobs WHERE {_IS_KEPT}
+        ORDER BY (coalesce((verdicts->'warmed')::int, 0)
+                  + coalesce((verdicts->'already_warm')::int, 0))
+                 * 20 / greatest(total - skipped, 1), created_at
+        LIMIT :limit
+    """)
+    return list(connection.scalars(query, {"limit": limit}))
+
+
+def targets(connection: sa.Connection, job_ids: list[str]) -> dict[str, str]:
+    """The first thing that each job was asked to warm."""
+    query = sa.text(f"SELECT id, {_TARGET} FROM jobs WHERE id = ANY(:jobs)")
+    return {row[0]: row[1] for row in connection.execute(query, {"jobs": job_ids})}
+
+
+def last_run(connection: sa.Connection, job_id: str) -> str | None:
+    """Of the same target, as jobs for single pages come between two runs of a whole site."""
+    query = sa.text(f"""
+        WITH new AS MATERIALIZED (
+            SELECT domain_id, organisation_id, created_at, {_TARGET} AS target
+            FROM jobs WHERE id = :job)
+        SELECT id FROM jobs JOIN new USING (domain_id, organisation_id)
+        WHERE status = 'completed' AND jobs.created_at < new.created_at
+          AND NOT (plan->'dry_run')::boolean AND {_TARGET} = target
+        ORDER BY jobs.created_at DESC LIMIT 1
+    """)
+    found: str | None = connection.scalar(query, {"job": job_id})
+    return found
+
+
+def find_tasks(
+    connection: sa.Connection, job_id: str, show: str, reason: str, after: Position, limit: int
+) -> list[tuple[Position, ResultRow]]:
+    """`show` is a verdict, a task's status, one of the report's filters, or empty."""
+    shown = next((sql for name, sql in FILTERS.items() if name == show), None)
+    clauses = f"""
+        WHERE (number, variant) > (:number, :variant) AND :reason IN ('', reason)
+          AND {shown or ":show IN ('', cache, status)"}
+        ORDER BY number, variant LIMIT :limit
+    """
+    values = {"show": show, "reason": reason, "limit": limit, **after._asdict()}
+    return select_rows(connection, job_id, clauses, **values)

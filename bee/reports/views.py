@@ -1,0 +1,60 @@
+"""A stored job, as its summary needs it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bee.jobs.job_views import JobCounts
+from bee.jobs.states import FirstPass
+from bee.keep.state import Keeping
+from bee.scheduler.stream_state import Pace
+from bee.tiers import Engine, Tier
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportedJob(JobCounts):
+    """For its summary."""
+
+    organisation: str
+    credits: int | None
+    tier: Tier
+    engine: Engine
+    domain: str
+    lanes: int
+    rest: float
+    finds_pace: bool
+    pace: Pace | None
+    may_go_faster: bool
+    """Whether nobody chose its pace, and its organisation's bounds allow more."""
+    obeys_robots: bool
+    crawl_delay: float | None
+    dry_run: bool
+    retries: int
+    retry_backoff: float
+    min_warm: float | None
+    lacks_pages: bool
+    reason: str | None
+    verdicts: dict[str, int]
+    replaces: bool
+    replaced: int
+    varies: list[str]
+    covered_vary: list[str]
+    shortest_ttl: int | None
+    left_out: dict[str, int]
+    notes: list[str]
+    keeping: Keeping | None
+    kept_since: datetime | None
+    first_pass: FirstPass | None
+    site: str | None
+    visits: int | None
+    visits_warm: int
+    visits_skipped: int
+    visits_lapsed: int
+    lapsed: dict[str, int]
+    """By verdict: warm tasks whose copies have expired, though their rows do not say so yet."""
+    next_due: tuple[float, str] | None
+    """Seconds from now, and the URL."""
+    created_at: datetime
+    start_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    now: datetime

@@ -1,1 +1,0 @@
-"""What a shared Bee needs: organisations, rate limits, schedules and webhooks."""

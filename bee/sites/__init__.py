@@ -1,0 +1,1 @@
+"""Named sites: bee.toml, `bee apply`, schedules, alerts and webhooks."""

@@ -1,0 +1,205 @@
+"""Schedules as stored."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from bee.errors import InvalidInput
+from bee.jobs.as_options import options_of, targets_of
+from bee.jobs.specification import Draft
+from bee.sites.alert_rows import FIRST_OF_EACH_SITE
+from bee.sites.recurrence import Recurrence
+from bee.tiers import Tier
+from bee.validation import lazy_adapter
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Schedule:
+    id: int
+    organisation: str
+    domain: str
+    tier: Tier
+    every: float | None
+    """Seconds. Either this or `cron` is set."""
+    cron: str | None
+    timezone: str
+    next_at: datetime
+    last_job_id: str | None
+    skipped_because: str | None
+    """Why it made no job when it was last due."""
+    site: str | None = None
+    targets: list[str] = field(default_factory=list)
+    """Of pages that were named, only the first three, and how many more."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those that are not at their defaults, with secrets hidden."""
+
+
+_DRAFT = lazy_adapter(Draft)
+_SCHEDULE = lazy_adapter(Schedule)
+_OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
+_FAILS = "It fails: "
+# Nothing can be written on a locked row, so that cause is found when it is asked for.
+_SKIPPED_BECAUSE = f"""
+    CASE WHEN next_at > now() - interval '10 seconds' THEN skipped_because
+         WHEN EXISTS (SELECT FROM schedules WHERE id = s.id FOR UPDATE SKIP LOCKED)
+         THEN skipped_because
+         ELSE '{_FAILS}another session keeps its row locked.' END
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    id: int
+    owner: str | None
+    """The organisation whose bounds apply, or None for the operator's own."""
+    stored_draft: object = field(repr=False)
+    recurrence: Recurrence
+    at: datetime
+    now: datetime
+    overlaps: bool
+
+    def draft(self) -> Draft:
+        try:
+            return _DRAFT.validate_python(self.stored_draft)
+        except ValidationError:  # Its text quotes the draft, which may hold credentials.
+            raise InvalidInput("its stored options cannot be read") from None
+
+
+def insert(
+    connection: sa.Connection, organisation_id: int, bounded: bool, draft: Draft, when: Recurrence
+) -> int:
+    statement = sa.text("""
+        INSERT INTO schedules (organisation_id, bounded, draft, every, cron, timezone, next_at)
+        VALUES (:organisation, :bounded, :draft, :every, :cron, :timezone, :next_at) RETURNING id
+    """)
+    values = _values(connection, draft, when) | {
+        "organisation": organisation_id,
+        "bounded": bounded,
+    }
+    return int(connection.execute(statement, values).scalar_one())
+
+
+def update(connection: sa.Connection, schedule_id: int, draft: Draft, when: Recurrence) -> None:
+    """It keeps its next time, unless its rhythm changes."""
+    statement = sa.text("""
+        UPDATE schedules SET draft = :draft, every = :every, cron = :cron, timezone = :timezone,
+            next_at = CASE WHEN (every, cron, timezone)
+                                IS NOT DISTINCT FROM (CAST(:every AS float), :cron, :timezone)
+                           THEN next_at ELSE :next_at END
+        WHERE id = :id
+    """)
+    connection.execute(statement, _values(connection, draft, when) | {"id": schedule_id})
+
+
+def _values(connection: sa.Connection, draft: Draft, when: Recurrence) -> dict[str, object]:
+    return {
+        "draft": _DRAFT.dump_json(draft).decode(),
+        "every": when.every,
+        "cron": when.cron,
+        "timezone": when.timezone,
+        "next_at": when.first(connection.execute(sa.text("SELECT now()")).scalar_one()),
+    }
+
+
+def newest(
+    connection: sa.Connection, owner: str | None, limit: int, before: int | None
+) -> list[Schedule]:
+    rows = connection.execute(
+        sa.text(f"""
+            SELECT s.id, o.name AS organisation, coalesce(draft->>'domain', '?') AS domain,
+                   CASE WHEN draft->>'tier' = ANY(:tiers) THEN draft->>'tier' ELSE 'medium' END
+                       AS tier,
+                   every, cron, timezone, next_at, last_job_id,
+                   CASE WHEN jsonb_typeof(draft->'pages') = 'array' THEN
+                       draft - 'omissions' - 'visited' || jsonb_build_object(
+                           'pages', jsonb_path_query_array(draft, '$.pages[0 to 2]'),
+                           'page_count', jsonb_array_length(draft->'pages')) END AS brief,
+                   {_SKIPPED_BECAUSE} AS skipped_because
+            FROM schedules s JOIN organisations o ON o.id = organisation_id
+            WHERE {_OWNED} AND (CAST(:before AS bigint) IS NULL OR s.id < :before)
+            ORDER BY s.id DESC LIMIT :limit
+        """),
+        {"owner": owner, "limit": limit, "before": before, "tiers": list(map(str, Tier))},
+    )
+    return [_SCHEDULE.validate_python(row._asdict() | _described(row.brief)) for row in rows]
+
+
+def _described(brief: Any) -> dict[str, object]:
+    try:
+        draft = _DRAFT.validate_python(brief)
+    except ValidationError:  # It must still be listed, so that it can be removed.
+        return {}
+    targets = targets_of(draft, brief["page_count"])
+    return {"site": draft.site, "targets": targets, "options": options_of(draft)}
+
+
+def failing(connection: sa.Connection) -> dict[int, str]:
+    """The cause for each schedule that fails. One that is refused or overlaps does not."""
+    rows = connection.execute(
+        sa.text(f"""
+            SELECT id, cause FROM (SELECT id, {_SKIPPED_BECAUSE} AS cause FROM schedules s) causes
+            WHERE starts_with(cause, :fails) ORDER BY id
+        """),
+        {"fails": _FAILS},
+    )
+    return {row.id: row.cause.removeprefix(_FAILS).rstrip(".") for row in rows}
+
+
+def delete(connection: sa.Connection, owner: str | None, schedule_id: int) -> bool:
+    statement = sa.text(f"""
+        DELETE FROM schedules s USING organisations o
+        WHERE s.id = :id AND o.id = organisation_id AND {_OWNED}
+    """)
+    return bool(connection.execute(statement, {"id": schedule_id, "owner": owner}).rowcount)
+
+
+def lock_one_due(connection: sa.Connection) -> Due | None:
+    """The lock, and moving `next_at` under it, make a schedule fire once however many try."""
+    row = connection.execute(
+        sa.text("""
+            SELECT s.*, now(), (SELECT name FROM organisations WHERE id = organisation_id),
+                   EXISTS (SELECT FROM jobs WHERE id = last_job_id AND ended_at IS NULL) AS busy
+            FROM schedules s WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED
+        """)
+    ).first()
+    if row is None:
+        return None
+    owner = row.name if row.bounded else None
+    recurrence = Recurrence(row.every, row.cron, row.timezone)
+    return Due(row.id, owner, row.draft, recurrence, row.next_at, row.now, row.busy)
+
+
+def advance(
+    connection: sa.Connection,
+    due: Due,
+    next_at: datetime,
+    job_id: str | None,
+    skipped_because: str | None,
+) -> None:
+    connection.execute(
+        sa.text("""
+            WITH made AS (UPDATE jobs SET schedule_id = :id WHERE id = :job)
+            UPDATE schedules SET next_at = :next_at, skipped_because = :because,
+                                 last_job_id = coalesce(:job, last_job_id)
+            WHERE id = :id
+        """),
+        {"id": due.id, "next_at": next_at, "because": skipped_because, "job": job_id},
+    )
+
+
+def put_off(connection: sa.Connection, due: Due, next_at: datetime, cause: str) -> None:
+    advance(connection, due, next_at, None, f"{_FAILS}{cause}.")
+
+
+def seconds_until_anything_is_due(connection: sa.Connection) -> float | None:
+    """The next schedule, webhook or alert, if there is any."""
+    query = sa.text(f"""
+        SELECT extract(epoch FROM least(
+            (SELECT min(next_at) FROM schedules), (SELECT min(due_at) FROM webhooks),
+            (SELECT min(due_at) FROM alerts WHERE id IN ({FIRST_OF_EACH_SITE}))) - now())::float
+    """)
+    seconds: float | None = connection.scalar(query)
+    return seconds

@@ -1,0 +1,1 @@
+"""Organisations, with their keys, bounds and credits."""
