@@ -121,7 +121,7 @@ def many_kept_pages():
             for seen in site.page_requests:
                 if seen.started > started:
                     asked.setdefault(site.url + seen.path, []).append(seen.started)
-        # A sentinel visits a page early, by chance, and may give it a new time.
+        # A spot check visits a page early, by chance, and may give it a new time.
         offsets = (min(asked.get(url, [when + 99])) - when for url, when in due)
         late = sorted(seconds for seconds in offsets if seconds > -1.5)
         assert len(late) > 0.95 * len(due)

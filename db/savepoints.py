@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from psycopg2.errors import LockNotAvailable
 
 
-class Locked(Exception):
+class LockTimeout(Exception):
     """Another session holds a row that the step needs."""
 
 
@@ -20,5 +20,5 @@ def impatient(connection: sa.Connection) -> Iterator[None]:
             yield
     except sa.exc.OperationalError as error:
         if isinstance(error.orig, LockNotAvailable):
-            raise Locked from error
+            raise LockTimeout from error
         raise

@@ -18,7 +18,7 @@ from tests.support.caches import Nginx
 from tests.support.fleet import BEE, environment
 
 
-class Visit(NamedTuple):
+class NextFetch(NamedTuple):
     milliseconds: float
     cache: str
 
@@ -26,16 +26,16 @@ class Visit(NamedTuple):
         return f"{self.milliseconds:.0f} ms {self.cache:>4}"
 
 
-def visit(url: str) -> Visit:
+def visit(url: str) -> NextFetch:
     with requests.Session() as visitor:
         visitor.trust_env = False
         started = time.perf_counter()
         response = visitor.get(url, timeout=30)
     response.raise_for_status()
-    return Visit((time.perf_counter() - started) * 1000, response.headers["X-Cache-Status"])
+    return NextFetch((time.perf_counter() - started) * 1000, response.headers["X-Cache-Status"])
 
 
-def visit_every_page(site_url: str) -> list[Visit]:
+def visit_every_page(site_url: str) -> list[NextFetch]:
     with ThreadPoolExecutor(3) as visitors:
         return list(visitors.map(visit, (site_url + path for path in PAGES)))
 

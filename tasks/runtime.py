@@ -94,7 +94,7 @@ class Runtime:
                 self._heartbeat,
                 self._lead,
                 self._recover_if_leading,
-                self._retry_jobs_set_aside,
+                self._retry_quarantined_jobs,
                 self._show_jobs_if_leading,
                 self.consumers.move_slow_requests,
                 CoreChooser().choose_a_core,
@@ -221,10 +221,10 @@ class Runtime:
             self.recovery.recover()
         return min(_RECOVERY_EVERY, self.settings.lease_seconds / 2)
 
-    def _retry_jobs_set_aside(self) -> float:
+    def _retry_quarantined_jobs(self) -> float:
         """On recovery's connection, where waiting for a lock holds up no other job."""
         if self._leader.leads:
-            recorder.write_set_aside(self.frontier, self.recovery.database)
+            recorder.write_quarantined(self.frontier, self.recovery.database)
         return 0.3 if self._leader.leads_jobs else 2
 
     def _show_jobs_if_leading(self) -> float:

@@ -30,7 +30,7 @@ class Answer(NamedTuple):
     """To its first byte."""
 
 
-class Step(StrEnum):
+class NextRequest(StrEnum):
     """The next request for a URL whose copy is being replaced."""
 
     PURGE = "purge"
@@ -64,7 +64,7 @@ class Probe(NamedTuple):
 class Replacement:
     """How far one URL's copy is proven to be the new one."""
 
-    step: Step = Step.CHECK
+    step: NextRequest = NextRequest.CHECK
     has_refreshed: bool = False
     fresh: tuple[int, ...] = ()
     """Checksums of answers that are known to be new."""

@@ -11,7 +11,7 @@ _MOST_CHECKSUMS = 50
 _THESE = "job_id = :job AND node = :node AND key = ANY(:keys)"
 
 
-class Place(NamedTuple):
+class JobNode(NamedTuple):
     job: str
     node: str
     """Empty for a job with no nodes, and for a purge that reaches them all."""
@@ -23,7 +23,7 @@ class Record(NamedTuple):
     fresh: list[int]
 
 
-def read(connection: sa.Connection, place: Place, url: str) -> Record | None:
+def read(connection: sa.Connection, place: JobNode, url: str) -> Record | None:
     """None if the URL is free to claim."""
     query = f"""
         SELECT extract(epoch FROM now() - done_at)::float AS seconds, fresh FROM replacements
@@ -34,7 +34,7 @@ def read(connection: sa.Connection, place: Place, url: str) -> Record | None:
 
 
 def claim_if_free(
-    connection: sa.Connection, place: Place, url: str, others: Sequence[str], lease: float
+    connection: sa.Connection, place: JobNode, url: str, others: Sequence[str], lease: float
 ) -> list[str]:
     """Claim the URL, and with it those of the others that are free. Return what was claimed."""
     # One claim of a job at a time: two batches could otherwise deadlock.
@@ -55,7 +55,7 @@ def claim_if_free(
 
 
 def finish(
-    connection: sa.Connection, place: Place, urls: Sequence[str], fresh: Sequence[int] = ()
+    connection: sa.Connection, place: JobNode, urls: Sequence[str], fresh: Sequence[int] = ()
 ) -> None:
     """`fresh` is the checksums of answers that came straight from the origin."""
     statement = f"""
@@ -66,7 +66,7 @@ def finish(
     _run(connection, statement, place, urls, fresh=list(fresh))
 
 
-def mark_ready(connection: sa.Connection, place: Place, url: str, variant: int) -> int:
+def mark_ready(connection: sa.Connection, place: JobNode, url: str, variant: int) -> int:
     """Note that a variant needs no further refresh, and return how many are so."""
     statement = f"""
         UPDATE replacements SET ready = array_remove(ready, :variant) || :variant
@@ -75,11 +75,11 @@ def mark_ready(connection: sa.Connection, place: Place, url: str, variant: int) 
     return int(_run(connection, statement, place, [url], variant=variant).scalar() or 0)
 
 
-def release(connection: sa.Connection, place: Place, urls: Sequence[str]) -> None:
+def release(connection: sa.Connection, place: JobNode, urls: Sequence[str]) -> None:
     _run(connection, f"DELETE FROM replacements WHERE {_THESE} AND done_at IS NULL", place, urls)
 
 
-def forget(connection: sa.Connection, place: Place, url: str) -> None:
+def forget(connection: sa.Connection, place: JobNode, url: str) -> None:
     statement = f"DELETE FROM replacements WHERE {_THESE} AND done_at IS NOT NULL"
     _run(connection, statement, place, [url])
 
@@ -90,7 +90,7 @@ def mark_changed(connection: sa.Connection, job_id: str, number: int) -> None:
     connection.execute(sa.text(statement), {"job": job_id, "number": number})
 
 
-def next_in_line(connection: sa.Connection, place: Place, limit: int) -> list[str]:
+def next_in_line(connection: sa.Connection, place: JobNode, limit: int) -> list[str]:
     """The URLs that the frontier will give out next, that have not failed, and are unclaimed."""
     query = """
         SELECT url FROM (SELECT number, max(failures) AS failures, max(priority) AS priority
@@ -105,7 +105,7 @@ def next_in_line(connection: sa.Connection, place: Place, limit: int) -> list[st
 
 
 def _run(
-    connection: sa.Connection, statement: str, place: Place, urls: Sequence[str], **values: object
+    connection: sa.Connection, statement: str, place: JobNode, urls: Sequence[str], **values: object
 ) -> sa.CursorResult[Any]:
     keys = [url_key(url) for url in urls]
     return connection.execute(sa.text(statement), {**place._asdict(), "keys": keys, **values})

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bee.cache import causes
-from bee.cache.attempts import AttemptState, Replacement, Step
+from bee.cache.attempts import AttemptState, NextRequest, Replacement
 from bee.cache.headers import Reading, read_cache
 from bee.cache.options import CacheOptions
 from bee.cache.purges import Purge
@@ -58,7 +58,7 @@ def review(
         is_young = is_known = False
     state = replace(
         before,
-        step=Step.CHECK,
+        step=NextRequest.CHECK,
         last_age=age,
         fresh=(*before.fresh, checksum) if is_fresh else before.fresh,
         is_new=is_fresh or is_known or (is_young and has_aged),
@@ -67,7 +67,7 @@ def review(
         state = replace(state, fresh=(*state.fresh, checksum))
     progress = replace(progress, replacement=state)
     if not state.is_new:
-        was_ignored = before.step == Step.REFRESH and not is_young
+        was_ignored = before.step == NextRequest.REFRESH and not is_young
         again = None if was_ignored else _next_try(state, options, is_young)
         if again:
             return CheckAgain(replace(progress, replacement=again[0]), again[1])
@@ -82,7 +82,7 @@ def review(
         state = replace(state, awaits_others_until=moment.now + _LONGEST_WAIT_FOR_OTHERS)
         progress = replace(progress, replacement=state)
         return CheckAgain(after_a_miss(response, reading, progress) if is_fresh else progress, 0)
-    was_refreshed = is_fresh and before.step == Step.REFRESH
+    was_refreshed = is_fresh and before.step == NextRequest.REFRESH
     purged_at = None if options.purge in (None, Purge.HTTP) else state.done_at
     unsettled = max((purged_at or 0) + SETTLE_SECONDS - moment.now, 0)
     if response.status >= 400 or not (was_refreshed or unsettled):
@@ -124,7 +124,7 @@ def _next_try(
 ) -> tuple[Replacement, float] | None:
     if options.refreshes and not state.has_refreshed and not is_young:
         # Another profile was refreshed first, and this one has a copy of its own.
-        return replace(state, step=Step.REFRESH, has_refreshed=True), 0
+        return replace(state, step=NextRequest.REFRESH, has_refreshed=True), 0
     later = replace(state, waits=state.waits + 1)
     if options.purge == Purge.HTTP:
         # Squid and nginx purge one variant, and with no Age a visitor's new copy looks old.
@@ -133,7 +133,7 @@ def _next_try(
             return later, _WAITS[waited]
         if waited + 1 == len(_WAITS):
             return None
-        return (later, _WAITS[0]) if is_young else (replace(later, step=Step.PURGE), 0)
+        return (later, _WAITS[0]) if is_young else (replace(later, step=NextRequest.PURGE), 0)
     waits = _WAITS_FOR_A_VENDOR if options.purge else _WAITS
     return (later, waits[0 if is_young else state.waits]) if state.waits < len(waits) else None
 

@@ -32,7 +32,7 @@ class Pin(NamedTuple):
             ) from None
 
 
-class Detour(NamedTuple):
+class ConnectTo(NamedTuple):
     """One `--connect-to HOST:PORT:HOST2:PORT2`. An empty field matches all, or changes nothing."""
 
     host: str
@@ -41,7 +41,7 @@ class Detour(NamedTuple):
     to_port: int | None
 
     @classmethod
-    def parse(cls, text: str) -> "Detour":
+    def parse(cls, text: str) -> "ConnectTo":
         with suppress(ValueError):
             if match := _detour(text):
                 return cls(*_place(match[1], match[2]), *_place(match[3], match[4]))

@@ -12,7 +12,7 @@ from bee.cache.warnings import covered_vary
 from bee.discovery.targets import Target, read_targets
 from bee.errors import InvalidInput
 from bee.files import read_text
-from bee.http.connect_to import Detour, Pin
+from bee.http.connect_to import ConnectTo, Pin
 from bee.http.proxies import parse_proxies
 from bee.jobs.options import Options, WorkerOptions, parse_headers
 from bee.jobs.specification import Draft, Plan, Secrets, Variant
@@ -33,7 +33,7 @@ def draft_jobs(
             f"Option resolve: none names the host and port of {next(iter(targets))}.", "resolve"
         )
     for text in options.connect_to:
-        detour = Detour.parse(text)
+        detour = ConnectTo.parse(text)
         if not any(_is_detour_for(detour, domain) for domain in (*targets, *options.allow_host)):
             raise InvalidInput(
                 f"Option connect_to: {text} does not name the host and port of "
@@ -138,7 +138,7 @@ class _Planner:
                 ]
             ),
             pins=pins,
-            detours=[Detour.parse(text) for text in options.connect_to],
+            detours=[ConnectTo.parse(text) for text in options.connect_to],
             allowed_hosts=options.allow_host,
             ca_pem=self.ca_pem,
             allowed_networks=None if self.is_local else self.settings.allow_networks,
@@ -176,7 +176,7 @@ def _is_pin_for(pin: Pin, domain: str) -> bool:
     return domain == (host if pin.port in (80, 443) else f"{host}:{pin.port}")
 
 
-def _is_detour_for(detour: Detour, domain: str) -> bool:
+def _is_detour_for(detour: ConnectTo, domain: str) -> bool:
     roots = [f"{scheme}://{www}{domain}/" for scheme in ("http", "https") for www in ("", "www.")]
     return any(map(detour.place_for, roots))
 

@@ -20,7 +20,7 @@ from pydantic import (
 
 from bee.cache.purges import Purge
 from bee.errors import InvalidInput
-from bee.http.connect_to import Detour, Pin
+from bee.http.connect_to import ConnectTo, Pin
 from bee.http.proxies import parse_proxies
 from bee.limits import DEFAULT_LANES, DEFAULT_REST, MAX_LANES
 from bee.tiers import Engine, Tier
@@ -227,7 +227,7 @@ class Options(WorkerOptions):
     @classmethod
     def _detours(cls, detours: list[str]) -> list[str]:
         for detour in detours:
-            Detour.parse(detour)
+            ConnectTo.parse(detour)
         return detours
 
     @field_validator("proxy")

@@ -19,7 +19,7 @@ def is_backed_up(store: RedisStore) -> bool:
 
 
 def oldest(store: RedisStore, of_job: str | None = None) -> dict[str, Outcome]:
-    """By their ids. `of_job` is for the results of a job that is set aside."""
+    """By their ids. `of_job` is for the results of a job that is quarantined."""
     entries = store.redis.xrange(_key(of_job), count=_BATCH)
     return {entry_id: _outcome_of(fields) for entry_id, fields in entries}
 
@@ -34,28 +34,28 @@ def remove(store: RedisStore, written: Mapping[str, Outcome], of_job: str | None
     pipeline.xdel(_key(of_job), *written).execute()
 
 
-def set_aside(store: RedisStore, job_id: str, cause: str) -> bool:
+def quarantine(store: RedisStore, job_id: str, cause: str) -> bool:
     """Stop the job's requests. Return whether that is news."""
-    return bool(store.redis.hset("bee:set_aside", job_id, cause))
+    return bool(store.redis.hset("bee:quarantine", job_id, cause))
 
 
-def jobs_set_aside(store: RedisStore) -> dict[str, str]:
+def quarantined_jobs(store: RedisStore) -> dict[str, str]:
     """With the cause for each."""
-    return dict(store.redis.hgetall("bee:set_aside"))
+    return dict(store.redis.hgetall("bee:quarantine"))
 
 
-def move_aside(store: RedisStore, unwritten: Mapping[str, Outcome]) -> None:
+def move_to_quarantine(store: RedisStore, unwritten: Mapping[str, Outcome]) -> None:
     pipeline = store.redis.pipeline()
     for outcome in unwritten.values():
         job_id = outcome.stream.job_id
         pipeline.xadd(_key(job_id), {"outcome": encoding.encode_outcome(outcome)})
         # It may have been taken back since these were passed over.
-        pipeline.hsetnx("bee:set_aside", job_id, "its results wait to be written")
+        pipeline.hsetnx("bee:quarantine", job_id, "its results wait to be written")
     pipeline.xdel(_key(None), *unwritten).execute()
 
 
 def take_back(store: RedisStore, job_id: str) -> bool:
-    """Let the job go on, unless more of its results have been moved aside."""
+    """Let the job go on, unless more of its results have been moved to quarantine."""
     return bool(store.run("take_back", job=job_id))
 
 

@@ -28,10 +28,10 @@ def for_jobs(
 ) -> list[tuple[set[str], _T]]:
     """Run `step` for all the jobs together, or if that fails for each alone.
 
-    Jobs that are set aside are left out, and one for which it fails is set aside. Returns the
+    Jobs that are quarantined are left out, and one for which it fails is quarantined. Returns the
     jobs of each run that succeeded, with its result.
     """
-    wanted = set(job_ids) - outbox.jobs_set_aside(store).keys() if job_ids else set()
+    wanted = set(job_ids) - outbox.quarantined_jobs(store).keys() if job_ids else set()
     if not wanted:
         return []
     try:
@@ -41,29 +41,29 @@ def for_jobs(
             raise
     done = []
     for job_id in sorted(wanted):
-        with aside_on_failure(store, database, job_id):
+        with on_failure(store, database, job_id):
             done.append(({job_id}, step(database.with_lock_wait(SHORTEST_LOCK_WAIT), {job_id})))
     return done
 
 
 @contextmanager
-def aside_on_failure(store: RedisStore, database: Database, job_id: str) -> Iterator[None]:
+def on_failure(store: RedisStore, database: Database, job_id: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if _is_an_outage(error):
             raise
-        set_aside(store, database, job_id, error)
+        add(store, database, job_id, error)
 
 
-def set_aside(store: RedisStore, database: Database, job_id: str, error: Exception) -> None:
+def add(store: RedisStore, database: Database, job_id: str, error: Exception) -> None:
     if isinstance(error, Locked):
         cause = f"its rows are locked by {database.run(health.lock_holder, job_id)}"
     else:
         first_line = str(getattr(error, "orig", error)).strip().partition("\n")[0]
         cause = f"PostgreSQL refuses a change to its rows ({first_line[:200]})"
-    if outbox.set_aside(store, job_id, cause):
-        _log.warning("job set aside", job=job_id, cause=cause)
+    if outbox.quarantine(store, job_id, cause):
+        _log.warning("job quarantined", job=job_id, cause=cause)
 
 
 def _is_an_outage(error: Exception) -> bool:

@@ -8,19 +8,19 @@ from bee.jobs import counters
 from bee.urls import url_key
 
 
-class Reading(NamedTuple):
+class RobotsReading(NamedTuple):
     is_over: bool
     is_read: bool
     problem: str | None
 
 
-def reading_of(connection: sa.Connection, job_id: str, origin: str) -> Reading | None:
+def reading_of(connection: sa.Connection, job_id: str, origin: str) -> RobotsReading | None:
     query = sa.text("""
         SELECT status NOT IN ('pending', 'waiting'), robots IS NOT NULL, reason FROM sources
         WHERE job_id = :job AND key = :key
     """)
     row = connection.execute(query, {"job": job_id, "key": url_key(origin)}).first()
-    return Reading(*row) if row else None
+    return RobotsReading(*row) if row else None
 
 
 def text_of(connection: sa.Connection, job_id: str, origin: str | None) -> str:

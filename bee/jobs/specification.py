@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bee.cache.purges import PurgeAccount
 from bee.discovery.found import Omission
-from bee.http.connect_to import Detour, Pin
+from bee.http.connect_to import ConnectTo, Pin
 from bee.jobs.options import WorkerOptions
 from bee.tiers import Engine, Tier
 
@@ -40,7 +40,7 @@ class Plan(WorkerOptions):
     variants: list[Variant]
     covered_vary: list[str] = []
     pins: list[Pin] = []
-    detours: list[Detour] = []
+    detours: list[ConnectTo] = []
     allowed_hosts: list[str] = []
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None

@@ -12,17 +12,17 @@ from bee.jobs import counters
 from bee.jobs.counters import JobCounters
 from bee.jobs.job_views import QueuedJob
 from bee.jobs.specification import Plan
-from bee.keep.state import Keeping
+from bee.keep.state import KeepStats
 from bee.validation import lazy_adapter
 
-_STATS = lazy_adapter(Keeping)
+_STATS = lazy_adapter(KeepStats)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class KeptView(QueuedJob):
     """What the periodic work needs of a job. `keeping` is None for a job that is not kept."""
 
-    keeping: Keeping | None
+    keeping: KeepStats | None
     started_at: datetime | None
     kept_since: datetime | None
     read_at: datetime | None
@@ -33,7 +33,7 @@ class KeptView(QueuedJob):
 @dataclass(slots=True)
 class KeptJob:
     counts: JobCounters
-    stats: Keeping
+    stats: KeepStats
     plan: Plan
 
 

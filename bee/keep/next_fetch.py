@@ -32,7 +32,7 @@ class Rules(NamedTuple):
     """If so, whether that one goes first."""
 
 
-class Visit(NamedTuple):
+class NextFetch(NamedTuple):
     """Seconds count from the last visit."""
 
     due_in: float
@@ -42,11 +42,11 @@ class Visit(NamedTuple):
     rate: float = 0
 
 
-def after_a_failure(failures: int, may_pass: bool, chance: float) -> Visit:
+def after_a_failure(failures: int, may_pass: bool, chance: float) -> NextFetch:
     """For a page that is broken or that no cache keeps. `may_pass` is for a 5xx and its like."""
     first, last = (_FIRST_RETRY, _LAST_RETRY) if may_pass else (_FIRST_LOOK_AGAIN, _LAST_LOOK_AGAIN)
     wait = min(first * 2.0 ** min(failures, 20), last) * (1 + chance / 5)
-    return Visit(wait, 2 * wait + _FIRST_LOOK_AGAIN, rate=1 / wait)
+    return NextFetch(wait, 2 * wait + _FIRST_LOOK_AGAIN, rate=1 / wait)
 
 
 def hints_among(ages: Iterable[float]) -> list[float]:
@@ -57,7 +57,7 @@ def hints_among(ages: Iterable[float]) -> list[float]:
     return hints[:8]
 
 
-def next_visit(known: Lifetime, rules: Rules, chance: float) -> Visit:
+def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
     age = known.seen_at - known.stored_at
     gone = rules.ttl + TICK if rules.ttl else known.gone
     look = _blind_look(age, gone, known, rules, chance)
@@ -80,7 +80,9 @@ def next_visit(known: Lifetime, rules: Rules, chance: float) -> Visit:
     left = gone - age if gone and age < gone and not known.is_guess else 2 * due_in
     refreshes = refresh is not None and refresh <= max(look, age + _SOONEST)
     interval = (gone or age + due_in) * (_REFRESH_FROM if rules.refreshes else 1)
-    return Visit(due_in, max(left, due_in) + _LAPSES_AFTER, refreshes, _REQUESTS_A_COPY / interval)
+    return NextFetch(
+        due_in, max(left, due_in) + _LAPSES_AFTER, refreshes, _REQUESTS_A_COPY / interval
+    )
 
 
 def _safe_lifetime(known: Lifetime, age: float) -> float | None:

@@ -18,10 +18,10 @@ from bee.scheduler.queues import Stream
 _SOONEST_POLL, _LATEST_POLL = 0.1, 2.0
 _AT_REST_FOR = 4
 """Longer than a leader sleeps when it has nothing to do."""
-_SENTINELS = 3
-_SENTINELS_EVERY = 25
-_SENTINELS_IF_SUSPECT = 1.5
-_SENTINELS_SHARE = 0.1
+_SPOT_CHECKS = 3
+_SPOT_CHECKS_EVERY = 25
+_SPOT_CHECKS_IF_SUSPECT = 1.5
+_SPOT_CHECKS_SHARE = 0.1
 """Of what the job's lanes allow, at most."""
 _REREADS_AT_ONCE = 5
 
@@ -31,7 +31,7 @@ class KeptJobs:
         self._frontier = frontier
         self._database = database
         self._reread_seconds = reread_seconds
-        self._sentinels_sent_at: dict[str, float] = {}
+        self._spot_checks_sent_at: dict[str, float] = {}
         self.at_rest: set[str] = set()
         """Jobs with no task that is due soon."""
         self.due: list[Stream] = []
@@ -40,8 +40,8 @@ class KeptJobs:
     def advance(self, active: Mapping[str, KeptView]) -> float:
         """Return the seconds until it is next wanted."""
         jobs = {job.id: job for job in active.values() if job.keeping and job.started_at}
-        self._sentinels_sent_at = {
-            job_id: self._sentinels_sent_at.get(job_id) or _some_time_ago() for job_id in jobs
+        self._spot_checks_sent_at = {
+            job_id: self._spot_checks_sent_at.get(job_id) or _some_time_ago() for job_id in jobs
         }
         if not jobs:
             self.at_rest = set()
@@ -52,8 +52,8 @@ class KeptJobs:
         )
         self._reread([job for job in kept if not job.open_sources])
         self._run(
-            partial(renewals.send_sentinels, count=_SENTINELS),
-            [j.id for j in kept if self._wants_sentinels(j)],
+            partial(renewals.send_spot_checks, count=_SPOT_CHECKS),
+            [j.id for j in kept if self._wants_spot_checks(j)],
         )
 
         due = self._database.run(renewals.next_due, jobs)
@@ -84,15 +84,15 @@ class KeptJobs:
         self._change(rescans.finish, [job.id for job in read[:_REREADS_AT_ONCE]])
         self._change(rescans.begin, overdue[:_REREADS_AT_ONCE])
 
-    def _wants_sentinels(self, job: KeptView) -> bool:
+    def _wants_spot_checks(self, job: KeptView) -> bool:
         delay = job.crawl_delay if job.obeys_robots else 0
         each = max(job.rest, delay) if delay else job.rest / job.lanes
-        wait = max(_SENTINELS_EVERY, _SENTINELS * each / _SENTINELS_SHARE)
+        wait = max(_SPOT_CHECKS_EVERY, _SPOT_CHECKS * each / _SPOT_CHECKS_SHARE)
         if job.keeping and job.keeping.suspicion:
-            wait = max(_SENTINELS_IF_SUSPECT, 2 * _SENTINELS * each)
-        if time.monotonic() - self._sentinels_sent_at[job.id] < wait:
+            wait = max(_SPOT_CHECKS_IF_SUSPECT, 2 * _SPOT_CHECKS * each)
+        if time.monotonic() - self._spot_checks_sent_at[job.id] < wait:
             return False
-        self._sentinels_sent_at[job.id] = time.monotonic()
+        self._spot_checks_sent_at[job.id] = time.monotonic()
         return True
 
     def _change(
@@ -109,4 +109,4 @@ class KeptJobs:
 
 def _some_time_ago() -> float:
     """So that the jobs of a new leader do not all send theirs at once."""
-    return time.monotonic() - random.uniform(0, _SENTINELS_EVERY)
+    return time.monotonic() - random.uniform(0, _SPOT_CHECKS_EVERY)

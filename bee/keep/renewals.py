@@ -20,11 +20,11 @@ from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Outcome, Renewal, Repeat, Work
 from bee.keep import kept_jobs, next_fetch, tracking
 from bee.keep.kept_jobs import KeptJob
-from bee.keep.state import Memory
+from bee.keep.state import RenewalState
 from bee.scheduler.queues import Claim, Stream
 from bee.validation import lazy_adapter
 
-_MEMORY = lazy_adapter(Memory)
+_STATE = lazy_adapter(RenewalState)
 _BATCH = 5000
 _LONG_TROUBLE = 3
 _UNFINISHED = (TaskStatus.PENDING, TaskStatus.WAITING)
@@ -69,7 +69,7 @@ def direct(
         if stream.of_sources:
             return tracking.renewal_of_source(read_at[stream.job_id])
         row = rows[work.claim]
-        memory = None if row.memory is None else _MEMORY.validate_python(row.memory)
+        memory = None if row.memory is None else _STATE.validate_python(row.memory)
         has_failed = row.status == TaskStatus.FAILED
         return tracking.renewal_of(memory, row.changed_at, read_at[stream.job_id], has_failed)
 
@@ -87,7 +87,7 @@ def schedule(
         rows = _claimed_tasks(connection, [Claim(o.stream, o.number, o.claim) for o in of_tasks])
         for outcome in outcomes:
             if row := rows.pop(outcome.claim, None):
-                job, memory = kept[outcome.stream.job_id], _MEMORY.validate_python(row.memory or {})
+                job, memory = kept[outcome.stream.job_id], _STATE.validate_python(row.memory or {})
                 had_none_warm = job.counts.failed and not any(map(job.counts.verdicts.get, WARM))
                 was_in_trouble = had_none_warm or memory.failures >= _LONG_TROUBLE
                 if outcome.result.cache in WARM and was_in_trouble:
@@ -121,7 +121,7 @@ def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[i
     return {row.claim: row for row in rows}
 
 
-def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: Memory, outcome: Outcome) -> Outcome:
+def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: Outcome) -> Outcome:
     result, plan, renewal = outcome.result, job.plan, outcome.renewal
     was_demoted = (row.reason or "").startswith(causes.SHARED_REDIRECT)
     if was_demoted and result.cache in WARM and list(result.redirects or ()) == row.redirects:
@@ -191,7 +191,7 @@ def _make_pending(
         counts.uncount(old)
 
 
-def send_sentinels(connection: sa.Connection, job_ids: Collection[str], count: int) -> None:
+def send_spot_checks(connection: sa.Connection, job_ids: Collection[str], count: int) -> None:
     """Have a few warm pages looked at now, or in a job with none, a failed one.
 
     They are picked by chance: the most visited pages are the first that visitors warm again.

@@ -16,13 +16,13 @@ from bee.jobs.ending_reasons import ROBOTS
 from bee.jobs.results import VISITS
 from bee.keep import kept_jobs, tracking
 from bee.keep.kept_jobs import KeptJob
-from bee.keep.state import Memory
+from bee.keep.state import RenewalState
 from bee.urls import url_key
 from bee.validation import lazy_adapter
 
 PARTLY_READ = "it was not read in full, or lists nothing"
 """A sitemap's reason, which keeps its pages in the job."""
-_MEMORY = lazy_adapter(Memory)
+_STATE = lazy_adapter(RenewalState)
 _BATCH = 5000
 _RULES_HOLD_AFTER = 120
 """Seconds by which every worker has read the job again."""
@@ -278,5 +278,5 @@ def forget_tasks(job: KeptJob, rows: Sequence[sa.Row[Any]]) -> None:
     """Take deleted tasks, with the columns of `FORGOTTEN`, out of their job's counters."""
     for row in rows:
         job.counts.uncount(row)
-        tracking.count(job.stats, _MEMORY.validate_python(row.memory or {}), -1)
+        tracking.count(job.stats, _STATE.validate_python(row.memory or {}), -1)
     job.counts.total -= len(rows)

@@ -30,7 +30,7 @@ class Lifetime:
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
+class RenewalState:
     """What a task carries from one visit to the next. It is stored as JSON."""
 
     lifetime: Lifetime | None = None
@@ -51,7 +51,7 @@ class Memory:
 
 
 @dataclass(slots=True)
-class Keeping:
+class KeepStats:
     """A kept job's own state, which moves with its counters. It is stored as JSON."""
 
     rate: float = 0

@@ -6,29 +6,29 @@ from bee.cache.states import WARM
 from bee.jobs.tasks import Renewal, Result
 from bee.keep import lifetimes, next_fetch
 from bee.keep.lifetimes import Finding
-from bee.keep.next_fetch import Rules, Visit
-from bee.keep.state import Keeping, Memory
+from bee.keep.next_fetch import NextFetch, Rules
+from bee.keep.state import KeepStats, RenewalState
 
 _LOSS, _PURGED = 2, 8
 """A copy that went early counts twice what one that is there does, so evictions come to nothing."""
 
 
 def remember(
-    memory: Memory, result: Result, rules: Rules, chance: float
-) -> tuple[Memory, Visit, Finding]:
+    memory: RenewalState, result: Result, rules: Rules, chance: float
+) -> tuple[RenewalState, NextFetch, Finding]:
     finding, known, failures = Finding.NOTHING, None, 0
     if result.copy and result.cache in WARM:
         known, finding = lifetimes.learn(
             memory.lifetime, result.copy, is_doubted=memory.is_doubted, is_shared=rules.is_shared
         )
-        visit = next_fetch.next_visit(known, rules, chance)
+        visit = next_fetch.choose(known, rules, chance)
     else:
         failures = memory.failures + 1
         visit = next_fetch.after_a_failure(memory.failures, result.failed_at is not None, chance)
         # A lifetime outlasts an error, but the copy may not have.
         known = memory.lifetime and replace(memory.lifetime, is_guess=True)
         visit = visit._replace(refreshes=rules.refreshes)
-    new = Memory(
+    new = RenewalState(
         known,
         failures,
         visit.rate,
@@ -39,7 +39,9 @@ def remember(
     return new, visit, finding
 
 
-def after_renewal(memory: Memory, renewal: Renewal, result: Result, now: float) -> Memory:
+def after_renewal(
+    memory: RenewalState, renewal: Renewal, result: Result, now: float
+) -> RenewalState:
     """Note what the fetch was asked to do. A change stays due after a failure that may pass."""
     changed_at = renewal.changed_at if result.failed_at is None else None
     parsed_at = now if renewal.reads_links else memory.parsed_at
@@ -47,7 +49,7 @@ def after_renewal(memory: Memory, renewal: Renewal, result: Result, now: float) 
 
 
 def renewal_of(
-    memory: Memory | None, changed_at: float | None, read_at: float | None, has_failed: bool
+    memory: RenewalState | None, changed_at: float | None, read_at: float | None, has_failed: bool
 ) -> Renewal | None:
     """How a task is to be fetched. None in the first pass, where it is like any job's task.
 
@@ -55,7 +57,7 @@ def renewal_of(
     """
     if memory is None and changed_at is None and read_at is None:
         return None
-    known = memory or Memory()
+    known = memory or RenewalState()
     change = changed_at if changed_at and changed_at > known.changed_at else None
     # A fetch that failed read no links, so the next one does.
     reads_links = known.failures > 0 or known.parsed_at < (read_at or 0)
@@ -67,7 +69,7 @@ def renewal_of_source(read_at: float | None) -> Renewal | None:
     return Renewal(True, False, read_at, False) if read_at else None
 
 
-def count(keeping: Keeping, memory: Memory, step: int) -> None:
+def count(keeping: KeepStats, memory: RenewalState, step: int) -> None:
     """Add a task's memory to its job's sums, or with -1 take it out."""
     keeping.rate = max(keeping.rate + step * memory.rate, 0)
     for tasks, seconds in (
@@ -82,7 +84,7 @@ def count(keeping: Keeping, memory: Memory, step: int) -> None:
                 del tasks[key]
 
 
-def weigh(keeping: Keeping, finding: Finding) -> None:
+def weigh(keeping: KeepStats, finding: Finding) -> None:
     if finding == Finding.STILL_THERE:
         keeping.suspicion = max(keeping.suspicion - 1, 0)
     elif finding == Finding.GONE_EARLY:

@@ -42,17 +42,17 @@ def write_batch(store: RedisStore, database: Database) -> set[str]:
     if written:
         outbox.remove(store, written)
     if unwritten := {key: one for key, one in batch.items() if key not in written}:
-        outbox.move_aside(store, unwritten)
+        outbox.move_to_quarantine(store, unwritten)
     return changed
 
 
-def write_set_aside(frontier: Frontier, database: Database) -> None:
-    """Try again the jobs that are set aside, and let go on each whose rows can be written."""
-    store, job_ids = frontier.store, outbox.jobs_set_aside(frontier.store)
+def write_quarantined(frontier: Frontier, database: Database) -> None:
+    """Try again the jobs that are quarantined, and let go on each whose rows can be written."""
+    store, job_ids = frontier.store, outbox.quarantined_jobs(frontier.store)
     for job_id in job_ids:
         waiting = database.with_lock_wait(max(5 / len(job_ids), quarantine.SHORTEST_LOCK_WAIT))
         is_writable = False
-        with quarantine.aside_on_failure(store, database, job_id):
+        with quarantine.on_failure(store, database, job_id):
             waiting.run(counters.wait_for_locks, [job_id])
             while batch := outbox.oldest(store, job_id):
                 _pass_on(store, _record(waiting, list(batch.values())))

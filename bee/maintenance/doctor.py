@@ -179,7 +179,7 @@ def _redis(store: RedisStore) -> Iterator[Check]:
         f"{in_use} of the workers' {budget} shared connections in use",
         "PostgreSQL is slow to answer. If this lasts, look for long statements and locks.",
     )
-    aside = outbox.jobs_set_aside(store)
+    aside = outbox.quarantined_jobs(store)
     yield _check(
         "locks",
         not aside,

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from bee.db.database import SCHEMA
-from bee.db.savepoints import Locked, impatient
+from bee.db.savepoints import LockTimeout, impatient
 from bee.db.tables import metadata
 
 CHURNED_INDEXES = ("tasks_next", "tasks_leased", "tasks_retrying", "tasks_due", "jobs_ended_at_idx")
@@ -19,7 +19,7 @@ def take_lease(connection: sa.Connection, name: str, seconds: float) -> bool:
     try:
         with impatient(connection):
             return bool(connection.execute(take, {"name": name, "seconds": seconds}).rowcount)
-    except Locked:
+    except LockTimeout:
         return False
 
 
@@ -79,7 +79,7 @@ def delete_part_of_an_old_job(
     try:
         with impatient(connection):
             return _delete_part(connection, job_id, limit)
-    except Locked:
+    except LockTimeout:
         passed_over.add(job_id)
         return False
 

@@ -36,7 +36,7 @@ def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
         try:
             frontier.store.require_room()
             states = frontier.survey([stream for job in unended for stream in streams_of(job)])
-            aside = outbox.jobs_set_aside(frontier.store)
+            aside = outbox.quarantined_jobs(frontier.store)
             if full_disk.is_noted(frontier.store):
                 aside = dict.fromkeys((job.id for job in unended), full_disk.CAUSE)
             served = registry.engines_served(registry.live_workers(frontier.store))

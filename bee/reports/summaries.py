@@ -24,7 +24,7 @@ def summarise(
 ) -> JobSummary:
     """`served` is the engines that live workers serve, or None if Redis cannot say.
 
-    `aside` is why the job is set aside.
+    `aside` is why the job is quarantined.
     """
     job, state = keeping.without_lapsed(job), states.get(Stream(job.id))
     waits = waits_of(job, state)

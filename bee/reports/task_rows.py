@@ -17,11 +17,11 @@ from bee.jobs.results import (
 from bee.jobs.specification import Variant
 from bee.jobs.states import TaskStatus
 from bee.keep.lifetimes import learned
-from bee.keep.state import Memory
+from bee.keep.state import RenewalState
 from bee.reports.summary import ResultRow
 from bee.validation import lazy_adapter
 
-_MEMORY = lazy_adapter(Memory)
+_STATE = lazy_adapter(RenewalState)
 
 
 class Position(NamedTuple):
@@ -102,7 +102,7 @@ def _rows_of(
                 ttl=row.ttl,
                 vary=row.vary,
                 replaced=bool(row.replaced),
-                lifetime=row.memory and learned(_MEMORY.validate_python(row.memory).lifetime),
+                lifetime=row.memory and learned(_STATE.validate_python(row.memory).lifetime),
                 due_in=row.due_in and round(row.due_in, 1),
                 visits=visits_of(row.priority) or None,
             ),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from bee.jobs.job_views import JobCounts
 from bee.jobs.states import FirstPass
-from bee.keep.state import Keeping
+from bee.keep.state import KeepStats
 from bee.scheduler.stream_state import Pace
 from bee.tiers import Engine, Tier
 
@@ -41,7 +41,7 @@ class ReportedJob(JobCounts):
     shortest_ttl: int | None
     left_out: dict[str, int]
     notes: list[str]
-    keeping: Keeping | None
+    keeping: KeepStats | None
     kept_since: datetime | None
     first_pass: FirstPass | None
     site: str | None

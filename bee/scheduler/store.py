@@ -35,7 +35,7 @@ _STANDALONE = {
     "take_back",
     "take_tokens",
 }
-_KEY_FORMAT = "3"
+_KEY_FORMAT = "4"
 """Raise it when a key changes its name or shape. The frontier is then built afresh."""
 _LASTING = ("bee:server", "bee:unacked", "bee:metrics", "bee:bucket:")
 _OLDEST = (6, 2)

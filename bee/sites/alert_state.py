@@ -10,7 +10,7 @@ _FORGIVEN_AFTER = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Watch:
+class AlertState:
     """It is stored as JSON. A period is one run of a schedule, or so many seconds of a kept job."""
 
     is_cold: bool = False
@@ -23,7 +23,7 @@ class Watch:
     seen_job: str | None = None
 
 
-def observe(watch: Watch, is_warm: bool, periods: float, to_recover: int) -> Watch:
+def observe(watch: AlertState, is_warm: bool, periods: float, to_recover: int) -> AlertState:
     """Going cold takes one period more below the mark than above. Recovery takes a clean run."""
     needed = to_recover * 2**watch.relapses
     if watch.is_cold:

@@ -11,7 +11,7 @@ from bee.reports.summaries import summarise
 from bee.reports.summary import JobSummary, Warmth
 from bee.reports.views import ReportedJob
 from bee.sites import alert_rows, site_rows
-from bee.sites.alert_state import LOOK_EVERY, Watch, observe
+from bee.sites.alert_state import LOOK_EVERY, AlertState, observe
 from bee.sites.site_rows import Watched
 
 _LONGEST_GAP = 1.5 * LOOK_EVERY
@@ -43,7 +43,7 @@ def queue_alerts(connection: sa.Connection, alert_seconds: float) -> int:
     return queued
 
 
-def _observed(site: Watched, job: JobSummary, now: float, alert_seconds: float) -> Watch:
+def _observed(site: Watched, job: JobSummary, now: float, alert_seconds: float) -> AlertState:
     watch = site.watch
     is_warm = Warmth.of(job).reaches(site.min_warm)
     if job.status.ended:

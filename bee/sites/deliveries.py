@@ -15,7 +15,7 @@ import sqlalchemy as sa
 import structlog
 
 from bee.db.database import Database
-from bee.db.savepoints import Locked, impatient
+from bee.db.savepoints import LockTimeout, impatient
 from bee.errors import Unavailable
 from bee.http.client import HttpClient
 from bee.http.messages import Fault, FetchError, Request, Route
@@ -70,7 +70,7 @@ def _deliver(database: Database, http: HttpClient, delivery: Delivery) -> None:
         _log.exception("unexpected error", job=delivery.job_id)
         problem, lasting = f"an error in Bee ({type(error).__name__})", False
     # If a row is locked, the webhook is due again when its lease ends.
-    with suppress(Locked):
+    with suppress(LockTimeout):
         database.run(_settle, delivery, problem, lasting or delivery.attempts >= _ATTEMPTS)
 
 

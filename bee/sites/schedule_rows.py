@@ -51,7 +51,7 @@ _SKIPPED_BECAUSE = f"""
 
 
 @dataclass(frozen=True, slots=True)
-class Due:
+class DueSchedule:
     id: int
     owner: str | None
     """The organisation whose bounds apply, or None for the operator's own."""
@@ -156,7 +156,7 @@ def delete(connection: sa.Connection, owner: str | None, schedule_id: int) -> bo
     return bool(connection.execute(statement, {"id": schedule_id, "owner": owner}).rowcount)
 
 
-def lock_one_due(connection: sa.Connection) -> Due | None:
+def lock_one_due(connection: sa.Connection) -> DueSchedule | None:
     """The lock, and moving `next_at` under it, make a schedule fire once however many try."""
     row = connection.execute(
         sa.text("""
@@ -169,12 +169,12 @@ def lock_one_due(connection: sa.Connection) -> Due | None:
         return None
     owner = row.name if row.bounded else None
     recurrence = Recurrence(row.every, row.cron, row.timezone)
-    return Due(row.id, owner, row.draft, recurrence, row.next_at, row.now, row.busy)
+    return DueSchedule(row.id, owner, row.draft, recurrence, row.next_at, row.now, row.busy)
 
 
 def advance(
     connection: sa.Connection,
-    due: Due,
+    due: DueSchedule,
     next_at: datetime,
     job_id: str | None,
     skipped_because: str | None,
@@ -190,7 +190,7 @@ def advance(
     )
 
 
-def put_off(connection: sa.Connection, due: Due, next_at: datetime, cause: str) -> None:
+def put_off(connection: sa.Connection, due: DueSchedule, next_at: datetime, cause: str) -> None:
     advance(connection, due, next_at, None, f"{_FAILS}{cause}.")
 
 

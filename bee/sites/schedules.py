@@ -10,14 +10,14 @@ import sqlalchemy as sa
 import structlog
 from cronsim import CronSimError
 
-from bee.db.savepoints import Locked, impatient
+from bee.db.savepoints import LockTimeout, impatient
 from bee.errors import InvalidInput, NotAllowed, RateLimited
 from bee.jobs.specification import Draft
 from bee.jobs.submission import Submitter, store
 from bee.scheduler import due_timer
 from bee.sites import schedule_rows
 from bee.sites.recurrence import Recurrence
-from bee.sites.schedule_rows import Due, Schedule
+from bee.sites.schedule_rows import DueSchedule, Schedule
 from bee.tenants import open_jobs, organisations
 from bee.tenants.open_jobs import require_room
 
@@ -62,7 +62,9 @@ def fire_due(submitter: Submitter) -> int:
     return made
 
 
-def _fire_or_put_off(connection: sa.Connection, submitter: Submitter, due: Due) -> _Made | None:
+def _fire_or_put_off(
+    connection: sa.Connection, submitter: Submitter, due: DueSchedule
+) -> _Made | None:
     """A schedule that stayed due would be first in line for ever."""
     try:
         with impatient(connection):
@@ -74,7 +76,7 @@ def _fire_or_put_off(connection: sa.Connection, submitter: Submitter, due: Due) 
         return None
 
 
-def _fire(connection: sa.Connection, submitter: Submitter, due: Due) -> _Made | None:
+def _fire(connection: sa.Connection, submitter: Submitter, due: DueSchedule) -> _Made | None:
     draft, next_at = due.draft(), due.recurrence.after(due.at, due.now)
     job_id, skipped_because = None, "Its last job had not ended." if due.overlaps else None
     if not due.overlaps:
@@ -105,7 +107,7 @@ def _cause_of(error: Exception) -> str:
     match error:
         case InvalidInput():
             return str(error)
-        case Locked():
+        case LockTimeout():
             return "another session has locked a row that its job needs"
         case ZoneInfoNotFoundError():
             return "the workers do not know its time zone"

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 
 from bee.jobs.specification import Draft
-from bee.sites.alert_state import Watch
+from bee.sites.alert_state import AlertState
 from bee.validation import lazy_adapter
 
 
@@ -38,7 +38,7 @@ class Applied:
     schedule_id: int | None = None
 
 
-_WATCH = lazy_adapter(Watch)
+_WATCH = lazy_adapter(AlertState)
 _APPLYING = 0x626565
 # A kept site's job, or the last run of its schedule that came to an end by itself.
 _JUDGED_BY = """coalesce(
@@ -51,7 +51,7 @@ class Watched(NamedTuple):
     id: int
     job_id: str
     min_warm: float
-    watch: Watch
+    watch: AlertState
 
 
 def lock(connection: sa.Connection, organisation_id: int) -> None:
@@ -118,7 +118,7 @@ def lock_watched(connection: sa.Connection) -> list[Watched]:
     ]
 
 
-def store_watch(connection: sa.Connection, site_id: int, watch: Watch) -> None:
+def store_watch(connection: sa.Connection, site_id: int, watch: AlertState) -> None:
     connection.execute(
         sa.text("UPDATE sites SET watch = :watch WHERE id = :id"),
         {"id": site_id, "watch": _WATCH.dump_json(watch).decode()},

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from bee.cache.attempts import Step
+from bee.cache.attempts import NextRequest
 from bee.cache.profiles import browser_headers, check_headers, overlay
 from bee.db.database import Database
 from bee.discovery.scope import Scope
@@ -132,7 +132,7 @@ class JobContext:
         if work.progress and (work.progress.other_agent or work.progress.asks_akamai):
             agent = next(value for name, value in headers.items() if name.lower() == "user-agent")
             headers = overlay(headers, check_headers(work.progress, agent, random.randrange(10**8)))
-        is_refresh = work.replacement and work.replacement.step == Step.REFRESH
+        is_refresh = work.replacement and work.replacement.step == NextRequest.REFRESH
         if is_refresh and not self.is_unsafe_for_secrets(url):
             headers = overlay(headers, self._secrets.refresh_headers)
         return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)

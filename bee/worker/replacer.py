@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from bee.cache import purge_apis, replacements, replacing
-from bee.cache.attempts import Replacement, Step
+from bee.cache.attempts import NextRequest, Replacement
 from bee.cache.purges import Purge
-from bee.cache.replacements import Place
+from bee.cache.replacements import JobNode
 from bee.cache.verdicts import CheckAgain, Judgement
 from bee.discovery.robots import Robots
 from bee.http.failures import Failure
@@ -53,7 +53,7 @@ class Replacer:
         if not state and job.renews(work):
             since = time.time() - replacing.EARLIEST_START
             state = Replacement(
-                Step.REFRESH, has_refreshed=True, since=since, awaits_others_until=0
+                NextRequest.REFRESH, has_refreshed=True, since=since, awaits_others_until=0
             )
             return self.guard.objection(job, work) or _with(work, state)
         if not state:
@@ -65,7 +65,7 @@ class Replacer:
             if ready < job.plan.profile_count:
                 return wait(work, _POLL)
             return _with(work, replace(state, awaits_others_until=0))
-        if state.step == Step.CHECK:
+        if state.step == NextRequest.CHECK:
             return work
         objection = self.guard.objection(job, work)
         if isinstance(objection, Work):
@@ -100,7 +100,7 @@ class Replacer:
                 return work
             if record := run(replacements.read, place, url):
                 work = _with(work, replace(state, fresh=(*{*state.fresh, *record.fresh},)))
-        if state.step == Step.REFRESH:
+        if state.step == NextRequest.REFRESH:
             run(replacements.finish, place, [url])
         return work
 
@@ -131,7 +131,7 @@ class Replacer:
         if not run(replacements.claim_if_free, place, url, [], job.longest_request):
             self.guard.withdraw(job, work, [url])
             return wait(work, _POLL)
-        step = Step.REFRESH if job.plan.refreshes else Step.PURGE
+        step = NextRequest.REFRESH if job.plan.refreshes else NextRequest.PURGE
         state = Replacement(step, has_refreshed=job.plan.refreshes, since=since)
         return self._drop(job, _with(work, state))
 
@@ -153,7 +153,7 @@ class Replacer:
         run, place = self.fetcher.database.run, _place(job, work)
         if isinstance(answer, Response) and not replacing.has_failed(answer.status):
             run(replacements.finish, place, [request.url])
-            purged = _with(work, replace(work.replacement, step=Step.CHECK))
+            purged = _with(work, replace(work.replacement, step=NextRequest.CHECK))
             return wait(purged, 0)._replace(feedback=feedback)
         run(replacements.release, place, [request.url])
         self.guard.withdraw(job, work, [request.url])
@@ -206,7 +206,7 @@ class Replacer:
         run(replacements.finish, place, urls)
         return wait(work, _SPREADS_IN)
 
-    def _next_pages(self, job: JobContext, place: Place, most: int) -> list[str]:
+    def _next_pages(self, job: JobContext, place: JobNode, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
         lanes, each = 1 if job.robots.first_delay else job.lanes, job.rest + 0.05
         if job.plan.finds_pace:
@@ -234,9 +234,9 @@ class Replacer:
         return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))
 
 
-def _place(job: JobContext, work: Work) -> Place:
+def _place(job: JobContext, work: Work) -> JobNode:
     node = job.plan.variants[work.variant].node
-    return Place(job.id, node if node and job.plan.purge in (None, Purge.HTTP) else "")
+    return JobNode(job.id, node if node and job.plan.purge in (None, Purge.HTTP) else "")
 
 
 def _with(work: Work, replacement: Replacement) -> Work:
@@ -255,5 +255,7 @@ def _is_new(
         return False
     state = (reviewed.progress if isinstance(reviewed, CheckAgain) else reviewed).replacement
     assert state
-    may_change = not state.is_new and state.step == Step.CHECK and state.waits <= _WAITS_AT_RISK
+    may_change = (
+        not state.is_new and state.step == NextRequest.CHECK and state.waits <= _WAITS_AT_RISK
+    )
     return None if may_change else state.is_new

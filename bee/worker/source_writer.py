@@ -82,7 +82,7 @@ class SourceWriter:
             counts = self.database.run(step, *args)
         except Locked as error:
             # Or its sources would keep waiting on the connections that all jobs share.
-            quarantine.set_aside(self.frontier.store, self.database, job_id, error)
+            quarantine.add(self.frontier.store, self.database, job_id, error)
             raise
         self.frontier.mark_changed(job_id)
         if counts and counts.finished:

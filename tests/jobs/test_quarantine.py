@@ -49,7 +49,7 @@ def check_that_it_ends_whole(fleet, job, site):
     assert job.wait(60).tasks["completed"] == 150
     assert len(site.page_requests) == 150
     assert fleet.database.run(health.miscounted_jobs, 9) == []
-    eventually(lambda: not fleet.redis.keys("bee:set_aside") + fleet.redis.keys("bee:outbox:*"))
+    eventually(lambda: not fleet.redis.keys("bee:quarantine") + fleet.redis.keys("bee:outbox:*"))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bee.cache.attempts import Copy
 from bee.keep import lifetimes, next_fetch, tracking
-from bee.keep.state import Keeping
+from bee.keep.state import KeepStats
 from tests.support.kept_cache import KeptCache, Page
 
 lives, seeds = st.integers(20, 7200), st.integers(0, 1000)
@@ -85,7 +85,7 @@ def test_whatever_a_site_says_the_next_visit_is_neither_at_once_nor_never(answer
     for pause, age, told, missed, forced in answers:
         now += pause
         known, _ = lifetimes.learn(known, Copy(now, age, told, now if missed else None, forced))
-        visit = next_fetch.next_visit(known, next_fetch.Rules(refreshes), 0.5)
+        visit = next_fetch.choose(known, next_fetch.Rules(refreshes), 0.5)
         assert 1 <= visit.due_in <= 86400
         assert visit.lapses_in > visit.due_in
 
@@ -97,7 +97,7 @@ def test_a_broken_page_is_tried_less_and_less_often():
 
 @pytest.mark.parametrize(("findings", "rewarms"), [("xxxx", 1), ("x..." * 50, 0), ("xx.x.xx", 1)])
 def test_a_purge_is_told_from_evictions(findings, rewarms):
-    state, kinds = Keeping(), {"x": "GONE_EARLY", ".": "STILL_THERE"}
+    state, kinds = KeepStats(), {"x": "GONE_EARLY", ".": "STILL_THERE"}
     for finding in findings:
         tracking.weigh(state, lifetimes.Finding[kinds[finding]])
     assert state.rewarms == rewarms

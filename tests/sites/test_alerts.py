@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from bee.client.servers import Servers
 from bee.maintenance.passes import Maintenance
 from bee.settings import load_settings
-from bee.sites.alert_state import Watch, observe
+from bee.sites.alert_state import AlertState, observe
 from bee.sites.alerts import queue_alerts
 from bee.web.monitoring import SiteCollector
 from tests.support.caches import Nginx
@@ -79,7 +79,7 @@ def test_a_run_from_before_min_warm_was_set_is_judged_by_the_new_mark(agency, be
 
 
 def flips(states, periods, to_recover):
-    watch, count = Watch(), 0
+    watch, count = AlertState(), 0
     for is_warm in states:
         watch, before = observe(watch, is_warm, periods, to_recover), watch
         count += watch.is_cold != before.is_cold

@@ -80,6 +80,6 @@ class KeptCache:
         page.known, _ = lifetimes.learn(page.known, copy)
         bounds = (lifetimes.bound_to_share(one.known) for one in self.pages)
         rules = self._rules._replace(hints=next_fetch.hints_among(filter(None, bounds)))
-        visit = next_fetch.next_visit(page.known, rules, self._random.random())
+        visit = next_fetch.choose(page.known, rules, self._random.random())
         page.refreshes = visit.refreshes
         self._after(visit.due_in + self._random.uniform(0.05, 0.3), index, "bee")

@@ -27,7 +27,7 @@
 -- bee:lease                hash    for each: `<stream> <domain or -> <item>`
 -- bee:suspect:<worker>     string  set while the worker runs an item that one more crash would end
 -- bee:outbox               stream  results on their way to PostgreSQL
--- bee:set_aside            hash    jobs whose rows cannot be written, and why. They start no request
+-- bee:quarantine            hash    jobs whose rows cannot be written, and why. They start no request
 -- bee:outbox:<job>         stream  the results of such a job
 -- bee:quota, bee:weights   hash    by queue: consumers allowed, and share of a contested domain
 -- bee:active:<queue>       zset    consumers in a turn, by the end of their lease

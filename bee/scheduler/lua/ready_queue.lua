@@ -69,16 +69,16 @@ local function charge_consumer_time(stream)
   return start + cost
 end
 
-local any_set_aside
+local any_quarantined
 
-local function is_set_aside(stream)
-  if any_set_aside == nil then any_set_aside = call('EXISTS', 'bee:set_aside') == 1 end
-  return any_set_aside and call('HEXISTS', 'bee:set_aside', string.match(stream.id, '^[^:]+')) == 1
+local function is_quarantined(stream)
+  if any_quarantined == nil then any_quarantined = call('EXISTS', 'bee:quarantine') == 1 end
+  return any_quarantined and call('HEXISTS', 'bee:quarantine', string.match(stream.id, '^[^:]+')) == 1
 end
 
 -- When the stream next has an item to give, or nil.
 local function item_time(stream)
-  if stream.state ~= 'open' or is_set_aside(stream) then return nil end
+  if stream.state ~= 'open' or is_quarantined(stream) then return nil end
   if call('EXISTS', 'bee:buffer:' .. stream.id) == 1 then return 0 end
   local _, due = first('bee:later:' .. stream.id)
   return due

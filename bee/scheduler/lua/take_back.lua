@@ -3,5 +3,5 @@
 local arg = named {job = 'string'}
 if call('XLEN', 'bee:outbox:' .. arg.job) > 0 then return 0 end
 call('DEL', 'bee:outbox:' .. arg.job)
-call('HDEL', 'bee:set_aside', arg.job)
+call('HDEL', 'bee:quarantine', arg.job)
 return 1
