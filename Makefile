@@ -4,13 +4,16 @@ INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
-.PHONY: help test test-long test-installs conformance lint demo chaos bench lock bytecode programs
+.PHONY: help test test-unit test-long test-installs conformance lint demo chaos bench lock bytecode programs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 test: programs bytecode ## Run the tests on real PostgreSQL, Redis, workers and caches
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+test-unit: $(INSTALLED) ## Run the quick tests that need no server and no system program
+	$(BIN)/pytest $(PYTEST_ARGS) -m unit
 
 test-long: programs bytecode ## Run the slow tests of rarer faults and set-ups
 	$(BIN)/pytest $(PYTEST_ARGS) -m long

@@ -6,7 +6,7 @@ import time
 from itertools import chain
 
 from bee.jobs import job_views
-from bee.jobs.frontier import Completion
+from bee.jobs.grants import Completion
 from bee.jobs.job_rows import start_those_due
 from bee.jobs.job_views import QueuedJob
 from bee.leader.feeder import feed

@@ -19,7 +19,7 @@ from bee.db import schema
 from bee.db.database import Database
 from bee.errors import Unavailable, Unusable
 from bee.http.client import HttpClient
-from bee.jobs.frontier import FrontierClient
+from bee.jobs.grants import FrontierClient
 from bee.jobs.submission import Submitter
 from bee.leader import recorder, workers
 from bee.leader.leader import Leader

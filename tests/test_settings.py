@@ -3,6 +3,8 @@ import pytest
 from bee import InvalidInput
 from bee.settings import load_settings
 
+pytestmark = pytest.mark.unit
+
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):

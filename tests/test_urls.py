@@ -7,6 +7,8 @@ from bee import urls
 from bee.limits import MAX_URL_LENGTH
 from bee.urls import BadUrl, canonical
 
+pytestmark = pytest.mark.unit
+
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
 

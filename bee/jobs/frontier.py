@@ -6,10 +6,8 @@ from typing import NamedTuple
 from bee.jobs import encoding
 from bee.jobs.job_views import JobCounts, QueuedJob
 from bee.jobs.states import JobStatus
-from bee.jobs.tasks import Outcome, Work
-from bee.scheduler.client import UNUSED, Done, Intent, Lease, SchedulerClient
-from bee.scheduler.feedback import Feedback
-from bee.scheduler.queues import DISCOVERY, SLOW_TWINS, Stream, WaitReason, queue_of
+from bee.jobs.tasks import Work
+from bee.scheduler.queues import DISCOVERY, SLOW_TWINS, Stream, queue_of
 from bee.scheduler.streams import Scheduler
 
 
@@ -19,32 +17,6 @@ class Refill(NamedTuple):
     depth: int
     """Its buffer asks for more when half of this is left."""
     drained: bool
-
-
-class Grant(NamedTuple):
-    lease: Lease
-    work: Work
-    waited: float
-    waited_for: WaitReason
-
-
-class Completion(NamedTuple):
-    """What became of a grant: an outcome, or more to do, or neither if it is already stored."""
-
-    feedback: Feedback = UNUSED
-    outcome: Outcome | None = None
-    again: Work | None = None
-    again_in: float = 0
-    is_stalled: bool = False
-    """No request could be made. The stream rests a moment, or all its items would come to poll."""
-
-
-class Step(NamedTuple):
-    grant: Grant | None
-    countdown: float | None
-    """With no grant: when to come back, or None to retire."""
-    awaited: str | None = None
-    """The domain that can be asked then."""
 
 
 class Frontier(Scheduler):
@@ -64,31 +36,6 @@ class Frontier(Scheduler):
 
     def put_first(self, stream: Stream, work: Work) -> None:
         self.put_item_first(stream, encoding.encode_work(work))
-
-
-class FrontierClient(Frontier, SchedulerClient):
-    """Shared by a worker's threads."""
-
-    def step(
-        self,
-        queue: str,
-        consumer: str,
-        intent: Intent,
-        last: tuple[Lease, Completion] | None = None,
-    ) -> Step:
-        """Complete the last grant, and take the next if the intent is to."""
-        taken, countdown, awaited = self.exchange(queue, consumer, intent, last and _done(*last))
-        if not taken:
-            return Step(None, countdown, awaited)
-        lease, item, waited, reason = taken
-        return Step(Grant(lease, encoding.decode_work(item), waited, reason), countdown, awaited)
-
-
-def _done(lease: Lease, completion: Completion) -> Done:
-    feedback, outcome, again, again_in, is_stalled = completion
-    result = encoding.encode_outcome(outcome) if outcome else b""
-    item = encoding.encode_work(again) if again else b""
-    return Done(lease, feedback, result, item, again_in, is_stalled)
 
 
 def streams_of(job: JobCounts) -> list[Stream]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from bee.db.database import Database
 from bee.jobs import outbox
-from bee.jobs.frontier import FrontierClient
+from bee.jobs.grants import FrontierClient
 from bee.keep.periodic import KeptJobs
 from bee.leader import recorder, workers
 from bee.leader.active_jobs import ActiveJobs

@@ -13,7 +13,7 @@ import structlog
 
 from bee.errors import Unavailable
 from bee.http.failures import Failure
-from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Result
 from bee.scheduler import full_disk

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from bee.db.database import Database
 from bee.discovery.robots import Robots
 from bee.jobs import robots
-from bee.jobs.frontier import Frontier, FrontierClient, Grant
+from bee.jobs.frontier import Frontier
+from bee.jobs.grants import FrontierClient, Grant
 from bee.jobs.job_views import JobConfig
 from bee.scheduler.client import UNUSED, Lease
 from bee.urls import domain_of, origin_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bee.cache.attempts import AttemptState
 from bee.cache.verdicts import CheckAgain
-from bee.jobs.frontier import Completion, Grant
+from bee.jobs.grants import Completion, Grant
 from bee.jobs.tasks import Discoveries, Result, Work
 from bee.scheduler.client import UNUSED
 from bee.scheduler.feedback import Feedback, Signal

@@ -6,7 +6,7 @@ from bee.cache.verdicts import CheckAgain
 from bee.discovery.scripts import is_script
 from bee.http.client import Writable
 from bee.http.messages import FetchError, Response
-from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.tasks import Result, Work
 from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.scheduler.client import UNUSED, Lease

@@ -14,7 +14,7 @@ from bee.discovery.robots import Robots
 from bee.http.failures import Failure
 from bee.http.messages import FetchError, Response
 from bee.jobs import counters, endings
-from bee.jobs.frontier import FrontierClient
+from bee.jobs.grants import FrontierClient
 from bee.jobs.tasks import Work
 from bee.limits import MAX_PARSED_BYTES
 from bee.scheduler import buckets

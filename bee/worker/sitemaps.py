@@ -16,7 +16,7 @@ from bee.discovery.priority import sitemap_priority
 from bee.discovery.sitemaps import Entry, Problem, read_sitemap
 from bee.jobs import admission
 from bee.jobs.counters import JobCounters
-from bee.jobs.frontier import Completion
+from bee.jobs.grants import Completion
 from bee.keep import rescans
 from bee.limits import MAX_SITEMAP_DEPTH
 from bee.tiers import Tier

@@ -24,7 +24,8 @@ from bee.jobs import (
 )
 from bee.jobs import robots as further_robots
 from bee.jobs.counters import JobCounters
-from bee.jobs.frontier import Completion, Frontier, Grant
+from bee.jobs.frontier import Frontier
+from bee.jobs.grants import Completion, Grant
 from bee.jobs.states import JobStatus, TaskStatus
 from bee.jobs.tasks import Discoveries, EarlyResult, Outcome, Result
 from bee.keep import rescans

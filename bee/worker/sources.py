@@ -15,7 +15,7 @@ from bee.discovery.sitemaps import sniff
 from bee.http.failures import Failure, status_failure
 from bee.http.messages import Fault, FetchError, Response
 from bee.jobs import retry
-from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Result, Work
 from bee.limits import MAX_PARSED_BYTES, MAX_ROBOTS_BYTES, MAX_SITEMAP_BYTES

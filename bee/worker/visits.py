@@ -18,7 +18,7 @@ from bee.http.failures import Failure, fetch_failure, status_failure
 from bee.http.messages import FetchError, Response
 from bee.jobs import retry
 from bee.jobs.ending_reasons import DRY_RUN, ROBOTS
-from bee.jobs.frontier import Completion, Grant
+from bee.jobs.grants import Completion, Grant
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Discoveries, Outcome, Result, Work
 from bee.limits import MAX_REDIRECTS

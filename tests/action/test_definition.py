@@ -37,6 +37,7 @@ def test_actionlint_passes_the_action_and_the_example_and_finds_mistakes_in_them
     (tmp_path / ".github/workflows").mkdir(parents=True)
     sound = {
         "action.yml": (CHECKOUT / "action.yml").read_text(),
+        ".github/workflows/ci.yml": (CHECKOUT / ".github/workflows/ci.yml").read_text(),
         ".github/workflows/steps.yml": steps_as_a_workflow(),
         ".github/workflows/example.yml": re.search("```yaml\n(.*?)```", MANUAL, re.DOTALL)[1],
     }
@@ -53,6 +54,7 @@ def test_actionlint_passes_the_action_and_the_example_and_finds_mistakes_in_them
         ("target: example.com", "site: example.com", 'missing input "target"'),
         ("bee.outputs.report", "bee.outputs.html", 'property "html" is not defined'),
         ("inputs.purge", "inputs.flush", 'property "flush" is not defined'),
+        ("matrix.suite", "matrix.target", 'property "target" is not defined'),
         ("using: composite", "using: shell", 'invalid runner name "shell"'),
     ]:
         status, said = lint(old, new)

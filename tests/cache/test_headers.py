@@ -12,6 +12,8 @@ from bee.http.messages import Request, Route
 from tests.support.caches import Nginx, Varnish
 from tests.support.site import Site
 
+pytestmark = pytest.mark.unit
+
 NGINX = ("HIT", "REVALIDATED", "STALE|UPDATING", "MISS|EXPIRED", "BYPASS")
 ATS = "http/1.1 edge (ApacheTrafficServer/9.2.9 [{}])".format
 # A header, then its values for each of STATES.

@@ -1,6 +1,10 @@
+import pytest
+
 from bee.cache import purge_apis
 from bee.cache.purges import Purge, PurgeAccount
 from tests.support.site import Reply
+
+pytestmark = pytest.mark.unit
 
 
 def test_fastly_is_told_the_url_byte_for_byte_as_that_is_its_cache_key(site):

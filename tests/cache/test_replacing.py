@@ -12,6 +12,8 @@ from bee.jobs.specification import Plan, Variant
 from bee.jobs.tasks import Work
 from bee.worker.inspection import Inspection
 
+pytestmark = pytest.mark.unit
+
 NEW, MOMENT = 2, replacing.Moment(now=1000, job_age=10)
 VARY = {"vary": "Accept-Encoding"}
 REFRESH, PURGE = {"refreshes": True}, {"purge": "http"}

@@ -9,6 +9,8 @@ from bee.cache.profiles import check_headers
 from bee.cache.verdicts import MAX_CHECKS, CheckAgain, judge
 from bee.http.messages import Response
 
+pytestmark = pytest.mark.unit
+
 HIT, MISS, STALE, REVALIDATED, DYNAMIC = (
     {"cf-cache-status": word} for word in ("HIT", "MISS", "STALE", "REVALIDATED", "DYNAMIC")
 )

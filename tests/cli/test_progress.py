@@ -1,10 +1,13 @@
 import io
 
+import pytest
 from rich.console import Console
 
 from bee.cli.bar import picture
 from bee.cli.progress import RateMeter
 from bee.jobs.states import JobStatus
+
+pytestmark = pytest.mark.unit
 
 RUNNING = JobStatus.RUNNING
 

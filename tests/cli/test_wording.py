@@ -1,7 +1,11 @@
+import pytest
+
 from bee.cache.causes import Reason
 from bee.cli.exits import status_of_jobs
 from bee.cli.wording import describe
 from bee.jobs.states import JobStatus
+
+pytestmark = pytest.mark.unit
 
 
 def lines_of(summary, reasons=()):

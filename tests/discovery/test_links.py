@@ -4,6 +4,8 @@ from bee.discovery import links
 from bee.discovery.links import find_links, has_links
 from bee.discovery.priority import Place
 
+pytestmark = pytest.mark.unit
+
 SITE = "https://example.com"
 
 

@@ -2,6 +2,8 @@ import pytest
 
 from bee.discovery.actions import is_action, without_session
 
+pytestmark = pytest.mark.unit
+
 SITE = "https://example.com"
 ID = "0a1b2c3d4e5f60718293a4b5c6d7e8f9"
 

@@ -6,6 +6,8 @@ from bee.discovery.lists import BadLine, layout_of, read_list
 from bee.files import decode
 from bee.urls import canonical
 
+pytestmark = pytest.mark.unit
+
 A, B = "https://example.com/a", "https://example.com/b?c=1"
 seeded = settings(derandomize=True, database=None, deadline=None)
 

@@ -2,6 +2,8 @@ import pytest
 
 from bee.discovery.priority import Place, link_priority, sitemap_priority
 
+pytestmark = pytest.mark.unit
+
 
 def test_the_home_pages_menus_rank_with_it():
     assert [link_priority(1.0, True, place) for place in Place] == [1.0, 0.99, 0.9, 0.9]

@@ -6,6 +6,8 @@ from protego import Protego
 from bee.discovery.robots import Robots, robots_text
 from bee.limits import MAX_ROBOTS_BYTES
 
+pytestmark = pytest.mark.unit
+
 SITE = "https://example.com"
 RULES = "User-agent: *\nDisallow: /shop/\nAllow: /shop/open\nDisallow: /*/draft\n"
 

@@ -4,6 +4,8 @@ from bee.discovery.found import LeftOut
 from bee.discovery.scope import Scope, is_trap
 from bee.urls import canonical
 
+pytestmark = pytest.mark.unit
+
 SITE = "https://example.com"
 
 

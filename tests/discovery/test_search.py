@@ -1,9 +1,12 @@
 import tracemalloc
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bee.discovery.search import Search
+
+pytestmark = pytest.mark.unit
 
 
 @given(

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from bee.discovery.sitemaps import Entry, read_sitemap
 
+pytestmark = pytest.mark.unit
+
 SITE = "https://example.com"
 
 

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from bee.discovery import sitemaps_text
 from bee.discovery.sitemaps import Entry, Problem, read_sitemap, sniff
 
+pytestmark = pytest.mark.unit
+
 A, B = "https://example.com/a?x=1&copy=2", "https://example.com/%C3%A9"
 seeded = settings(derandomize=True, database=None, deadline=None)
 

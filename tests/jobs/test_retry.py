@@ -6,6 +6,8 @@ from bee.http.messages import Fault, FetchError
 from bee.jobs.retry import after_failure, backoff
 from bee.jobs.tasks import Work
 
+pytestmark = pytest.mark.unit
+
 WORK = Work(1, 1, 0, "https://example.test/", Kind.PAGE, 0, 0.5, 0, 0)
 
 

@@ -149,9 +149,11 @@ def test_pages_join_and_leave_but_not_for_a_sitemap_that_fails(keep, rereading, 
 
 @pytest.mark.parametrize(
     ("make_cache", "options"),
-    [(refreshed_varnish, {"refresh_header": REFRESH}), (purged_varnish, {"purge": "http"})],
+    [
+        (refreshed_varnish, {"refresh_header": REFRESH}),
+        pytest.param(purged_varnish, {"purge": "http"}, marks=pytest.mark.long),
+    ],
 )
-@pytest.mark.long
 def test_a_later_lastmod_replaces_that_page_alone(
     keep, rereading, site, running, make_cache, options
 ):
@@ -209,7 +211,6 @@ def test_a_crawled_site_is_crawled_again(keep, rereading, site):
     eventually(lambda: paths_of(job) == ["/", "/a", "/deep", "/new"], 60)
 
 
-@pytest.mark.long
 def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rereading, site):
     paths, is_up = site.add_pages(2), True
 

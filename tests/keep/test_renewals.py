@@ -9,6 +9,8 @@ from bee.keep import lifetimes, next_fetch, tracking
 from bee.keep.state import KeepStats
 from tests.support.kept_cache import KeptCache, Page
 
+pytestmark = pytest.mark.unit
+
 lives, seeds = st.integers(20, 7200), st.integers(0, 1000)
 few = settings(max_examples=12)
 

@@ -93,7 +93,6 @@ def test_a_resumed_job_requests_each_page_once(bee, site):
     assert sorted(seen.path for seen in site.page_requests) == sorted(paths)
 
 
-@pytest.mark.long
 def test_with_one_consumer_every_tier_is_served_and_high_the_most(own_fleet, make_site):
     fleet = own_fleet(max_consumers=1)
     fleet.start_worker()
@@ -107,7 +106,6 @@ def test_with_one_consumer_every_tier_is_served_and_high_the_most(own_fleet, mak
     assert high > max(medium, low)
 
 
-@pytest.mark.long
 def test_tiers_that_meet_on_a_domain_share_its_lanes_by_weight(bee, site):
     site.add_pages(1000)
     high, low = (bee.warm(site.url, tier=tier, cooldown=0.1) for tier in ("high", "low"))

@@ -9,6 +9,8 @@ from bee.scheduler.queues import Stream
 from bee.tiers import Engine
 from tests.support.frontier import ManualConsumers
 
+pytestmark = pytest.mark.unit
+
 
 def notes_after(records, seconds, **options):
     job = records.job(records.add_job(1, **options))

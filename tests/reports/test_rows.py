@@ -10,6 +10,8 @@ from bee.jobs.states import TaskStatus
 from bee.reports.rows import Format, report_lines
 from bee.reports.summary import ResultRow
 
+pytestmark = pytest.mark.unit
+
 ROW = ResultRow(
     url="https://example.com/a,b",
     profile="desktop",

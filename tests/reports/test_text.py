@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from bee.text import printable, spreadsheet_cell
 
+pytestmark = pytest.mark.unit
+
 
 @pytest.mark.parametrize(
     ("text", "shown"),

@@ -12,7 +12,6 @@ from tests.support.site import Reply
 from tests.support.waiting import eventually
 
 
-@pytest.mark.long
 def test_it_outgrows_the_default_stops_at_the_origins_limit_and_says_so(fleet, site, running):
     workers = threading.Semaphore(5)
 

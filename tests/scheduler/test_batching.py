@@ -6,6 +6,8 @@ import pytest
 from bee.scheduler.batching import Batcher
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.unit
+
 
 def test_each_thread_gets_its_own_answer_and_one_batch_is_sent_at_a_time():
     sending = threading.Lock()

@@ -1,8 +1,11 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bee.scheduler.quotas import Quotas, split
 from bee.tiers import Engine, Tier
+
+pytestmark = pytest.mark.unit
 
 WEIGHTS = {Tier.HIGH: 70, Tier.MEDIUM: 20, Tier.LOW: 10}
 counts = st.integers(0, 40)

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from bee.scheduler.scaling import SHRINK_AFTER, Load, ceiling, demand, scale
 from bee.scheduler.stream_state import StreamState
 
+pytestmark = pytest.mark.unit
+
 STREAM = StreamState(
     queue="http.medium",
     domain="example.test",

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from bee.scheduler.shares import exact_shares, share
 
+pytestmark = pytest.mark.unit
+
 TIERS = ("high", "medium", "low")
 DEFAULT = {"high": 70, "medium": 20, "low": 10}
 totals = st.integers(0, 120)

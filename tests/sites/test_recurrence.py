@@ -3,10 +3,13 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bee.sites.recurrence import Recurrence
+
+pytestmark = pytest.mark.unit
 
 CHANGES = [
     (zone, datetime.fromisoformat(f"2026-{at}Z"))

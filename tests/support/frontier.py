@@ -1,6 +1,6 @@
 """Consumers played by hand against the real Lua scripts."""
 
-from bee.jobs.frontier import Completion, FrontierClient
+from bee.jobs.grants import Completion, FrontierClient
 from bee.jobs.job_views import QueuedJob
 from bee.jobs.tasks import Outcome
 from bee.leader.feeder import feed

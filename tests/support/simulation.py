@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bee.discovery.found import Kind
-from bee.jobs.frontier import Completion, FrontierClient, Refill
+from bee.jobs.frontier import Refill
+from bee.jobs.grants import Completion, FrontierClient
 from bee.jobs.job_views import QueuedJob
 from bee.jobs.states import JobStatus
 from bee.jobs.tasks import Work

@@ -14,7 +14,7 @@ from bee.discovery.links import Link, find_links
 from bee.discovery.priority import Place
 from bee.http.failures import Failure
 from bee.http.messages import FetchError, Response
-from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.tasks import Discoveries, EarlyResult, Result, Work
 from bee.settings import Settings
 from bee.urls import BadUrl, canonical

@@ -3,7 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
-from bee.jobs.frontier import Completion, FrontierClient, Grant
+from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.settings import Settings
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher

@@ -17,7 +17,7 @@ from bee.cache.verdicts import CheckAgain
 from bee.discovery.found import Kind
 from bee.discovery.robots import Robots
 from bee.http.messages import Fault, FetchError, Response, Use
-from bee.jobs.frontier import FrontierClient
+from bee.jobs.grants import FrontierClient
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Result, Work
 from bee.limits import MAX_PARSED_BYTES
