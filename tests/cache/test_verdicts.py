@@ -29,7 +29,7 @@ def verdict(answers, verify=True, ttfb_ms=1, progress=None):
     for number, headers in enumerate(answers, 1):
         decision = judge(Response(200, headers, ttfb_ms, 100 * number, 0), progress, verify)
         assert isinstance(decision, CheckAgain) == (number < len(answers))
-        progress = decision.progress
+        progress = getattr(decision, "progress", None)
     return decision
 
 
@@ -135,7 +135,7 @@ def test_answers_that_all_come_from_the_origin_are_never_warm(status, headers, o
         )
         if not isinstance(decision, CheckAgain):
             break
-        progress = decision.progress
+        progress = getattr(decision, "progress", None)
     assert decision.cache not in WARM
 
 

@@ -22,7 +22,7 @@ from tests.support.stacks import home, log_path, running, sql
 from tests.support.waiting import eventually
 
 ENSURE = """
-from bee.local import stack
+from bee.embedded import stack
 from bee.settings import load_settings
 print(stack.ensure(load_settings()).database_url)
 """
@@ -188,7 +188,7 @@ def test_it_runs_for_an_ordinary_user(open_folder):
     python, variables = _python_for_anyone(open_folder) if is_root() else (sys.executable, {})
     script = f"""{ENSURE}
 import time
-from bee.local.home import log_of
+from bee.embedded.home import log_of
 deadline = time.monotonic() + 60
 try:
     while "worker ready" not in (log := log_of(stack.home_of(load_settings())).read_text()):

@@ -203,7 +203,7 @@ def test_a_silent_tls_handshake_meets_the_deadline(failure):
 STUCK = """
 import sys
 from bee.http.client import HttpClient
-from bee.model.http import FetchError, Request, Route
+from bee.http.messages import FetchError, Request, Route
 
 client = HttpClient()
 for route in (Route(), Route(), Route(proxy="http://127.0.0.1:1", allowed_networks=())):

@@ -1,5 +1,5 @@
 -- Bring streams in line with what PostgreSQL says of their jobs. ARGV[1] is a JSON list of
--- orders from bee.frontier.streams. News older than what a stream knows is ignored, so a
+-- orders from bee.scheduler.streams. News older than what a stream knows is ignored, so a
 -- slow leader cannot undo a pause. ARGV[2] may name a rebuild: once that is over, nothing is done.
 
 local TOMBSTONE = 3600 * 1000
