@@ -1,1 +1,1 @@
-"""All of Bee's SQL, one function for each transition."""
+"""The connection to PostgreSQL, the tables and the migrations. Each subject has its own SQL."""

@@ -1,12 +1,14 @@
 """`bee apply`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bee.cli.output import say, show, show_json
 from bee.cli.shared import AsJson, error_as_json, open_servers
-from bee.sites.site_rows import Applied
+
+if TYPE_CHECKING:
+    from bee.sites.site_rows import Applied
 
 commands = typer.Typer()
 _WOULD_BE = ("created", "updated", "ended")
@@ -45,7 +47,7 @@ def apply(
         say(f"{file.path} has no [sites.NAME].")
 
 
-def _line(step: Applied, dry_run: bool) -> str:
+def _line(step: "Applied", dry_run: bool) -> str:
     action = f"would be {step.action}" if dry_run and step.action in _WOULD_BE else step.action
     changed = f" ({', '.join(step.changed)})" if step.changed else ""
     made = f"; job {step.job_id}" if step.job_id else ""

@@ -1,7 +1,7 @@
 """`bee dead-letters`."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,7 +9,9 @@ from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, connect
 from bee.cli.tables import table
 from bee.errors import InvalidInput
-from bee.jobs.dead_letters import DeadLetter
+
+if TYPE_CHECKING:
+    from bee.jobs.dead_letters import DeadLetter
 
 commands = typer.Typer(name="dead-letters", help="Look at tasks that ran out of retries.")
 
@@ -58,7 +60,7 @@ def retry(
         show([f"Dead letter {letter_id} is retried. Follow it with: bee wait {reopened.id}"])
 
 
-def _describe(letter: DeadLetter) -> Iterator[str]:
+def _describe(letter: "DeadLetter") -> Iterator[str]:
     yield from table(
         [
             ("URL", letter.url),

@@ -15,8 +15,10 @@ from bee.cli.tables import table
 from bee.cli.wording import job_table
 from bee.errors import InvalidInput
 from bee.jobs.states import JobStatus
-from bee.reports.fleet import FleetStatus
 from bee.reports.summary import JobSummary
+
+if TYPE_CHECKING:
+    from bee.reports.fleet import FleetStatus
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee
@@ -112,7 +114,7 @@ def _steer(ids: list[str], action: Callable[["Job"], JobSummary]) -> ExitStatus:
     return exit_status
 
 
-def _describe_fleet(fleet: FleetStatus) -> Iterator[str]:
+def _describe_fleet(fleet: "FleetStatus") -> Iterator[str]:
     scaling = fleet.scaling
     if scaling is None:
         yield "No worker is alive. The embedded stack starts its own; elsewhere, run: bee worker"

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,9 @@ from bee.cli.options import TakesOptions, given_options
 from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, Organisation, connect
 from bee.cli.tables import table
-from bee.sites.schedule_rows import Schedule
+
+if TYPE_CHECKING:
+    from bee.sites.schedule_rows import Schedule
 
 commands = typer.Typer(name="schedule", help="Manage recurring jobs.")
 
@@ -53,7 +55,7 @@ def remove(schedule_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
     show([f"Schedule {schedule_id} is removed."])
 
 
-def _show_table(schedules: list[Schedule]) -> None:
+def _show_table(schedules: list["Schedule"]) -> None:
     rows = [
         (
             schedule.id,
