@@ -172,7 +172,9 @@ def _patch_flower() -> None:
         """Flower's scripts also need the prefix in the browser's address."""
         request, token = self.request, self.get_query_argument("token", "")
         if login := next((one for one in logins if one.is_token(token)), None):
-            self.set_cookie(*login.cookie, max_age=SESSION_SECONDS, httponly=True, samesite="Lax")
+            is_https = _header(self, "X-Forwarded-Proto") == "https"
+            rules = {"httponly": True, "samesite": "Lax", "secure": is_https}
+            self.set_cookie(*login.cookie, max_age=SESSION_SECONDS, **rules)
             self.redirect(f"{_prefix(self.application)}/")
         elif not request.uri.startswith(request.path) and "text/html" in _header(self, "Accept"):
             self.redirect(_prefix(self.application) + request.uri)

@@ -30,15 +30,15 @@ def flaw_of(
 
 def is_diverted(url: str, answer: Response | FetchError) -> bool:
     """Whether a probe's redirect may only strip its query, or may lead to a maintenance page."""
-    return bool(temporary_target(url, answer)) or _target(url, answer) == url.partition("?")[0]
+    return bool(temporary_target(url, answer)) or target(url, answer) == url.partition("?")[0]
 
 
 def temporary_target(url: str, answer: Response | FetchError) -> str | None:
     is_temporary = isinstance(answer, Response) and answer.status in _TEMPORARY
-    return _target(url, answer) if is_temporary else None
+    return target(url, answer) if is_temporary else None
 
 
-def _target(url: str, answer: Response | FetchError) -> str | None:
+def target(url: str, answer: Response | FetchError) -> str | None:
     """Without its query, which often names the page that was asked for."""
     if isinstance(answer, Response) and 300 <= answer.status < 400:
         with suppress(KeyError, BadUrl):

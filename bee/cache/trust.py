@@ -29,6 +29,8 @@ _PAGES_FOR_A_PLACE = 100
 """A large site may have one page in so many at risk, or `--concurrency` would not speed it up."""
 _MOST_MISLED = 2
 _FORGET_SECONDS = 3600
+_FOLLOWED_IN = 5
+"""A redirect that leads to no answer in so many seconds was not followed."""
 
 
 class Move(Enum):
@@ -58,6 +60,8 @@ class Candidate(NamedTuple):
     """Whether its probe was answered with a 4xx."""
     is_named: bool = False
     """Whether the user asked for pages, and not for a whole site."""
+    led_by: tuple[str, ...] = ()
+    """The `copy_key` of each redirect that led here. A redirect is as good as where it ends."""
 
 
 class Risk(NamedTuple):
@@ -89,6 +93,8 @@ class Trust:
     """By `url_key`, with the time at which to give up on each."""
     at_risk: dict[str, Risk] = field(default_factory=dict)
     """By `copy_key`: copies that are dropped, and whose successors are yet to be seen."""
+    lost: list[str] = field(default_factory=list)
+    """The latest copies that gave way to bad ones. Trying those again risks nothing."""
 
     @property
     def is_broken(self) -> bool:
@@ -98,7 +104,10 @@ class Trust:
         """With REPLACE, the page's copy counts as at risk until `note_answer` or `withdraw`."""
         self.probing = {key: until for key, until in self.probing.items() if until > now}
         self.at_risk = {k: r for k, r in self.at_risk.items() if r.until + _FORGET_SECONDS > now}
-        move = self._choose(page, evidence, self._count_at_risk(now))
+        if page.copy_key in self.lost and evidence not in (Evidence.NONE, Evidence.GOOD):
+            evidence = Evidence.NO_GOOD_COPY
+        has_a_place = any(key in self.at_risk for key in page.led_by)
+        move = self._choose(page, evidence, 0 if has_a_place else self._count_at_risk(now))
         if move == Move.PROBE:
             self.probing[page.url_key] = now + lease
         elif move in (Move.PUT_OFF, Move.REPLACE):
@@ -110,7 +119,11 @@ class Trust:
 
     def admit_more(self, keys: list[str], now: float, lease: float) -> int:
         """For a purge of several URLs in one call. Return how many of these may go too."""
-        room = self._places() - self._count_at_risk(now) if self._is_trusted(self.doubt) else 0
+        room = (
+            self._places(is_unprobed=True) - self._count_at_risk(now)
+            if self._is_trusted(self.doubt)
+            else 0
+        )
         self.at_risk |= dict.fromkeys(keys[: max(room, 0)], Risk(now + lease, Evidence.NONE))
         return min(len(keys), max(room, 0))
 
@@ -119,31 +132,36 @@ class Trust:
         for key in keys:
             self.at_risk.pop(key, None)
 
+    def note_redirect(self, page: Candidate, now: float) -> None:
+        """The copy stays at risk until the redirect's end is seen."""
+        if risk := self.at_risk.get(page.copy_key):
+            self.at_risk[page.copy_key] = risk._replace(until=now + _FOLLOWED_IN)
+
     def note_answer(
         self, page: Candidate, fault: Failure | None, now: float, *, is_new: bool = True
     ) -> None:
         """The answer that followed a purge or refresh. If it is not new, nothing was dropped."""
-        risk = self.at_risk.pop(page.copy_key, None)
+        risks = self._settle((*page.led_by, page.copy_key))
         if is_new and not fault and page.has_failed and self.allowance < _FIRST_ALLOWANCE:
             # The origin is repaired, and so is this page's copy.
             self.allowance = min(self.allowance + 1, _FIRST_ALLOWANCE)
-        if not risk:
+        if not risks:
             return
         if not is_new:
-            self.doubt = max(self.doubt - (risk.evidence == Evidence.GOOD), 0)
+            self.doubt = max(self.doubt - (Evidence.GOOD in risks.values()), 0)
         elif not fault:
+            self.lost = [key for key in self.lost if key not in risks]
             self._note_good(page)
-        elif not page.is_guess or risk.evidence == Evidence.GOOD_COPY:
-            self.note_fault(page, fault, now, is_doubtful=risk.evidence != Evidence.NO_GOOD_COPY)
-            self.allowance -= risk.evidence != Evidence.NO_GOOD_COPY
-            self.misled += risk.evidence == Evidence.GOOD
+        elif not page.is_guess or Evidence.GOOD_COPY in risks.values():
+            self.note_fault(page, fault, now, is_doubtful=self._charge_for(risks))
 
     def note_fault(
         self, page: Candidate, fault: Failure, now: float, *, is_doubtful: bool = True
     ) -> None:
         """A page that no cache holds, such as a dead link's, casts no doubt on the others."""
         self.probing.pop(page.url_key, None)
-        if fault.http_status != 429:
+        is_doubtful |= self._charge_for(self._settle(page.led_by))
+        if fault.http_status != 429 and (is_doubtful or self.allowance < 1):
             self.bad, self.bad_since = self.bad + 1, self.bad_since if self.bad else now
         self.fault = Failure(fault.reason, fault.retryable, fault.http_status)
         if is_doubtful:
@@ -159,6 +177,17 @@ class Trust:
         """Pages that all lead to one place, such as a maintenance page, are broken too."""
         last, self.redirect = self.redirect, target
         return last == target
+
+    def _settle(self, keys: tuple[str, ...]) -> dict[str, Evidence]:
+        return {key: risk.evidence for key in keys if (risk := self.at_risk.pop(key, None))}
+
+    def _charge_for(self, risks: dict[str, Evidence]) -> bool:
+        """These copies have a bad successor. Return whether any may have been good."""
+        lost = [key for key, evidence in risks.items() if evidence != Evidence.NO_GOOD_COPY]
+        self.lost = [*self.lost, *lost][-BROKEN_AFTER:]
+        self.allowance -= bool(lost)
+        self.misled += Evidence.GOOD in risks.values()
+        return bool(lost)
 
     def _note_good(self, page: Candidate) -> None:
         if page.is_source:  # A sitemap is often a static file, and says little of the pages.
@@ -181,13 +210,14 @@ class Trust:
                 return Move.WAIT if must_wait else Move.PROBE
         is_misled = evidence == Evidence.GOOD and self.misled >= _MOST_MISLED
         if evidence in (Evidence.NONE, Evidence.GOOD, Evidence.NO_GOOD_COPY) and not is_misled:
-            return Move.REPLACE if at_risk < self._places() else Move.WAIT
+            places = self._places(is_unprobed=evidence == Evidence.NONE)
+            return Move.REPLACE if at_risk < places else Move.WAIT
         return self._choose_blindly(page, evidence, at_risk)
 
     def _choose_blindly(self, page: Candidate, evidence: Evidence, at_risk: int) -> Move:
         if page.is_home and not self.good and evidence != Evidence.PUT_OFF:
             return Move.PUT_OFF
-        is_dear = page.is_home or page.is_guess or self.allowance < _RESERVE
+        is_dear = page.is_home or page.is_guess or self.allowance - at_risk < _RESERVE
         if evidence == Evidence.UNCLEAR and is_dear:
             return Move.LOOK
         if page.is_home and page.is_refused and self.has_good_probe:
@@ -204,9 +234,12 @@ class Trust:
     def _is_trusted(self, doubt: int) -> bool:
         return doubt <= 0 and self.allowance >= _RESERVE
 
-    def _places(self) -> int:
+    def _places(self, *, is_unprobed: bool) -> int:
         """How many copies may be at risk at once."""
-        return max(int(self.allowance), _RESERVE, min(self.good, self.pages) // _PAGES_FOR_A_PLACE)
+        places = max(int(self.allowance), _RESERVE)
+        if is_unprobed and not self.has_good_probe:
+            places -= _RESERVE - 1  # Or a few dead links would leave nothing to go on with.
+        return max(places, min(self.good, self.pages) // _PAGES_FOR_A_PLACE)
 
     def _count_at_risk(self, now: float) -> int:
         return sum(risk.until > now for risk in self.at_risk.values())

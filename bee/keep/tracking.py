@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bee.cache.states import WARM
+from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Renewal, Result
 from bee.keep import lifetimes, next_fetch
 from bee.keep.lifetimes import Finding
@@ -24,7 +25,10 @@ def remember(
         visit = next_fetch.choose(known, rules, chance)
     else:
         failures = memory.failures + 1
-        visit = next_fetch.after_a_failure(memory.failures, result.failed_at is not None, chance)
+        # A page that was warm and now fails may be part of a bad deploy.
+        has_broken = memory.lifetime is not None and result.status == TaskStatus.FAILED
+        may_pass = result.failed_at is not None or has_broken
+        visit = next_fetch.after_a_failure(memory.failures, may_pass, chance)
         # A lifetime outlasts an error, but the copy may not have.
         known = memory.lifetime and replace(memory.lifetime, is_guess=True)
         visit = visit._replace(refreshes=rules.refreshes)

@@ -23,7 +23,7 @@ from bee.jobs.tasks import Result, Work
 from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.scheduler.feedback import Feedback, Signal
 from bee.scheduler.store import RedisStore
-from bee.urls import is_home, url_key
+from bee.urls import domain_of, is_home, url_key
 from bee.worker import links, visits
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
@@ -89,14 +89,26 @@ class Guard:
     ) -> None:
         page, fault = _candidate(job, work), _fault_of(job, work, answer, body)
         target = probes.temporary_target(work.next_url, answer)
+        hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
+        fault = hop if isinstance(hop, Failure) else fault
+        leads_on = is_new and not fault and _leads_on(job, work, answer)
 
         def note(trust: Trust) -> None:
             is_shared = target and page.copy_key in trust.at_risk and trust.redirects_again(target)
             shared = _redirect_fault(answer, target) if is_shared else None
-            trust.note_answer(page, fault or shared, time.time(), is_new=is_new)
+            if leads_on and not shared:
+                trust.note_redirect(page, time.time())
+            else:
+                trust.note_answer(page, fault or shared, time.time(), is_new=is_new)
 
         self._update(job, note)
-        if fault and job.plan.purge and not page.is_source:
+
+    def remember_bad_copy(
+        self, job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
+    ) -> None:
+        """The cache may keep a bad answer. A kept job's retry has the header, but needs a purge."""
+        may_purge = job.plan.keep and job.plan.purge and not work.kind.is_source
+        if may_purge and _fault_of(job, work, answer, body):
             self._remember_old_copy(job, work)
 
     def admit_more(self, job: JobContext, work: Work, urls: Sequence[str]) -> list[str]:
@@ -120,7 +132,7 @@ class Guard:
             return seen.feedback
         if seen.is_stored:
             return Feedback(Signal.CACHED)
-        if job.can_replace and not seen.fault and not probes.temporary_target(url, seen.answer):
+        if job.can_replace and not seen.fault and not probes.target(url, seen.answer):
             self._update(job, Trust.note_good_sample)
         return Feedback(Signal.UP)
 
@@ -136,6 +148,8 @@ class Guard:
             target = probes.temporary_target(work.next_url, seen.answer)
             fault = seen.fault or (target and _redirect_fault(seen.answer, target))
             probe = Probe(Evidence.UNCLEAR, fault.reason if fault else None, seen.status)
+        elif _leads_on(job, work, seen.answer):
+            probe = Probe(Evidence.UNCLEAR, None, seen.status)
         else:
             probe = Probe(Evidence.GOOD)
             if not work.kind.is_source:
@@ -146,6 +160,7 @@ class Guard:
         seen = self._fetch(job, work, work.next_url, is_probe=False)
         if seen.fault and not seen.is_stored:
             self._note_fault(job, work, seen.fault, is_doubtful=False)
+            self._remember_old_copy(job, work)
             return NotYet(visits.failed(job, work, seen.fault), seen.feedback)
         if not isinstance(seen.answer, Response) or seen.answer.status >= 300:
             return _go_on(work, Probe(Evidence.NO_GOOD_COPY), seen.feedback)
@@ -185,7 +200,12 @@ class Guard:
             self._remember_old_copy(job, work)
             # A kept job tries again soon, whatever the fault: its copy is about to expire.
             may_pass = fault.retryable or bool(work.renewal)
-            left = replace(fault, reason=fault.reason + causes.LEFT_ALONE, retryable=may_pass)
+            page = _candidate(job, work)
+            is_lost = self._update(
+                job, lambda t: not {page.copy_key, *page.led_by}.isdisjoint(t.lost)
+            )
+            reason = fault.reason if is_lost else fault.reason + causes.LEFT_ALONE
+            left = replace(fault, reason=reason, retryable=may_pass)
             return NotYet(visits.failed(job, work, left), spent)
         # Some sites answer 500 to any unknown path.
         is_absent = work.kind == Kind.GUESS and fault.http_status == 500
@@ -247,6 +267,12 @@ def _fault_of(
     return None if is_gone_for_good else visits.failure_of(answer)
 
 
+def _leads_on(job: JobContext, work: Work, answer: Response | FetchError) -> bool:
+    """Whether it is a page's redirect to another page of the site."""
+    target = probes.target(work.next_url, answer)
+    return bool(target and domain_of(target) == job.domain and not work.kind.is_source)
+
+
 def _redirect_fault(answer: Response | FetchError, target: str | None) -> Failure:
     assert isinstance(answer, Response)
     return Failure(f"HTTP {answer.status}, to {target}", False, answer.status)
@@ -258,6 +284,7 @@ def _go_on(work: Work, probe: Probe, feedback: Feedback) -> NotYet:
 
 def _candidate(job: JobContext, work: Work) -> Candidate:
     url, is_source = work.next_url, work.kind.is_source
+    hops = (work.url, *work.progress.redirects) if work.progress else ()
     return Candidate(
         str(url_key(url)),
         _copy_key(job, url, work.variant),
@@ -270,6 +297,7 @@ def _candidate(job: JobContext, work: Work) -> Candidate:
         has_failed=work.has_failed,
         is_refused=(work.probe.http_status or 0) >= 400,
         is_named=not job.plan.whole_site,
+        led_by=tuple(_copy_key(job, hop, work.variant) for hop in hops[:-1]),
     )
 
 

@@ -76,6 +76,7 @@ class Replacer:
         self, job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
     ) -> Work:
         """Tell the guard and the URL's other tasks what the origin gave, or learn it from them."""
+        self.guard.remember_bad_copy(job, work, answer, body)
         if not work.replacement:
             return work
         if not job.renews(work):

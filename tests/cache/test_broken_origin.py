@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from email.utils import formatdate
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -106,13 +107,14 @@ def lost(held):
 def replace(bee, running, site):
     """Deploys behind a stack, and starts the job that replaces the pages."""
 
-    def start(shop, stack, fault="500", is_broken=lambda path: False, **options):
+    def deploy(shop, stack, fault="500", is_broken=lambda path: False, start=True, **options):
         make_cache, means = STACKS[stack] if isinstance(stack, str) else stack
         shop.deploy(running(make_cache(site.url)), fault, is_broken)
         usual = {"cooldown": 0, "retry_backoff": 0.01, **means, **FAULTS[fault][2]}
-        return bee.warm(shop.cache.url, **usual | options)
+        warm = partial(bee.warm, shop.cache.url, **usual | options)
+        return warm() if start else warm
 
-    return start
+    return deploy
 
 
 @cases(("varnish-purge", "404"), ("nginx-header", "expect"))
@@ -204,6 +206,78 @@ class TestWhereAProbeSettlesNothing:
         summary = replace(shop, shop.stack, fault, shop.paths.__contains__).wait(150)
         held = shop.held()
         assert (held["/"], len(lost(held)) <= 5, summary.status) == (1, True, "failed")
+
+    @pytest.mark.parametrize("concurrency", [pytest.param(3, marks=LONG), 25])
+    def test_a_run_of_dead_links_is_no_broken_origin(self, replace, shop, concurrency):
+        job = replace(shop, shop.stack, start=False, concurrency=concurrency)
+        dead = [f"/old/{n}" for n in range(30)]
+        listed = "".join(
+            f"<url><loc>{shop.cache.url}{path}</loc></url>"
+            for path in [*shop.paths[:10], *dead, *shop.paths[10:]]
+        )
+        shop.site.serve("/sitemap.xml", f"<urlset>{listed}</urlset>")
+        summary = job().wait(90)
+        assert (summary.status, summary.replaced) == ("completed", 60)
+
+
+@pytest.mark.parametrize(
+    ("stack", "target"),
+    [
+        ("nginx-header", "/install.php"),
+        pytest.param("varnish-purge", "{}", marks=LONG),
+        pytest.param("varnish-header", "/en{}", marks=LONG),
+    ],
+)
+@pytest.mark.parametrize("concurrency", [pytest.param(3, marks=LONG), 25])
+def test_a_redirect_is_as_good_as_where_it_ends(replace, site, stack, target, concurrency):
+    shop = Shop(site, 60)
+    job = replace(shop, stack, "expect", start=False, concurrency=concurrency)
+    site.serve("/install.php", "<p>Set up your site")
+    for path in shop.paths:
+        site.serve(path, status=301, headers={"Location": target.format(path)})
+    assert job().wait(90).status == "failed"
+    copies = [path for path in shop.paths if "build-1" in visit(shop.cache.url + path).text]
+    assert (copies[:1], len(copies) >= 55) == (["/"], True)
+
+
+@LONG
+@pytest.mark.parametrize("target", ["/p/1", "{}/"])
+def test_any_number_of_pages_may_move(replace, site, target):
+    shop = Shop(site, 60)
+    job = replace(shop, "varnish-purge", start=False, concurrency=25)
+    for path in shop.paths[2:]:
+        site.serve(path, status=301, headers={"Location": target.format(path)})
+        site.serve(f"{path}/", "<p>Moved", headers={"Cache-Control": "max-age=600"})
+    assert job().wait(60).tasks["failed"] == 0
+    assert not any("build-1" in visit(shop.cache.url + path).text for path in shop.paths)
+
+
+@LONG
+def test_a_lost_copy_is_not_said_to_be_left(replace, site):
+    shop = Shop(site, 40)
+    job = replace(shop, "varnish-purge", "500", shop.paths[30:].__contains__, retries=1)
+    job.wait(60)
+    left = [task for task in job.results() if (task.reason or "").endswith("left as it was")]
+    gone = lost(shop.held())
+    assert gone
+    assert sorted(urlsplit(task.url).path for task in left) == sorted({*shop.paths[30:]} - {*gone})
+
+
+@LONG
+@pytest.mark.parametrize(
+    ("stack", "fault"),
+    [("varnish-header", "404"), ("varnish-purge", "404"), ((blind_varnish, PURGE), "expect")],
+)
+def test_a_kept_job_replaces_stored_errors_after_the_repair(replace, site, stack, fault):
+    shop = Shop(site, 12, lifetime=6)
+    job = replace(shop, stack, fault, keep=True)
+    assert job.wait(60).replaced == 12
+    shop.is_broken, shop.lifetime = shop.paths.__contains__, 600
+    eventually(lambda: job.status().tasks["failed"] == 12, 60)
+    time.sleep(8)  # For the good copies that were left to expire.
+    assert not any("build-" in visit(shop.cache.url + path).text for path in shop.paths)
+    shop.is_broken = lambda path: False
+    eventually(lambda: job.status().warm_percent == 100, 100)
 
 
 @LONG
