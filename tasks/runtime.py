@@ -224,6 +224,7 @@ class Runtime:
     def _retry_quarantined_jobs(self) -> float:
         """On recovery's connection, where waiting for a lock holds up no other job."""
         if self._leader.leads:
+            self._leader.scans.catch_up(self.recovery.database)
             recorder.write_quarantined(self.frontier, self.recovery.database)
         return 0.3 if self._leader.leads_jobs else 2
 

@@ -1,7 +1,7 @@
 """The purge calls of Cloudflare's and Fastly's APIs."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -45,24 +45,52 @@ _session.mount("http://", _Unquoting())
 _session.mount("https://", _Unquoting())
 
 
+class Call(NamedTuple):
+    path: str
+    headers: dict[str, str]
+    body: object = None
+
+
 class Vendor(NamedTuple):
     name: str
+    call: Callable[[PurgeAccount, Sequence[str], bool], Call]
+    """From the account, the URLs, and whether the job warms assets."""
     urls_a_call: int
     calls_a_second: int
     advice: str
+
+
+def _cloudflare(account: PurgeAccount, urls: Sequence[str], has_assets: bool) -> Call:
+    # Its cache key holds the Origin header, which browsers send for fonts and modules.
+    by_origin = [{"url": url, "headers": {"Origin": origin_of(url)}} for url in urls]
+    return Call(
+        f"zones/{account.zone}/purge_cache",
+        {"Authorization": f"Bearer {account.token}"},
+        {"files": [*urls, *by_origin * has_assets]},
+    )
+
+
+def _fastly(account: PurgeAccount, urls: Sequence[str], _has_assets: bool) -> Call:
+    path = f"purge/{quote(urls[0].partition('://')[2], safe='')}"
+    return Call(path, {"Fastly-Key": account.token, "Fastly-Soft-Purge": "1"})
 
 
 VENDORS = {
     # 1,200 calls in five minutes, for all of a user's programs: half are left to the others.
     Purge.CLOUDFLARE: Vendor(
         "Cloudflare",
+        _cloudflare,
         100,
         2,
         "Check CLOUDFLARE_ZONE_ID, and that CLOUDFLARE_API_TOKEN has the Cache Purge permission.",
     ),
     # 100,000 purges an hour.
     Purge.FASTLY: Vendor(
-        "Fastly", 1, 20, "Check that FASTLY_API_TOKEN has the purge_select scope for this service."
+        "Fastly",
+        _fastly,
+        1,
+        20,
+        "Check that FASTLY_API_TOKEN has the purge_select scope for this service.",
     ),
 }
 
@@ -88,17 +116,7 @@ class Throttled(PurgeError):
 )
 def purge(kind: Purge, account: PurgeAccount, urls: Sequence[str], *, has_assets: bool) -> None:
     name = VENDORS[kind].name
-    if kind == Purge.CLOUDFLARE:
-        # Its cache key holds the Origin header, which browsers send for fonts and modules.
-        by_origin = [{"url": url, "headers": {"Origin": origin_of(url)}} for url in urls]
-        path, body = (
-            f"zones/{account.zone}/purge_cache",
-            {"files": [*urls, *by_origin * has_assets]},
-        )
-        headers = {"Authorization": f"Bearer {account.token}"}
-    else:
-        path, body = f"purge/{quote(urls[0].partition('://')[2], safe='')}", None
-        headers = {"Fastly-Key": account.token, "Fastly-Soft-Purge": "1"}
+    path, headers, body = VENDORS[kind].call(account, urls, has_assets)
     try:
         response = _session.post(
             f"{account.api}/{path}",

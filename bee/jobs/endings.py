@@ -8,29 +8,41 @@ import sqlalchemy as sa
 from bee.jobs import counters, final_checks, results, transitions
 from bee.jobs.counters import JobCounters
 from bee.jobs.ending_reasons import ending
-from bee.jobs.states import FirstPass, JobStatus, TaskStatus
+from bee.jobs.states import FirstPass, JobStatus, TaskStatus, is_large
 from bee.tenants import organisations
 
 
-def settle(connection: sa.Connection, jobs: Collection[JobCounters]) -> None:
-    """Call last under `counters.locked`, if tasks or sources were finished or removed there."""
+def settle(
+    connection: sa.Connection, jobs: Collection[JobCounters], *, leaves_large: bool = False
+) -> None:
+    """Call last under `counters.locked`, if tasks or sources were finished or removed there.
+
+    With `leaves_large`, such a job waits for `finish`: see `bee.jobs.scans`.
+    """
     for counts in jobs:
         if not counts.ended and not counts.open_sources and not counts.robots_read:
             notes = " ".join(counts.notes)
             reason = f"robots.txt could not be read, so nothing was requested. {notes}"
             transitions.end(connection, [counts.id], JobStatus.FAILED, reason.strip())
             counts.ended = True
-    _finish(connection, [c for c in jobs if c.nothing_open and not (c.ended or c.is_kept)])
+    done = [c for c in jobs if c.nothing_open and not (c.ended or c.is_kept)]
+    _finish(connection, [c for c in done if not (leaves_large and is_large(c.total))])
     _spend_credits(connection, jobs)
 
 
-def fail(connection: sa.Connection, job_id: str, reason: str) -> None:
-    """End a job that has tasks left, unless it has ended already."""
-    with counters.locked(connection, [job_id]) as jobs:
+def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
+    """End those of the jobs that have nothing open."""
+    with counters.locked(connection, job_ids) as jobs:
+        settle(connection, jobs.values())
+
+
+def fail(connection: sa.Connection, job_ids: Collection[str], reason: str) -> None:
+    """End jobs that have tasks left, unless they have ended already."""
+    with counters.locked(connection, job_ids) as jobs:
         for counts in jobs.values():
             if not counts.ended:
                 final_checks.check_pages(connection, [counts])
-                transitions.end(connection, [job_id], JobStatus.FAILED, reason)
+                transitions.end(connection, [counts.id], JobStatus.FAILED, reason)
 
 
 def end_overdue(connection: sa.Connection, limit: int) -> list[str]:
@@ -41,9 +53,9 @@ def end_overdue(connection: sa.Connection, limit: int) -> list[str]:
           AND open_sources = 0 AND total = completed + failed + skipped
         LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
     """)
-    with counters.locked(connection, connection.scalars(query, {"limit": limit})) as jobs:
-        settle(connection, jobs.values())
-    return list(jobs)
+    job_ids = list(connection.scalars(query, {"limit": limit}))
+    finish(connection, job_ids)
+    return job_ids
 
 
 def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:

@@ -39,3 +39,8 @@ class FirstPass(NamedTuple):
     visits: int | None = None
     visits_warm: int = 0
     visits_skipped: int = 0
+
+
+def is_large(tasks: int) -> bool:
+    """Whether reading all of a job's tasks would hold up the leader's round."""
+    return tasks > 20_000

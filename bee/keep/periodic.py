@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from bee.db.database import Database
 from bee.jobs import quarantine
 from bee.jobs.frontier import Frontier
+from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
 from bee.keep import renewals, rescans
 from bee.keep.kept_jobs import KeptView
@@ -23,12 +24,15 @@ _SPOT_CHECKS_EVERY = 25
 _SPOT_CHECKS_IF_SUSPECT = 1.5
 _SPOT_CHECKS_SHARE = 0.1
 """Of what the job's lanes allow, at most."""
-_REREADS_AT_ONCE = 5
+_RESCANS_AT_ONCE = 5
 
 
 class KeptJobs:
-    def __init__(self, frontier: Frontier, database: Database, reread_seconds: float) -> None:
+    def __init__(
+        self, frontier: Frontier, database: Database, scans: Scans, reread_seconds: float
+    ) -> None:
         self._frontier = frontier
+        self._scans = scans
         self._database = database
         self._reread_seconds = reread_seconds
         self._spot_checks_sent_at: dict[str, float] = {}
@@ -50,7 +54,7 @@ class KeptJobs:
         self._change(
             renewals.rewarm, [j.id for j in kept if j.keeping and j.keeping.rewarm_from is not None]
         )
-        self._reread([job for job in kept if not job.open_sources])
+        self._rescan([job for job in kept if not job.open_sources])
         self._run(
             partial(renewals.send_spot_checks, count=_SPOT_CHECKS),
             [j.id for j in kept if self._wants_spot_checks(j)],
@@ -72,17 +76,17 @@ class KeptJobs:
         soonest = 0 if self.changed else min(waits.values(), default=_LATEST_POLL)
         return min(max(soonest, _SOONEST_POLL), _LATEST_POLL)
 
-    def _reread(self, jobs: list[KeptView]) -> None:
+    def _rescan(self, jobs: list[KeptView]) -> None:
         read = [job for job in jobs if job.keeping and job.keeping.is_rereading]
         overdue = [
-            job.id
+            job
             for job in jobs
             if job not in read
             and job.read_at
             and (job.now - job.read_at).total_seconds() >= self._reread_seconds
         ]
-        self._change(rescans.finish, [job.id for job in read[:_REREADS_AT_ONCE]])
-        self._change(rescans.begin, overdue[:_REREADS_AT_ONCE])
+        self.changed |= self._scans.run(rescans.finish, read[:_RESCANS_AT_ONCE])
+        self.changed |= self._scans.run(rescans.begin, overdue[:_RESCANS_AT_ONCE])
 
     def _wants_spot_checks(self, job: KeptView) -> bool:
         delay = job.crawl_delay if job.obeys_robots else 0

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from bee.db import health
 from bee.db.database import Database
 from bee.jobs import counters, endings, job_views, outcomes, quarantine, transitions
 from bee.jobs.frontier import Frontier, streams_of
+from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
 from bee.keep.kept_jobs import KeptView
 from bee.scheduler import due_timer, registry
@@ -40,8 +42,9 @@ class ActiveJob(KeptView):
 
 
 class ActiveJobs:
-    def __init__(self, frontier: Frontier, database: Database) -> None:
+    def __init__(self, frontier: Frontier, database: Database, scans: Scans) -> None:
         self._frontier = frontier
+        self._scans = scans
         self._database = database
         self.jobs: dict[str, ActiveJob] = {}
         self.at_rest: set[str] = set()
@@ -138,16 +141,18 @@ class ActiveJobs:
                 self.jobs[job.id] = job
 
     def _stopped(self, records: list[ActiveJob]) -> list[ActiveJob]:
-        """End the jobs that may not go on. One that is due and has not started is locked."""
-        stops = {job.id: reason for job in records if (reason := _reason_to_stop(job))}
+        """End the jobs that are done or may not go on. One that is due and unstarted is locked."""
+        stopped = self._scans.run(endings.finish, [job for job in records if _is_done(job)])
+        stops = {job.id: _reason_to_stop(job) for job in records if not _is_done(job)}
+        for reason in filter(None, set(stops.values())):
+            alike = [job for job in records if stops.get(job.id) == reason]
+            stopped |= self._scans.run(partial(endings.fail, reason=reason), alike)
 
-        def stop(connection: sa.Connection, job_ids: set[str]) -> list[ActiveJob]:
+        def read(connection: sa.Connection, job_ids: set[str]) -> list[ActiveJob]:
             counters.wait_for_locks(connection, job_ids)
-            for job_id in job_ids & stops.keys():
-                endings.fail(connection, job_id, stops[job_id])
             return _read(connection, list(job_ids))
 
-        runs = self._for_jobs({*stops, *(job.id for job in records if _is_due(job))}, stop)
+        runs = self._for_jobs({*stopped, *(job.id for job in records if _is_due(job))}, read)
         fresh = {job.id: job for _, run in runs for job in run}
         return [fresh.get(job.id, job) for job in records]
 
@@ -181,6 +186,11 @@ def _started(connection: sa.Connection, records: list[ActiveJob]) -> list[Active
 
 def _is_due(job: ActiveJob) -> bool:
     return job.status == JobStatus.PENDING and job.start_at <= job.now
+
+
+def _is_done(job: ActiveJob) -> bool:
+    is_open = job.open_tasks or job.open_sources
+    return not (is_open or job.status.ended or job.kept_since)
 
 
 def _reason_to_stop(job: ActiveJob) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from bee.db.database import Database
 from bee.jobs import outbox
 from bee.jobs.grants import FrontierClient
+from bee.jobs.scans import Scans
 from bee.keep.periodic import KeptJobs
 from bee.leader import recorder, workers
 from bee.leader.active_jobs import ActiveJobs
@@ -59,6 +60,7 @@ class Leader:
         self._store = frontier.store
         self._database = database
         self._metrics = metrics
+        self.scans = Scans(frontier, database)
         self._rebuilding: tuple[str, float] | None = None
         self._epoch: str | None = None
         self._was_idle = self._was_cut_off = False
@@ -88,7 +90,8 @@ class Leader:
             self._start_afresh()
         # A round that was cut off may have taken news from Redis and lost it.
         if self._was_cut_off:
-            self._active, self._sweep = ActiveJobs(self._frontier, self._database), _Periodic()
+            self._active = ActiveJobs(self._frontier, self._database, self.scans)
+            self._sweep = _Periodic()
         self._was_cut_off = True
 
         changed = recorder.write_batch(self._store, self._database)
@@ -136,11 +139,13 @@ class Leader:
         return self._frontier.lead_for(self._settings.lease_seconds / 2)
 
     def _start_afresh(self) -> None:
-        self._active = ActiveJobs(self._frontier, self._database)
+        self._active = ActiveJobs(self._frontier, self._database, self.scans)
         self._allocator = Allocator(self._store, self._settings, self._metrics)
-        self._samples = Samples(self._frontier, self._database)
+        self._samples = Samples(self._frontier, self._database, self.scans)
         self._paces = Paces(self._database)
-        self._kept = KeptJobs(self._frontier, self._database, self._settings.reread_seconds)
+        self._kept = KeptJobs(
+            self._frontier, self._database, self.scans, self._settings.reread_seconds
+        )
         self._keeping = _Periodic()
         self._history = History(self._store)
         self._sweep, self._allocation, self._flush = _Periodic(), _Periodic(), _Periodic()

@@ -25,11 +25,11 @@ def record(connection: sa.Connection, batch: Sequence[Outcome]) -> Recorded:
     """Each job's counters move once."""
     with counters.locked(connection, (one.stream.job_id for one in batch)) as jobs:
         recorded = record_if_claimed(connection, jobs, batch)
-        endings.settle(connection, jobs.values())
+        endings.settle(connection, jobs.values(), leaves_large=True)
     recorded.changed_jobs.update(
         job.id
         for job in jobs.values()
-        if job.ended or job.waiting or job.waiting_sources or job.keep
+        if job.ended or job.nothing_open or job.waiting or job.waiting_sources or job.keep
     )
     return recorded
 

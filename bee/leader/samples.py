@@ -7,6 +7,7 @@ answer ends the run, and the job goes on at its full pace. If none is good, the 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from bee.cache import causes
 from bee.cache.trust import Trust
@@ -14,6 +15,7 @@ from bee.db.database import Database
 from bee.jobs import claims, counters, endings, quarantine, results, trusts
 from bee.jobs.frontier import Frontier
 from bee.jobs.retry import broken_origin_limit, site_down_limit
+from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
 from bee.jobs.tasks import Work
 from bee.leader.active_jobs import ActiveJob
@@ -39,8 +41,9 @@ class _Run:
 
 
 class Samples:
-    def __init__(self, frontier: Frontier, database: Database) -> None:
+    def __init__(self, frontier: Frontier, database: Database, scans: Scans) -> None:
         self._frontier = frontier
+        self._scans = scans
         self._database = database
         self._runs: dict[str, _Run] = {}
         self._noted: dict[str, str] = {}
@@ -109,7 +112,8 @@ class Samples:
                 f"{job.domain} stayed down for {duration(down_for)} ({cause}). "
                 "Warm it when it is back."
             )
-        self._change(job.id, endings.fail, reason)
+        self._scans.run(partial(endings.fail, reason=reason), [job])
+        self._frontier.mark_changed(job.id)
 
     def _change(self, job_id: str, step: Callable[..., None], text: str) -> None:
         quarantine.for_jobs(

@@ -11,7 +11,7 @@ import redis
 from bee.db import health, schema
 from bee.db.database import Database
 from bee.errors import DiskFull, Unavailable
-from bee.jobs import outbox
+from bee.jobs import outbox, scans
 from bee.maintenance import disk, storage
 from bee.scheduler import registry
 from bee.scheduler.scaling import PRESSURE
@@ -179,11 +179,12 @@ def _redis(store: RedisStore) -> Iterator[Check]:
         f"{in_use} of the workers' {budget} shared connections in use",
         "PostgreSQL is slow to answer. If this lasts, look for long statements and locks.",
     )
-    aside = outbox.quarantined_jobs(store)
+    quarantined = outbox.quarantined_jobs(store)
+    stuck = {job: cause for job, cause in quarantined.items() if cause != scans.CAUSE}
     yield _check(
         "locks",
-        not aside,
-        "; ".join(f"job {job} waits, as {cause}" for job, cause in islice(aside.items(), 5))
+        not stuck,
+        "; ".join(f"job {job} waits, as {cause}" for job, cause in islice(stuck.items(), 5))
         or "no job waits on its rows",
         "End that transaction, or remove what refuses the change. Other jobs are not held up.",
     )

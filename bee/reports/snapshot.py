@@ -30,22 +30,22 @@ def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
     unended = [job for job in jobs if not job.status.ended]
     states: dict[Stream, StreamState] = {}
     served: set[Engine] | None = None
-    aside: dict[str, str] = {}
+    quarantine: dict[str, str] = {}
     fault = None
     if unended:
         try:
             frontier.store.require_room()
             states = frontier.survey([stream for job in unended for stream in streams_of(job)])
-            aside = outbox.quarantined_jobs(frontier.store)
+            quarantine = outbox.quarantined_jobs(frontier.store)
             if full_disk.is_noted(frontier.store):
-                aside = dict.fromkeys((job.id for job in unended), full_disk.CAUSE)
+                quarantine = dict.fromkeys((job.id for job in unended), full_disk.CAUSE)
             served = registry.engines_served(registry.live_workers(frontier.store))
         except redis.RedisError as error:
             fault = error
     needed = {job.engine for job in unended if job.status != JobStatus.PAUSED}
     unserved = set() if served is None else needed - served
     return Snapshot(
-        [summarise(job, states, served, aside.get(job.id)) for job in jobs],
+        [summarise(job, states, served, quarantine.get(job.id)) for job in jobs],
         unserved,
         bool(served),
         fault,

@@ -20,11 +20,11 @@ def summarise(
     job: ReportedJob,
     states: Mapping[Stream, StreamState],
     served: set[Engine] | None,
-    aside: str | None = None,
+    quarantine: str | None = None,
 ) -> JobSummary:
     """`served` is the engines that live workers serve, or None if Redis cannot say.
 
-    `aside` is why the job is quarantined.
+    `quarantine` is why the job is quarantined.
     """
     job, state = keeping.without_lapsed(job), states.get(Stream(job.id))
     waits = waits_of(job, state)
@@ -47,10 +47,10 @@ def summarise(
     shortest_ttl = None if job.keeping else job.shortest_ttl
     notes = job.notes + warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
     notes += keeping.notes(job, state)
-    left = None if job.status.ended or job.kept_since or aside else seconds_left(job, state)
+    left = None if job.status.ended or job.kept_since or quarantine else seconds_left(job, state)
     pace = paces.sentence(job, state)
     suggestion = paces.suggestion(job, ran_for + (left or 0))
-    why = explain(job, state, states.get(Stream(job.id, of_sources=True)), served, aside)
+    why = explain(job, state, states.get(Stream(job.id, of_sources=True)), served, quarantine)
     if suggestion and job.status.ended:
         notes.append(suggestion)
     elif remark := pace or suggestion:

@@ -16,7 +16,7 @@ def explain(
     state: StreamState | None,
     sources: StreamState | None,
     served: set[Engine] | None,
-    aside: str | None,
+    quarantine: str | None,
 ) -> str:
     """What the job is waiting for, in a sentence."""
     if job.status.ended:
@@ -31,8 +31,8 @@ def explain(
         return f"The job starts in {duration((job.start_at - job.now).total_seconds())}."
     if served is None:
         return "Redis is out of reach or out of memory; the job goes on when that is over."
-    if aside:
-        return f"The job waits, as {aside}. It goes on by itself once that ends."
+    if quarantine:
+        return f"The job waits, as {quarantine}. It goes on by itself once that ends."
     if job.engine not in served:
         command = worker_command(job.engine)
         return (

@@ -230,7 +230,7 @@ class Replacer:
     def _fail_job(self, job: JobContext, work: Work, reason: str) -> NotYet:
         if work.renewal:  # A kept job goes on keeping what it can.
             return NotYet(visits.failed(job, work, Failure(reason, retryable=True)))
-        self.fetcher.database.run(endings.fail, job.id, storable(reason))
+        self.fetcher.database.run(endings.fail, [job.id], storable(reason))
         self.frontier.mark_changed(job.id)
         return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))
 

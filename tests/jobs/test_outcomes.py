@@ -114,7 +114,7 @@ def test_a_result_that_comes_after_its_job_ended_changes_nothing(records):
     job = records.add_job(2)
     early, late = records.claim(job, 2)
     records.record(job, [early])
-    records.database.run(endings.fail, job, "The deadline passed.")
+    records.database.run(endings.fail, [job], "The deadline passed.")
     ended = records.job(job)
     records.record(job, [late])
     assert replace(records.job(job), now=ended.now) == ended

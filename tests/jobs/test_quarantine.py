@@ -132,3 +132,41 @@ def test_a_leader_that_thaws_in_a_rebuild_undoes_nothing_of_its_successors(
     assert records.store.redis.llen(f"bee:buffer:{job}") == 1
     records.record(job, claimed)
     assert records.job(job).completed == 3
+
+
+# It sleeps, as a scan of a million rows would, until the test advances the sequence again.
+END_SLOWLY = """
+    CREATE SEQUENCE public.steps;
+    CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        PERFORM nextval('public.steps');
+        WHILE (SELECT last_value FROM public.steps) < 2 LOOP PERFORM pg_sleep(0.05); END LOOP;
+        RETURN NEW;
+    END $$;
+    CREATE TRIGGER linger BEFORE UPDATE OF ended_at, kept_since ON jobs FOR EACH ROW
+    WHEN (NEW.total > 20000) EXECUTE FUNCTION linger()
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ({"deadline": 3}, "failed"),
+        pytest.param({"cooldown": 0}, "completed", marks=pytest.mark.long),
+    ],
+)
+def test_a_large_job_that_is_slow_to_end_holds_up_no_other(
+    fleet, bee, make_site, site, tmp_path, options, status
+):
+    fleet.sql(END_SLOWLY)
+    site.serve("/robots.txt", "User-agent: *\nDisallow: /closed/")
+    paths = [*site.add_pages(100), *(f"/closed/{n}" for n in range(20_000))]
+    (listed := tmp_path / "urls.txt").write_text("".join(f"{site.url}{path}\n" for path in paths))
+    large = bee.warm(listed, verify=False, **options)
+    eventually(lambda: fleet.sql("SELECT is_called FROM public.steps") == [(True,)], 120)
+    (other := make_site()).add_pages(5)
+    assert bee.warm(other.url, cooldown=0, verify=False).wait(60).status == "completed"
+    assert large.status().status == "running"
+    assert fleet.sql("SELECT nextval('public.steps')") == [(2,)]
+    assert large.wait(60).status == status
+    eventually(lambda: not fleet.redis.keys("bee:quarantine"))
