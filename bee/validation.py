@@ -1,34 +1,11 @@
-"""Checks and adapters that options, settings and stored values share."""
+"""Checks that options and settings share."""
 
 import difflib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, TypeAdapter, ValidationError
-
-_T = TypeVar("_T")
-
-
-def lazy_adapter(kind: type[_T]) -> TypeAdapter[_T]:
-    """Built on first use: each takes milliseconds, and a command needs few of them.
-
-    Pydantic's own `defer_build` cannot be given for a dataclass.
-    """
-    return cast("TypeAdapter[_T]", _Lazy(kind))
-
-
-class _Lazy:
-    def __init__(self, kind: type) -> None:
-        self._kind = kind
-        self._adapter: TypeAdapter[Any] | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        # Two threads may each build one, which does no harm.
-        self._adapter = self._adapter or TypeAdapter(self._kind)
-        method = self.__dict__[name] = getattr(self._adapter, name)
-        return method
-
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\t\x20-\x7e\xa0-\xff]*")

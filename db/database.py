@@ -1,15 +1,14 @@
 """Connections and transactions."""
 
 import copy
-import random
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import psycopg2
 import sqlalchemy as sa
+import tenacity
 from psycopg2.errors import InsufficientPrivilege, LockNotAvailable, QueryCanceled
 from psycopg2.extensions import parse_dsn
 
@@ -118,16 +117,12 @@ class Database:
         self._engine.dispose()
 
     def _retrying(self, attempt: Callable[[], _T]) -> _T:
-        # Not by tenacity, whose import, with Tornado's, would delay every command.
-        give_up_at, longest_pause = time.monotonic() + self._patience, 0.1
-        while True:
-            try:
-                return attempt()
-            except sa.exc.SQLAlchemyError as error:
-                if not _is_passing(error) or time.monotonic() >= give_up_at:
-                    raise
-            time.sleep(random.uniform(0, longest_pause))
-            longest_pause = min(2 * longest_pause, 1)
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            stop=tenacity.stop_after_delay(self._patience),
+            wait=tenacity.wait_random_exponential(0.1, max=1),
+            reraise=True,
+        )(attempt)
 
     def _begin(self) -> sa.Connection:
         connection = self._engine.connect()

@@ -1,6 +1,5 @@
 """A worker's own parts: its connections, its engines, and the threads beside the pool."""
 
-import gc
 import os
 import secrets
 import socket
@@ -127,7 +126,6 @@ class Runtime:
 
     def start(self) -> None:
         Runtime._current = self
-        gc.freeze()  # Or every full collection would walk all that was imported.
         for thread in self._threads:
             thread.start()
 

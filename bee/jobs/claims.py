@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from bee.cache.attempts import AttemptState
 from bee.discovery.found import Kind
 from bee.jobs.tasks import Work
 from bee.scheduler.queues import Claim, Stream
-from bee.validation import lazy_adapter
 
 _TABLES = {False: "tasks", True: "sources"}
-_PROGRESS = lazy_adapter(AttemptState)
+_PROGRESS = TypeAdapter(AttemptState)
 
 
 _WANTED = "unnest(CAST(:jobs AS text[]), CAST(:counts AS int[])) AS wanted(job, count)"

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from bee.cache.states import WARM
 from bee.jobs import results
 from bee.jobs.states import TaskStatus
 from bee.text import storable
-from bee.validation import lazy_adapter
 
 _MAX_NOTES = 50
 COUNTED = f"status, cache, replaced, {results.VISITS} AS visits"
@@ -101,7 +101,7 @@ class JobCounters:
         self.note(sentence)
 
 
-_COUNTERS = lazy_adapter(JobCounters)
+_COUNTERS = TypeAdapter(JobCounters)
 _LOCK = sa.text("""
     SELECT id, engine || '.' || tier AS queue,
            (SELECT id FROM organisations

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from bee.errors import InvalidInput
 from bee.jobs import claims, counters, transitions
 from bee.tenants import open_jobs
 from bee.tenants.organisation import Organisation
 from bee.tiers import Engine, Tier
-from bee.validation import lazy_adapter
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class DeadLetter:
     created_at: datetime
 
 
-_LETTER = lazy_adapter(DeadLetter)
+_LETTER = TypeAdapter(DeadLetter)
 
 
 def newest(

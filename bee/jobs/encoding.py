@@ -1,10 +1,11 @@
 """How work and outcomes are written while they are in Redis."""
 
-from bee.jobs.tasks import Outcome, Work
-from bee.validation import lazy_adapter
+from pydantic import TypeAdapter
 
-_WORK = lazy_adapter(Work)
-_OUTCOME = lazy_adapter(Outcome)
+from bee.jobs.tasks import Outcome, Work
+
+_WORK = TypeAdapter(Work)
+_OUTCOME = TypeAdapter(Outcome)
 
 
 def encode_work(work: Work) -> bytes:

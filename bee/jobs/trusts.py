@@ -6,12 +6,13 @@ bee:trust:<job>  string  a `bee.cache.trust.Trust`, as JSON
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from pydantic import TypeAdapter
+
 from bee.cache.trust import Trust
 from bee.scheduler.store import RedisStore
-from bee.validation import lazy_adapter
 
 _T = TypeVar("_T")
-_TRUST = lazy_adapter(Trust)
+_TRUST = TypeAdapter(Trust)
 _KEPT_SECONDS = 6 * 3600
 
 

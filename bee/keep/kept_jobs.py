@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.jobs import counters
@@ -13,9 +14,8 @@ from bee.jobs.counters import JobCounters
 from bee.jobs.job_views import QueuedJob
 from bee.jobs.specification import Plan
 from bee.keep.state import KeepStats
-from bee.validation import lazy_adapter
 
-_STATS = lazy_adapter(KeepStats)
+_STATS = TypeAdapter(KeepStats)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

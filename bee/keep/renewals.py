@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.cache import causes
@@ -22,9 +23,8 @@ from bee.keep import kept_jobs, next_fetch, tracking
 from bee.keep.kept_jobs import KeptJob
 from bee.keep.state import RenewalState
 from bee.scheduler.queues import Claim, Stream
-from bee.validation import lazy_adapter
 
-_STATE = lazy_adapter(RenewalState)
+_STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
 _LONG_TROUBLE = 3
 _UNFINISHED = (TaskStatus.PENDING, TaskStatus.WAITING)

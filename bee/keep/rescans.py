@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.cache import causes
@@ -18,11 +19,10 @@ from bee.keep import kept_jobs, tracking
 from bee.keep.kept_jobs import KeptJob
 from bee.keep.state import RenewalState
 from bee.urls import url_key
-from bee.validation import lazy_adapter
 
 PARTLY_READ = "it was not read in full, or lists nothing"
 """A sitemap's reason, which keeps its pages in the job."""
-_STATE = lazy_adapter(RenewalState)
+_STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
 _RULES_HOLD_AFTER = 120
 """Seconds by which every worker has read the job again."""

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from bee.cache.states import Verdict
 from bee.discovery.priority import visits_of
@@ -19,9 +20,8 @@ from bee.jobs.states import TaskStatus
 from bee.keep.lifetimes import learned
 from bee.keep.state import RenewalState
 from bee.reports.summary import ResultRow
-from bee.validation import lazy_adapter
 
-_STATE = lazy_adapter(RenewalState)
+_STATE = TypeAdapter(RenewalState)
 
 
 class Position(NamedTuple):

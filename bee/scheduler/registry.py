@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pydantic import TypeAdapter
+
 from bee.scheduler.store import RedisStore
 from bee.tiers import Engine
-from bee.validation import lazy_adapter
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,7 +25,7 @@ class WorkerInfo:
         return _INFO.dump_json(self).decode()
 
 
-_INFO = lazy_adapter(WorkerInfo)
+_INFO = TypeAdapter(WorkerInfo)
 
 
 def live_workers(store: RedisStore) -> list[WorkerInfo]:

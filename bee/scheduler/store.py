@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -77,21 +76,11 @@ class RedisStore:
 
     def _evaluate(self, source: str, digest: str, *arguments: Argument) -> Any:
         try:
-            return self._send("EVALSHA", digest, 0, *arguments)
+            return self.redis.evalsha(digest, 0, *arguments)
         except redis.exceptions.NoScriptError:
             # Scripts do not survive a restart, so every restart is noticed here first.
             self.recognise_server()
             return self.redis.eval(source, 0, *arguments)
-
-    def _send(self, *command: Argument) -> Any:
-        """Every request runs a script, and redis-py's usual way costs half as much again."""
-        pool = self.redis.connection_pool
-        connection = pool.get_connection()
-        try:
-            connection.send_packed_command([hiredis.pack_command(command)])  # type: ignore[arg-type]
-            return connection.read_response()
-        finally:
-            pool.release(connection)
 
     def recognise_server(self) -> None:
         """A run of the server is known by its id. Where INFO is forbidden, by a script."""

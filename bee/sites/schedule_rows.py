@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from bee.errors import InvalidInput
 from bee.jobs.as_options import options_of, targets_of
@@ -13,7 +13,6 @@ from bee.jobs.specification import Draft
 from bee.sites.alert_rows import FIRST_OF_EACH_SITE
 from bee.sites.recurrence import Recurrence
 from bee.tiers import Tier
-from bee.validation import lazy_adapter
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,8 +36,8 @@ class Schedule:
     """Those that are not at their defaults, with secrets hidden."""
 
 
-_DRAFT = lazy_adapter(Draft)
-_SCHEDULE = lazy_adapter(Schedule)
+_DRAFT = TypeAdapter(Draft)
+_SCHEDULE = TypeAdapter(Schedule)
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 _FAILS = "It fails: "
 # Nothing can be written on a locked row, so that cause is found when it is asked for.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from bee.jobs.specification import Draft
 from bee.sites.alert_state import AlertState
-from bee.validation import lazy_adapter
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,7 +38,7 @@ class Applied:
     schedule_id: int | None = None
 
 
-_WATCH = lazy_adapter(AlertState)
+_WATCH = TypeAdapter(AlertState)
 _APPLYING = 0x626565
 # A kept site's job, or the last run of its schedule that came to an end by itself.
 _JUDGED_BY = """coalesce(

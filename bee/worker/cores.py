@@ -1,7 +1,7 @@
 """Keeping a busy worker's threads on one core.
 
 Python runs one thread at a time, and a request lets go of that lock some twenty times. With a
-second core at hand, each time wakes another thread there, and the switches double a page's cost.
+second core at hand, each time wakes another thread there, and the switches add to a page's cost.
 """
 
 import os
@@ -16,7 +16,8 @@ _EVERY, _EVERY_IF_IDLE = 0.25, 1.0
 _BUSY = 0.3
 """Of a core. Below it, switches are rare, and any free core answers sooner."""
 _WORTH_A_MOVE = 0.25
-_ALL = frozenset(os.sched_getaffinity(0))
+_ALL = frozenset(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ())
+"""Empty on a system that cannot place threads, such as macOS."""
 _exempt: set[int] = set()
 
 
@@ -60,11 +61,9 @@ def _is_crowded(load: float, idle_here: float, idle_elsewhere: float) -> bool:
 
 
 def _place(thread: int, cores: frozenset[int]) -> None:
-    # On one core, a thread that wakes should wait its turn, and not interrupt the one that woke it.
-    policy = os.SCHED_OTHER if cores == _ALL else os.SCHED_BATCH
-    with suppress(OSError):  # The thread has ended, or the container forbids this.
-        os.sched_setaffinity(thread, cores)
-        os.sched_setscheduler(thread, policy, os.sched_param(0))
+    if cores:
+        with suppress(OSError):  # The thread has ended, or the container forbids this.
+            os.sched_setaffinity(thread, cores)
 
 
 def _sample() -> tuple[float, float, dict[int, float]]:

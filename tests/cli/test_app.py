@@ -38,7 +38,7 @@ def test_warm_imports_nothing_that_only_workers_or_other_commands_need(database_
     imported = imported_by(result)
     assert result.returncode == 0
     assert "bee.jobs.submission" in imported
-    assert not imported & {"celery", "jinja2", "pycurl", "rich", "structlog", "tenacity"}
+    assert not imported & {"celery", "jinja2", "pycurl", "rich", "structlog"}
     assert not imported & {"bee.sites.site_rows", "bee.leader", "bee.sites.site_file"}
 
 

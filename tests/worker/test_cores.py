@@ -54,3 +54,17 @@ def test_threads_share_a_core_only_while_busy_and_programs_keep_them_all():
         assert cores_of(consumer) == every
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True, timeout=60)
+
+
+def test_a_system_that_cannot_place_threads_is_left_alone():
+    program = """
+        import os, time
+        del os.sched_getaffinity, os.sched_setaffinity
+        from bee.worker import cores
+
+        cores.use_every_core()
+        chooser = cores.CoreChooser()
+        time.process_time = lambda: 1000
+        assert chooser.choose_a_core() > 0
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True, timeout=60)
