@@ -1,7 +1,7 @@
 """The stated limits. Each is well above what a real site needs."""
 
 DEFAULT_LANES = 3
-DEFAULT_REST = 0.2
+DEFAULT_COOLDOWN = 0.2
 MAX_LANES = 100
 
 _MIB = 2**20

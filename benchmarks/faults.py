@@ -122,12 +122,12 @@ class FaultRun:
         return stalled()
 
     def leases(self, worker):
-        """The claims that a worker has in flight, by stream."""
+        """The claims that a worker has in flight, by job queue."""
         held = self.fleet.redis.hgetall("bee:lease")
         parts = (text.split() for lease, text in held.items() if f"-{worker.pid}-" in lease)
         return {int(part[2]): part[0] for part in parts if len(part) > 2}
 
-    def busy_worker(self, wanted=lambda streams: streams):
+    def busy_worker(self, wanted=lambda job_queues: job_queues):
         def find():
             live = [worker for worker in self.fleet.workers if worker.is_running]
             self.random.shuffle(live)
@@ -159,7 +159,9 @@ class FaultRun:
         self.submit([site])
         eventually(lambda: any(seen.path == "/sitemap.xml" for seen in site.requests), 60)
         site.latency = LATENCY
-        self.kill_worker(self.busy_worker(lambda streams: any("sources" in s for s in streams)))
+        self.kill_worker(
+            self.busy_worker(lambda job_queues: any("sources" in s for s in job_queues))
+        )
 
     def kill_worker_without_redis(self):
         worker = self.busy_worker()

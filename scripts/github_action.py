@@ -105,7 +105,7 @@ class Commands:
                     parts = processes.recorded(State.read(state_file_of(self.home)))
                     processes.stop([one for one in parts if one.role is processes.Role.WORKER], 0)
 
-    def _start(self, *arguments: str, **streams: Any) -> "subprocess.Popen[str]":
+    def _start(self, *arguments: str, **job_queues: Any) -> "subprocess.Popen[str]":
         # In its own session, so that a SIGINT to the whole group reaches it only through `cancel`.
         return subprocess.Popen(
             [BEE, *arguments],
@@ -114,7 +114,7 @@ class Commands:
             encoding="utf-8",
             errors="replace",
             start_new_session=True,
-            **streams,
+            **job_queues,
         )
 
 

@@ -33,6 +33,7 @@ from bee.scheduler.store import RedisStore
 from bee.settings import Settings
 from bee.tasks.events import JobEvents
 from bee.tiers import Engine
+from bee.worker.answers import TaskRunner
 from bee.worker.browser.lazy import LazyBrowser
 from bee.worker.consumer import Consumers, Handler
 from bee.worker.context import JobContexts
@@ -41,7 +42,6 @@ from bee.worker.fetcher import Fetcher
 from bee.worker.memory import memory_use
 from bee.worker.pages import HttpEngine
 from bee.worker.sources import SourceReader
-from bee.worker.visits import Visitor
 
 _SHARED_CONNECTIONS = 3
 """The leader and recovery each have one more, which nothing else can take."""
@@ -152,15 +152,15 @@ class Runtime:
         http = HttpEngine(fetcher, self.frontier)
         self._browser = browser = LazyBrowser(fetcher, self.frontier, self.settings, self.stopping)
         reader = SourceReader(fetcher, self.frontier, self.stopping)
-        visitors: dict[str, Visitor] = dict.fromkeys(DISCOVERY_QUEUES, reader)
-        visitors |= {
+        runners: dict[str, TaskRunner] = dict.fromkeys(DISCOVERY_QUEUES, reader)
+        runners |= {
             queue: http if engine == Engine.HTTP else browser
             for queue, (engine, _) in TIER_QUEUES.items()
         }
         handlers: dict[str, Handler] = {}
         for queues, size in pools_of(self.settings):
             slots = threading.Semaphore(size)
-            handlers |= {queue: Handler(visitors[home_of(queue)], slots) for queue in queues}
+            handlers |= {queue: Handler(runners[home_of(queue)], slots) for queue in queues}
         return handlers
 
     def _send(self, booking: Booking) -> None:

@@ -17,9 +17,9 @@ _JOBS_NAMED = 10
 
 
 class DomainCooldownTask(ShownUnlessIdle):
-    """Waits out a site's rest as a message with a countdown, and never in a pool slot.
+    """Waits out a site's cooldown as a message with a countdown, and never in a pool slot.
 
-    This is no `Task.retry`: a rest is not an attempt, and there is no limit to them.
+    This is no `Task.retry`: a cooldown is not an attempt, and there is no limit to them.
     """
 
     def come_back(self, booking: Booking, born: float | None = None) -> None:
@@ -58,5 +58,5 @@ def _sentence(done: Turn) -> str:
     if others := len(done.requests) - len(served):
         served.append(f"{others} more jobs")
     after = "retired" if done.countdown is None else f"back in {done.countdown * 1000:.0f} ms"
-    rest = f", after the rest of {done.awaited}" if done.awaited else ""
-    return f"{done.queue}: {', '.join(served) or 'no request'}; {after}{rest}"
+    cooldown = f", after the rest of {done.awaited}" if done.awaited else ""
+    return f"{done.queue}: {', '.join(served) or 'no request'}; {after}{cooldown}"

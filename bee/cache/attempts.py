@@ -9,14 +9,14 @@ from bee.http.messages import Use
 
 
 class Copy(NamedTuple):
-    """What a visit saw of a warm page. Times are Unix times, by the worker's clock."""
+    """What a fetch saw of a warm page. Times are Unix times, by the worker's clock."""
 
     at: float
     age: int | None
     lifetime: int | None
     """As its headers have it."""
     fetched_at: float | None
-    """When the visit itself had the origin asked."""
+    """When the fetch itself had the origin asked."""
     was_forced: bool = False
     """By a refresh or a purge, so that nothing is known of the copy before it."""
 

@@ -22,7 +22,7 @@ from bee.reports import statistics
 from bee.reports.overview import Report, build_report, costliest
 from bee.reports.summary import JobSummary, NodeResult, ResultRow
 from bee.reports.task_rows import Position, rows_after
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 
 _ROWS_AT_ONCE = 2000
 _STALL_SECONDS = 3
@@ -77,7 +77,7 @@ class Job(InSession):
         # An ended job takes no more results, so first write those that are waiting. A stall, unlike
         # a pause, ends by itself if this process does.
         with self._session.servers.use() as (database, frontier), suppress(redis.RedisError):
-            frontier.stall(Stream(self.id), _STALL_SECONDS)
+            frontier.stall(JobQueue(self.id), _STALL_SECONDS)
             recorder.write_all(frontier.store, database)
         return self._control(cancel, JobStatus.CANCELLED)
 

@@ -130,7 +130,7 @@ class Session:
             with suppress(redis.RedisError):
                 frontier.sync(jobs)
                 if any(job.tier == Tier.ULTRA and job.status != JobStatus.RUNNING for job in jobs):
-                    frontier.set_holds({job_id: False})
+                    frontier.set_preemptions({job_id: False})
                 frontier.mark_changed(job_id)
         return result
 

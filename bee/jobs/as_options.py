@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from bee.jobs.options import Options, WorkerOptions
 from bee.jobs.specification import Draft
-from bee.limits import DEFAULT_REST
+from bee.limits import DEFAULT_COOLDOWN
 from bee.urls import origin_of
 
 _HIDDEN = "(hidden)"
@@ -23,12 +23,12 @@ def options_of(draft: Draft) -> dict[str, Any]:
     plan, secrets = draft.plan, draft.secrets
     headers = {name: None for own in secrets.site_headers.values() for name in own}
     proxies = secrets.proxies or ({"": secrets.proxy} if secrets.proxy else {})
-    is_rest_found = plan.finds_pace and "cooldown" not in plan.given
+    is_cooldown_found = plan.finds_pace and "cooldown" not in plan.given
     values = plan.model_dump(include=set(WorkerOptions.model_fields)) | {
         **{name: getattr(draft, name) for name in ("tier", "engine", "max_pages", "min_warm")},
         "deadline": draft.deadline,
         "concurrency": "auto" if plan.finds_pace else draft.lanes,
-        "cooldown": DEFAULT_REST if is_rest_found else draft.rest,
+        "cooldown": DEFAULT_COOLDOWN if is_cooldown_found else draft.cooldown,
         "traffic": draft.traffic,
         "profile": list(dict.fromkeys(variant.profile for variant in plan.variants)),
         "allow_host": plan.allowed_hosts,

@@ -21,8 +21,8 @@ def within_bounds(organisation: Organisation, draft: Draft) -> Draft:
             message = f"Option {option}: {organisation.name} may use at most {most:g}."
             raise NotAllowed(message, option)
     if plan.finds_pace:
-        rest = draft.rest if "cooldown" in plan.given else bounds.min_cooldown
-        draft = replace(draft, lanes=bounds.max_concurrency, rest=rest)
+        cooldown = draft.cooldown if "cooldown" in plan.given else bounds.min_cooldown
+        draft = replace(draft, lanes=bounds.max_concurrency, cooldown=cooldown)
     _require_allowed(organisation, draft)
     return replace(draft, plan=plan.model_copy(update=lowered))
 
@@ -34,7 +34,7 @@ def _require_allowed(organisation: Organisation, draft: Draft) -> None:
         "tier": too_high and f"use no tier above {bounds.max_tier}",
         "concurrency": draft.lanes > bounds.max_concurrency
         and f"use at most {bounds.max_concurrency}",
-        "cooldown": draft.rest < bounds.min_cooldown
+        "cooldown": draft.cooldown < bounds.min_cooldown
         and f"use no less than {bounds.min_cooldown:g}",
         "ignore_robots": draft.plan.ignore_robots
         and not bounds.allow_ignore_robots

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from bee.cache.attempts import AttemptState
 from bee.discovery.found import Kind
 from bee.jobs.tasks import Work
-from bee.scheduler.queues import Claim, Stream
+from bee.scheduler.queues import Claim, JobQueue
 
 _TABLES = {False: "tasks", True: "sources"}
 _PROGRESS = TypeAdapter(AttemptState)
@@ -48,7 +48,7 @@ _NEXT_SOURCES = f"""
     SELECT ctid FROM sources WHERE {_PENDING}
     ORDER BY number LIMIT wanted.count FOR NO KEY UPDATE SKIP LOCKED
 """
-_VERSION = "(SELECT edition FROM jobs WHERE id = job_id)"
+_VERSION = "(SELECT options_version FROM jobs WHERE id = job_id)"
 _CLAIM = {
     False: sa.text(f"""
         WITH claimed AS ({_claim("tasks", _NEXT_TASKS)}
@@ -69,10 +69,10 @@ _CLAIM = {
 
 
 def claim_next(
-    connection: sa.Connection, wanted: Mapping[Stream, int], lease: float
-) -> dict[Stream, list[Work]]:
-    """Claim up to so many rows of each stream: the least tried first, and then by priority."""
-    claimed: dict[Stream, list[Work]] = defaultdict(list)
+    connection: sa.Connection, wanted: Mapping[JobQueue, int], lease: float
+) -> dict[JobQueue, list[Work]]:
+    """Claim up to so many rows of each job queue: the least tried first, and then by priority."""
+    claimed: dict[JobQueue, list[Work]] = defaultdict(list)
     for of_sources, statement in _CLAIM.items():
         counts = {s.job_id: count for s, count in wanted.items() if s.of_sources == of_sources}
         if not counts:
@@ -80,12 +80,12 @@ def claim_next(
         values = {"jobs": list(counts), "counts": list(counts.values()), "lease": lease}
         for row in connection.execute(statement, values).all():
             job, claim, number, variant, url, kind, depth, priority, failures, crashes = row[:10]
-            saved, edition = row[10:]
+            saved, options_version = row[10:]
             progress = saved and _PROGRESS.validate_python(saved)
-            claimed[Stream(job, of_sources)].append(
+            claimed[JobQueue(job, of_sources)].append(
                 Work(
                     claim, number, variant, url, Kind(kind), depth, priority, failures, crashes,
-                    progress, None, edition,
+                    progress, None, options_version,
                 )
             )  # fmt: skip
     return claimed
@@ -128,7 +128,7 @@ def lock_expired(connection: sa.Connection, of_sources: bool, limit: int) -> lis
         """),
         {"limit": limit},
     )
-    return [Claim(Stream(row.job_id, of_sources), row.number, row.claim) for row in rows]
+    return [Claim(JobQueue(row.job_id, of_sources), row.number, row.claim) for row in rows]
 
 
 def renew(connection: sa.Connection, claims: Sequence[Claim], lease: float) -> None:
@@ -157,13 +157,13 @@ def release_all(
         )
 
 
-def is_held(connection: sa.Connection, claim: Claim) -> bool:
-    """If so, it stays held until the transaction ends."""
+def is_claimed(connection: sa.Connection, claim: Claim) -> bool:
+    """If so, it stays claimed until the transaction ends."""
     query = sa.text(f"""
-        SELECT true FROM {_TABLES[claim.stream.of_sources]}
+        SELECT true FROM {_TABLES[claim.job_queue.of_sources]}
         WHERE job_id = :job AND number = :number AND claim = :token FOR NO KEY UPDATE
     """)
-    values = {"job": claim.stream.job_id, "number": claim.number, "token": claim.token}
+    values = {"job": claim.job_queue.job_id, "number": claim.number, "token": claim.token}
     return bool(connection.scalar(query, values))
 
 
@@ -172,9 +172,9 @@ def _update(
 ) -> None:
     for of_sources, table in _TABLES.items():
         rows = [
-            (claim.stream.job_id, claim.number, claim.token)
+            (claim.job_queue.job_id, claim.number, claim.token)
             for claim in claims
-            if claim.stream.of_sources == of_sources
+            if claim.job_queue.of_sources == of_sources
         ]
         if rows:
             connection.execute(

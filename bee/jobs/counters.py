@@ -78,7 +78,7 @@ class JobCounters:
             self.finished[TaskStatus.SKIPPED] = self.finished.get(TaskStatus.SKIPPED, 0) + tasks
 
     def uncount(self, task: sa.Row[Any]) -> None:
-        """For a task that is visited again, or that leaves. It has the columns of `COUNTED`."""
+        """For a task that is fetched again, or that leaves. It has the columns of `COUNTED`."""
         status, cache, replaced = task.status, task.cache, task.replaced
         self.count_visits(status, cache, -task.visits)
         self.waiting -= status == TaskStatus.WAITING

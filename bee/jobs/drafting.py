@@ -40,14 +40,14 @@ def draft_jobs(
                 f"{next(iter(targets))}, nor of an allowed host.",
                 "connect_to",
             )
-    lanes, rest = options.lanes_and_rest
+    lanes, cooldown = options.lanes_and_cooldown
     drafts = [
         Draft(
             domain=domain,
             tier=options.tier,
             engine=options.engine,
             lanes=lanes,
-            rest=rest,
+            cooldown=cooldown,
             plan=planner.plan(domain, target),
             secrets=planner.secrets(target),
             max_pages=options.max_pages,

@@ -25,7 +25,7 @@ class Completion(NamedTuple):
     again: Work | None = None
     again_in: float = 0
     is_stalled: bool = False
-    """No request could be made. The stream rests a moment, or all its items would come to poll."""
+    """No request could be made. The job queue waits a moment, or each of its items would poll."""
 
 
 class Step(NamedTuple):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bee.db.database import Database
 from bee.jobs.specification import Draft
-from bee.scheduler.stream_state import Pace
+from bee.scheduler.job_queue_state import Pace
 from bee.urls import url_key
 
 
@@ -27,14 +27,14 @@ def insert_unless_repeated(
         WITH drafts AS (
             SELECT * FROM json_to_recordset(:drafts) AS (
                 id text, domain text, tier text, engine text, plan text, secrets text, lanes int,
-                rest float, max_pages int, min_warm float, deadline float, keeping jsonb,
+                cooldown float, max_pages int, min_warm float, deadline float, keeping jsonb,
                 site text, robots_url text, robots_key bigint)
         ), inserted AS (
             INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
-                              rest, max_pages, min_warm, idempotency_key, start_at, deadline_at,
+                              cooldown, max_pages, min_warm, idempotency_key, start_at, deadline_at,
                               keeping, site, last_number, sources, open_sources)
             SELECT id, :organisation, (SELECT id FROM domains WHERE name = domain), tier, engine,
-                   plan::jsonb, secrets::jsonb, lanes, rest, max_pages, min_warm, :key,
+                   plan::jsonb, secrets::jsonb, lanes, cooldown, max_pages, min_warm, :key,
                    start_at, start_at + make_interval(secs => deadline), keeping, site, 1, 1, 1
             FROM drafts, greatest(CAST(:at AS timestamptz), now()) AS start_at
             ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
@@ -43,7 +43,7 @@ def insert_unless_repeated(
         SELECT id, 1, robots_key, robots_url, 'robots', 0 FROM drafts JOIN inserted USING (id)
         RETURNING job_id
     """)
-    figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm", "deadline", "site")
+    figures = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm", "deadline", "site")
     rows: list[dict[str, object]] = [
         {name: getattr(draft, name) for name in figures}
         | {
@@ -77,14 +77,15 @@ def store_bounded(connection: sa.Connection, job_id: str, draft: Draft) -> None:
     """Store the parts of a draft that an organisation's bounds may lower."""
     connection.execute(
         sa.text("""
-            UPDATE jobs SET plan = :plan, lanes = :lanes, rest = :rest, revision = revision + 1
+            UPDATE jobs SET plan = :plan, lanes = :lanes, cooldown = :cooldown,
+                            state_version = state_version + 1
             WHERE id = :id
         """),
         {
             "id": job_id,
             "plan": draft.plan.model_dump_json(),
             "lanes": draft.lanes,
-            "rest": draft.rest,
+            "cooldown": draft.cooldown,
         },
     )
 

@@ -39,13 +39,13 @@ class JobCounts:
 class QueuedJob(JobCounts):
     """For the frontier: its queue, and the pace at which its domain may be asked."""
 
-    revision: int
+    state_version: int
     organisation_id: int
     tier: Tier
     engine: Engine
     domain: str
     lanes: int
-    rest: float
+    cooldown: float
     finds_pace: bool
     obeys_robots: bool
     crawl_delay: float | None
@@ -59,12 +59,12 @@ class JobConfig:
     """For a consumer: how to make its requests."""
 
     id: str
-    edition: int
+    options_version: int
     tier: Tier
     engine: Engine
     domain: str
     lanes: int
-    rest: float
+    cooldown: float
     plan: Plan
     secrets: Secrets | None
     """None once the job has ended for good."""

@@ -13,7 +13,7 @@ def allow_only(connection: sa.Connection, networks: Sequence[str]) -> None:
         """UPDATE schedules SET draft = jsonb_set(draft, '{plan,allowed_networks}', :networks)
            WHERE draft #> '{plan,allowed_networks}' NOT IN ('null', :networks)""",
         """UPDATE jobs SET plan = jsonb_set(plan, '{allowed_networks}', :networks),
-                           edition = edition + 1
+                           options_version = options_version + 1
            WHERE id = ANY(ARRAY(
                SELECT id FROM jobs WHERE plan -> 'allowed_networks' NOT IN ('null', :networks)
                   AND (secrets IS NOT NULL OR id IN (SELECT job_id FROM webhooks))

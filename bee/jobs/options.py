@@ -22,7 +22,7 @@ from bee.cache.purges import Purge
 from bee.errors import InvalidInput
 from bee.http.connect_to import ConnectTo, Pin
 from bee.http.proxies import parse_proxies
-from bee.limits import DEFAULT_LANES, DEFAULT_REST, MAX_LANES
+from bee.limits import DEFAULT_COOLDOWN, DEFAULT_LANES, MAX_LANES
 from bee.tiers import Engine, Tier
 from bee.urls import canonical, credentials_of, domain_of, with_scheme
 from bee.validation import check_headers, first_problem
@@ -105,7 +105,7 @@ class Options(WorkerOptions):
         DEFAULT_LANES, "N|auto", "Requests at once. auto finds what the origin can bear."
     )
     cooldown: float = _option(
-        DEFAULT_REST, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
+        DEFAULT_COOLDOWN, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
     )
     max_pages: int | None = _option(
         None, "N", "Default: 100,000 when following links, else no limit.", ge=1, le=10**9
@@ -148,8 +148,8 @@ class Options(WorkerOptions):
     webhook: Text | None = _option(None, "URL", "POST the job there when it ends.", repr=False)
 
     @property
-    def lanes_and_rest(self) -> tuple[int, float]:
-        """With auto, the most lanes and the least rest."""
+    def lanes_and_cooldown(self) -> tuple[int, float]:
+        """With auto, the most lanes and the least cooldown."""
         if self.concurrency != "auto":
             return self.concurrency, self.cooldown
         return MAX_LANES, self.cooldown if "cooldown" in self.model_fields_set else 0

@@ -8,7 +8,7 @@ from bee.jobs import encoding
 from bee.jobs.retry import after_crash
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Outcome, Result
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.scheduler.store import RedisStore
 
 _BATCH = 1000
@@ -25,12 +25,12 @@ def oldest(store: RedisStore, of_job: str | None = None) -> dict[str, Outcome]:
 
 
 def remove(store: RedisStore, written: Mapping[str, Outcome], of_job: str | None = None) -> None:
-    claims: dict[Stream, list[int]] = defaultdict(list)
+    claims: dict[JobQueue, list[int]] = defaultdict(list)
     for outcome in written.values():
-        claims[outcome.stream].append(outcome.claim)
+        claims[outcome.job_queue].append(outcome.claim)
     pipeline = store.redis.pipeline(transaction=False)
-    for stream, tokens in claims.items():
-        pipeline.srem(f"bee:held:{stream}", *tokens)
+    for job_queue, tokens in claims.items():
+        pipeline.srem(f"bee:claimed:{job_queue}", *tokens)
     pipeline.xdel(_key(of_job), *written).execute()
 
 
@@ -47,7 +47,7 @@ def quarantined_jobs(store: RedisStore) -> dict[str, str]:
 def move_to_quarantine(store: RedisStore, unwritten: Mapping[str, Outcome]) -> None:
     pipeline = store.redis.pipeline()
     for outcome in unwritten.values():
-        job_id = outcome.stream.job_id
+        job_id = outcome.job_queue.job_id
         pipeline.xadd(_key(job_id), {"outcome": encoding.encode_outcome(outcome)})
         # It may have been taken back since these were passed over.
         pipeline.hsetnx("bee:quarantine", job_id, "its results wait to be written")
@@ -71,4 +71,4 @@ def _outcome_of(fields: dict[str, str]) -> Outcome:
         result = after_crash(work, time.time())
     else:
         result = Result(TaskStatus.PENDING, progress=work.progress, attempted=False)
-    return Outcome(Stream.parse(fields["stream"]), work.number, work.claim, result)
+    return Outcome(JobQueue.parse(fields["job_queue"]), work.number, work.claim, result)

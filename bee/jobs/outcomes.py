@@ -11,7 +11,7 @@ from bee.jobs.counters import JobCounters
 from bee.jobs.results import VISITS
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import EarlyResult, Outcome, Result
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.urls import url_key
 
 _MOST_VARIES = 20
@@ -81,7 +81,7 @@ def write(
     """Write and count the outcomes whose claims still hold, and return them."""
     written = _write(connection, outcomes)
     for outcome, visits in written:
-        counts = jobs[outcome.stream.job_id]
+        counts = jobs[outcome.job_queue.job_id]
         _count(counts, outcome)
         counts.count_visits(outcome.result.status, outcome.result.cache, visits)
     return [outcome for outcome, _ in written]
@@ -117,17 +117,17 @@ def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[tuple
     by_claim = {outcome.claim: outcome for outcome in reversed(outcomes)}
     written: dict[int, int] = {}
     for of_sources, statement in ((False, _RECORD_TASKS), (True, _RECORD_SOURCES)):
-        batch = [o for o in by_claim.values() if o.stream.of_sources == of_sources]
+        batch = [o for o in by_claim.values() if o.job_queue.of_sources == of_sources]
         if batch:
             claims = [
-                {"job": o.stream.job_id, "number": o.number, "claim": o.claim}
+                {"job": o.job_queue.job_id, "number": o.number, "claim": o.claim}
                 | (o.repeat._asdict() if o.repeat else {})
                 for o in batch
             ]
             results = to_json([o.result for o in batch], exclude_none=True)
             values = {"claims": to_json(claims).decode(), "results": results.decode()}
             rows = connection.execute(
-                statement, {"jobs": [*{o.stream.job_id for o in batch}], **values}
+                statement, {"jobs": [*{o.job_queue.job_id for o in batch}], **values}
             )
             written.update((row[0], row[1]) for row in rows)
     return [(one, written[claim]) for claim, one in reversed(by_claim.items()) if claim in written]
@@ -135,7 +135,7 @@ def _write(connection: sa.Connection, outcomes: Sequence[Outcome]) -> list[tuple
 
 def _count(counts: JobCounters, outcome: Outcome) -> None:
     result = outcome.result
-    if outcome.stream.of_sources:
+    if outcome.job_queue.of_sources:
         counts.open_sources -= result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
         counts.waiting_sources += result.status == TaskStatus.WAITING
         if result.status == TaskStatus.FAILED and result.reason:
@@ -185,6 +185,6 @@ def claim_untouched(
         {"job": job_id, "seen": to_json(list(results)).decode()},
     )
     return [
-        Outcome(Stream(job_id), row.number, row.claim, results[row.key, row.variant])
+        Outcome(JobQueue(job_id), row.number, row.claim, results[row.key, row.variant])
         for row in rows
     ]

@@ -45,7 +45,10 @@ def draft_of(connection: sa.Connection, job_id: str) -> Draft:
         engine=Engine(job.engine),
         plan=plan,
         secrets=Secrets(),
-        **{name: getattr(job, name) for name in ("lanes", "rest", "max_pages", "min_warm", "site")},
+        **{
+            name: getattr(job, name)
+            for name in ("lanes", "cooldown", "max_pages", "min_warm", "site")
+        },
         deadline=job.deadline,
         # A sitemap on the site is read anew, but one from a file is still as short as it was.
         lacks_pages=job.lacks_pages and not (starts or plan.sitemaps),

@@ -1,6 +1,6 @@
 """A job's specification: what it was asked to do, as it is stored.
 
-Stored specifications must open in every later release: add fields with defaults, and rename none.
+Stored specifications must open in every later release: give new fields defaults.
 """
 
 from dataclasses import dataclass, field
@@ -46,7 +46,7 @@ class Plan(WorkerOptions):
     allowed_networks: tuple[str, ...] | None = None
     retries: int = 3
     finds_pace: bool = False
-    """With `--concurrency auto`. The job's lanes are then the most, and its rest the least."""
+    """With `--concurrency auto`. The job's lanes are then the most, and its cooldown the least."""
     refreshes: bool = False
     """Whether its secrets hold refresh headers."""
     has_secrets: bool | None = None
@@ -90,7 +90,7 @@ class Draft:
     tier: Tier
     engine: Engine
     lanes: int
-    rest: float
+    cooldown: float
     plan: Plan
     secrets: Secrets
     max_pages: int | None = None

@@ -113,21 +113,21 @@ class Submitter:
     def charge_again(self, job_id: str, owner: Organisation) -> None:
         [job] = self.database.run(job_views.by_ids, JobConfig, [job_id])
         if job.secrets:
-            names = ("domain", "tier", "engine", "lanes", "rest", "plan", "secrets")
+            names = ("domain", "tier", "engine", "lanes", "cooldown", "plan", "secrets")
             draft = Draft(**{name: getattr(job, name) for name in names})
             [draft] = self.charge(owner, [draft])
-            if (draft.plan, draft.lanes, draft.rest) != (job.plan, job.lanes, job.rest):
+            if (draft.plan, draft.lanes, draft.cooldown) != (job.plan, job.lanes, job.cooldown):
                 self.database.run(job_rows.store_bounded, job_id, draft)
 
     def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
-        """Ultra takes hold of the fleet at once, without waiting for the leader."""
+        """Ultra preempts the others at once, without waiting for the leader."""
         frontier = self.frontier
 
         def tell() -> None:
             with frontier.store.explained():
                 if draft.tier == Tier.ULTRA and starts_now:
                     served = registry.engines_served(registry.live_workers(frontier.store))
-                    frontier.set_holds(dict.fromkeys(job_ids, draft.engine in served))
+                    frontier.set_preemptions(dict.fromkeys(job_ids, draft.engine in served))
                 frontier.mark_changed(*job_ids)
 
         try:

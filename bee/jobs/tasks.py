@@ -8,11 +8,11 @@ from bee.cache.states import Verdict
 from bee.discovery.found import Found, Kind, Omission, ScriptLoad
 from bee.http.messages import Use
 from bee.jobs.states import TaskStatus
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 
 
 class Renewal(NamedTuple):
-    """How a kept job's row is to be visited, after the job has first read its sources."""
+    """How a kept job's row is to be fetched, after the job has first read its sources."""
 
     is_first: bool
     """Whether the row has never had a result."""
@@ -38,7 +38,7 @@ class Work:
     crashes: int
     progress: AttemptState | None = None
     renewal: Renewal | None = None
-    edition: int = 0
+    options_version: int = 0
     """That of its job's options, which `bee apply` may change."""
     is_sample: bool = False
     """The leader's test of whether the site is up. It belongs to no row, and has no result."""
@@ -132,7 +132,7 @@ class Repeat(NamedTuple):
 class Outcome:
     """A result on its way to the database."""
 
-    stream: Stream
+    job_queue: JobQueue
     number: int
     claim: int
     result: Result

@@ -85,9 +85,9 @@ def reopen(connection: sa.Connection, job_id: str) -> None:
 def _apply(
     connection: sa.Connection, transition: _Transition, job_ids: Collection[str], **values: object
 ) -> list[str]:
-    """Return the jobs that changed. By their `revision`, the frontier tells new from stale."""
+    """Return the jobs that changed. By their `state_version`, the frontier tells new from stale."""
     statement = sa.text(f"""
-        UPDATE jobs SET {transition.assignments}, revision = revision + 1
+        UPDATE jobs SET {transition.assignments}, state_version = state_version + 1
         WHERE id = ANY(:ids) AND status = ANY(:sources) AND {transition.condition} RETURNING id
     """)
     values |= {"ids": list(job_ids), "sources": list(transition.sources)}

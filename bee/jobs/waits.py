@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from bee.jobs.job_views import JobCounts
 from bee.jobs.states import JobStatus
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import WaitReason
-from bee.scheduler.stream_state import StreamState
 
 
 class Waits(NamedTuple):
@@ -14,7 +14,7 @@ class Waits(NamedTuple):
     by_reason: dict[str, int]
 
 
-def waits_of(job: JobCounts, state: StreamState | None) -> Waits:
+def waits_of(job: JobCounts, state: JobQueueState | None) -> Waits:
     if job.status.ended:
         return Waits(0, 0, {})
     startable = job.open_tasks - job.waiting

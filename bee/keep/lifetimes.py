@@ -1,7 +1,7 @@
 """Learning how long a cache keeps a page, from the hits and misses that Bee meets.
 
 The lifetime lies between two ages: one at which a copy was still there, and one at which it was
-gone. Headers give the first pair, and visits move it.
+gone. Headers give the first pair, and fetches move it.
 
 A miss always bounds the lifetime from above. A hit proves less. Without an `Age` it may be a copy
 that a visitor fetched meanwhile, and with one it may be a stale copy that is being replaced.
@@ -20,7 +20,7 @@ _SAME_COPY = 2.0
 _FAR_LONGER = 3
 _LEAST_IDLE = 5
 _MORE_IDLE = 1.03
-"""Each visit tries a little longer, in case the loss had another cause."""
+"""Each fetch tries a little longer, in case the loss had another cause."""
 
 
 class Finding(Enum):
@@ -118,7 +118,7 @@ def _still_there(known: Lifetime, copy: Copy) -> Lifetime:
     )
     gone, told = known.gone, known.told
     is_sure = copy.age is not None
-    # It is the visit before that this one proves: had that found it stale, it would be new now.
+    # It is the fetch before that this one proves: had that found it stale, it would be new now.
     has_outlived = gone and (age_before > gone + TICK if is_sure else age > _FAR_LONGER * gone)
     if has_outlived and gone and told and told > max(gone, age_before * is_sure):
         return _as_told(known, told)

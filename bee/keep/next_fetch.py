@@ -1,4 +1,4 @@
-"""When a kept page is next visited, and whether that visit carries the refresh header."""
+"""When a kept page is next fetched, and whether that fetch carries the refresh header."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Rules(NamedTuple):
 
 
 class NextFetch(NamedTuple):
-    """Seconds count from the last visit."""
+    """Seconds count from the last fetch."""
 
     due_in: float
     lapses_in: float

@@ -14,10 +14,10 @@ from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
 from bee.keep import renewals, rescans
 from bee.keep.kept_jobs import KeptView
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 
 _SOONEST_POLL, _LATEST_POLL = 0.1, 2.0
-_AT_REST_FOR = 4
+_IDLE_FOR = 4
 """Longer than a leader sleeps when it has nothing to do."""
 _SPOT_CHECKS = 3
 _SPOT_CHECKS_EVERY = 25
@@ -36,9 +36,9 @@ class KeptJobs:
         self._database = database
         self._reread_seconds = reread_seconds
         self._spot_checks_sent_at: dict[str, float] = {}
-        self.at_rest: set[str] = set()
+        self.idle: set[str] = set()
         """Jobs with no task that is due soon."""
-        self.due: list[Stream] = []
+        self.due: list[JobQueue] = []
         self.changed: set[str] = set()
 
     def advance(self, active: Mapping[str, KeptView]) -> float:
@@ -48,7 +48,7 @@ class KeptJobs:
             job_id: self._spot_checks_sent_at.get(job_id) or _some_time_ago() for job_id in jobs
         }
         if not jobs:
-            self.at_rest = set()
+            self.idle = set()
             return _LATEST_POLL
         kept = [job for job in jobs.values() if job.kept_since and job.status == JobStatus.RUNNING]
         self._change(
@@ -69,10 +69,8 @@ class KeptJobs:
             for one in due
             if one.seconds is not None and jobs[one.job_id].status == JobStatus.RUNNING
         }
-        self.due = [Stream(job_id) for job_id, seconds in waits.items() if seconds <= 0]
-        self.at_rest = {
-            job_id for job_id in jobs if waits.get(job_id, _AT_REST_FOR) >= _AT_REST_FOR
-        }
+        self.due = [JobQueue(job_id) for job_id, seconds in waits.items() if seconds <= 0]
+        self.idle = {job_id for job_id in jobs if waits.get(job_id, _IDLE_FOR) >= _IDLE_FOR}
         soonest = 0 if self.changed else min(waits.values(), default=_LATEST_POLL)
         return min(max(soonest, _SOONEST_POLL), _LATEST_POLL)
 
@@ -90,7 +88,7 @@ class KeptJobs:
 
     def _wants_spot_checks(self, job: KeptView) -> bool:
         delay = job.crawl_delay if job.obeys_robots else 0
-        each = max(job.rest, delay) if delay else job.rest / job.lanes
+        each = max(job.cooldown, delay) if delay else job.cooldown / job.lanes
         wait = max(_SPOT_CHECKS_EVERY, _SPOT_CHECKS * each / _SPOT_CHECKS_SHARE)
         if job.keeping and job.keeping.suspicion:
             wait = max(_SPOT_CHECKS_IF_SUSPECT, 2 * _SPOT_CHECKS * each)

@@ -20,9 +20,10 @@ from bee.urls import domain_of, url_key
 _WHERE_PAGES_COME_FROM = {"origin", "whole_site", "probes", "sitemaps", "follow_links"}
 _FIGURES = re.compile(r"\d[\d,]*")
 _STORE = sa.text("""
-    UPDATE jobs j SET tier = :tier, engine = :engine, lanes = :lanes, rest = :rest, plan = :plan,
-        secrets = :secrets, max_pages = :max_pages, min_warm = :min_warm, revision = revision + 1,
-        edition = edition + is_new::int
+    UPDATE jobs j SET tier = :tier, engine = :engine, lanes = :lanes, cooldown = :cooldown,
+        plan = :plan, secrets = :secrets, max_pages = :max_pages, min_warm = :min_warm,
+        state_version = state_version + 1,
+        options_version = options_version + is_new::int
     FROM (SELECT max_pages AS old_limit,
                  (engine, plan - 'given', secrets)
                  <> (:engine, CAST(:plan AS jsonb) - 'given', CAST(:secrets AS jsonb)) AS is_new
@@ -37,7 +38,7 @@ def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
             return
         counts, old, plan = job.counts, job.plan, draft.plan
         job.stats.is_reconfigured = True
-        figures = ("tier", "engine", "lanes", "rest", "max_pages", "min_warm")
+        figures = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm")
         values = {name: getattr(draft, name) for name in figures} | {"job": job_id}
         values |= {"plan": plan.model_dump_json(), "secrets": draft.secrets.model_dump_json()}
         asks_otherwise, has_new_limit = connection.execute(_STORE, values).one()
@@ -98,7 +99,7 @@ def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draf
         WHERE t.job_id = :job AND t.ctid = picked.ctid AND soon < due_at
     """)
     lanes = min(draft.lanes, DEFAULT_LANES) if draft.plan.finds_pace else draft.lanes
-    seconds = 2 * counts.total * (draft.rest + ASSUMED_LATENCY) / lanes
+    seconds = 2 * counts.total * (draft.cooldown + ASSUMED_LATENCY) / lanes
     connection.execute(statement, {"job": counts.id, "seconds": seconds})
 
 

@@ -1,6 +1,6 @@
 """A kept job's tasks. A finished one keeps its status and result, and is claimed again when due.
 
-One that is not visited in time lapses: it is `pending` again, and takes its turn by priority.
+One that is not fetched in time lapses: it is `pending` again, and takes its turn by priority.
 """
 
 import random
@@ -22,7 +22,7 @@ from bee.jobs.tasks import Outcome, Renewal, Repeat, Work
 from bee.keep import kept_jobs, next_fetch, tracking
 from bee.keep.kept_jobs import KeptJob
 from bee.keep.state import RenewalState
-from bee.scheduler.queues import Claim, Stream
+from bee.scheduler.queues import Claim, JobQueue
 
 _STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
@@ -34,7 +34,7 @@ _IS_WARM = f"cache = ANY('{{{','.join(WARM)}}}')"
 class Due(NamedTuple):
     job_id: str
     seconds: float | None
-    """Until a task is due. It is past while one is being visited."""
+    """Until a task is due. It is past while one is being fetched."""
     has_lapsed: bool
 
 
@@ -50,28 +50,28 @@ def next_due(connection: sa.Connection, job_ids: Collection[str]) -> list[Due]:
 
 
 def direct(
-    connection: sa.Connection, claimed: Mapping[Stream, list[Work]]
-) -> dict[Stream, list[Work]]:
+    connection: sa.Connection, claimed: Mapping[JobQueue, list[Work]]
+) -> dict[JobQueue, list[Work]]:
     """Tell each claimed row of a kept job how it is to be fetched."""
     query = sa.text("""
         SELECT id, extract(epoch FROM read_at)::float FROM jobs
         WHERE id = ANY(:ids) AND keeping IS NOT NULL
     """)
-    ids = [stream.job_id for stream in claimed]
+    ids = [job_queue.job_id for job_queue in claimed]
     read_at = {row[0]: row[1] for row in connection.execute(query, {"ids": ids})} if ids else {}
-    kept = {stream: items for stream, items in claimed.items() if stream.job_id in read_at}
+    kept = {job_queue: items for job_queue, items in claimed.items() if job_queue.job_id in read_at}
     rows = _claimed_tasks(
         connection,
         [Claim(s, one.number, one.claim) for s in kept if not s.of_sources for one in kept[s]],
     )
 
-    def renewal_of(stream: Stream, work: Work) -> Renewal | None:
-        if stream.of_sources:
-            return tracking.renewal_of_source(read_at[stream.job_id])
+    def renewal_of(job_queue: JobQueue, work: Work) -> Renewal | None:
+        if job_queue.of_sources:
+            return tracking.renewal_of_source(read_at[job_queue.job_id])
         row = rows[work.claim]
         memory = None if row.memory is None else _STATE.validate_python(row.memory)
         has_failed = row.status == TaskStatus.FAILED
-        return tracking.renewal_of(memory, row.changed_at, read_at[stream.job_id], has_failed)
+        return tracking.renewal_of(memory, row.changed_at, read_at[job_queue.job_id], has_failed)
 
     directed = {s: [replace(one, renewal=renewal_of(s, one)) for one in kept[s]] for s in kept}
     return {**claimed, **directed}
@@ -83,11 +83,16 @@ def schedule(
     """Take each kept task's last result out of the counters, and give the new one a due time."""
     scheduled, recovered = [], set()
     with kept_jobs.among(connection, jobs) as kept:
-        of_tasks = (o for o in outcomes if o.stream.job_id in kept and not o.stream.of_sources)
-        rows = _claimed_tasks(connection, [Claim(o.stream, o.number, o.claim) for o in of_tasks])
+        of_tasks = (
+            o for o in outcomes if o.job_queue.job_id in kept and not o.job_queue.of_sources
+        )
+        rows = _claimed_tasks(connection, [Claim(o.job_queue, o.number, o.claim) for o in of_tasks])
         for outcome in outcomes:
             if row := rows.pop(outcome.claim, None):
-                job, memory = kept[outcome.stream.job_id], _STATE.validate_python(row.memory or {})
+                job, memory = (
+                    kept[outcome.job_queue.job_id],
+                    _STATE.validate_python(row.memory or {}),
+                )
                 had_none_warm = job.counts.failed and not any(map(job.counts.verdicts.get, WARM))
                 was_in_trouble = had_none_warm or memory.failures >= _LONG_TROUBLE
                 if outcome.result.cache in WARM and was_in_trouble:
@@ -116,7 +121,7 @@ def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[i
             LATERAL (SELECT * FROM tasks WHERE job_id = c->>0 AND number = (c->>1)::int
                                            AND claim = (c->>2)::bigint FOR NO KEY UPDATE) t
     """)
-    listed = [(claim.stream.job_id, claim.number, claim.token) for claim in claims]
+    listed = [(claim.job_queue.job_id, claim.number, claim.token) for claim in claims]
     rows = connection.execute(query, {"claims": _json(listed)}) if listed else ()
     return {row.claim: row for row in rows}
 
@@ -132,7 +137,7 @@ def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: 
     is_shared = plan.refreshes and plan.profile_count > 1
     hints = next_fetch.hints_among(map(int, job.stats.bounds))
     rules = next_fetch.Rules(plan.refreshes, plan.ttl, hints, is_shared, row.variant != first)
-    new, visit, finding = tracking.remember(memory, result, rules, random.random())
+    new, fetch, finding = tracking.remember(memory, result, rules, random.random())
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())
     is_same = row.digest is not None and result.digest == row.digest
@@ -145,7 +150,7 @@ def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: 
         # The first pass's summary tells what that pass did, whatever a second look found.
         result = replace(result, cache=Verdict.WARMED, replaced=row.replaced)
     # The task is tried again by itself, so it leaves no dead letter.
-    repeat = Repeat(visit.due_in, visit.lapses_in, new)
+    repeat = Repeat(fetch.due_in, fetch.lapses_in, new)
     return replace(outcome, result=replace(result, trace=None), repeat=repeat)
 
 
@@ -194,7 +199,7 @@ def _make_pending(
 def send_spot_checks(connection: sa.Connection, job_ids: Collection[str], count: int) -> None:
     """Have a few warm pages looked at now, or in a job with none, a failed one.
 
-    They are picked by chance: the most visited pages are the first that visitors warm again.
+    They are picked by chance: the most fetched pages are the first that visitors warm again.
     """
     statement = sa.text(f"""
         UPDATE tasks SET due_at = now(), memory = memory || '{{"refreshes": false}}'

@@ -19,7 +19,7 @@ class Lifetime:
     is_confirmed: bool = False
     """Whether two copies have been found gone. One may have been an eviction."""
     longest_idle: float = 0
-    """Between two visits to this copy."""
+    """Between two fetches to this copy."""
     most_idle: float | None = None
     """Set if the cache may drop what nobody asks for, as nginx's `inactive` does."""
     copies: int = 0
@@ -31,21 +31,21 @@ class Lifetime:
 
 @dataclass(frozen=True, slots=True)
 class RenewalState:
-    """What a task carries from one visit to the next. It is stored as JSON."""
+    """What a task carries from one fetch to the next. It is stored as JSON."""
 
     lifetime: Lifetime | None = None
     failures: int = 0
-    """Visits in a row that did not leave it warm."""
+    """Fetches in a row that did not leave it warm."""
     rate: float = 0
     """Requests a second that keeping it takes."""
     refreshes: bool = False
-    """Whether its next visit carries the refresh header."""
+    """Whether its next fetch carries the refresh header."""
     is_doubted: bool = False
-    """The whole site seems to have been purged since its last visit."""
+    """The whole site seems to have been purged since its last fetch."""
     parsed_at: float = 0
     """When its links were last read."""
     changed_at: float = 0
-    """The latest change to its page that it has been visited for."""
+    """The latest change to its page that it has been fetched for."""
     is_lastmod_idle: bool = False
     """Whether its page had the same bytes after its `lastmod` last moved, and still has."""
 

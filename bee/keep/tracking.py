@@ -1,4 +1,4 @@
-"""What one result of a kept job means for its task's next visit, and for the job."""
+"""What one result of a kept job means for its task's next fetch, and for the job."""
 
 from dataclasses import replace
 
@@ -22,25 +22,25 @@ def remember(
         known, finding = lifetimes.learn(
             memory.lifetime, result.copy, is_doubted=memory.is_doubted, is_shared=rules.is_shared
         )
-        visit = next_fetch.choose(known, rules, chance)
+        fetch = next_fetch.choose(known, rules, chance)
     else:
         failures = memory.failures + 1
         # A page that was warm and now fails may be part of a bad deploy.
         has_broken = memory.lifetime is not None and result.status == TaskStatus.FAILED
         may_pass = result.failed_at is not None or has_broken
-        visit = next_fetch.after_a_failure(memory.failures, may_pass, chance)
+        fetch = next_fetch.after_a_failure(memory.failures, may_pass, chance)
         # A lifetime outlasts an error, but the copy may not have.
         known = memory.lifetime and replace(memory.lifetime, is_guess=True)
-        visit = visit._replace(refreshes=rules.refreshes)
+        fetch = fetch._replace(refreshes=rules.refreshes)
     new = RenewalState(
         known,
         failures,
-        visit.rate,
-        visit.refreshes,
+        fetch.rate,
+        fetch.refreshes,
         parsed_at=memory.parsed_at,
         changed_at=memory.changed_at,
     )
-    return new, visit, finding
+    return new, fetch, finding
 
 
 def after_renewal(

@@ -12,13 +12,13 @@ import sqlalchemy as sa
 from bee.db import health
 from bee.db.database import Database
 from bee.jobs import counters, endings, job_views, outcomes, quarantine, transitions
-from bee.jobs.frontier import Frontier, streams_of
+from bee.jobs.frontier import Frontier, job_queues_of
 from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
 from bee.keep.kept_jobs import KeptView
 from bee.scheduler import due_timer, registry
-from bee.scheduler.queues import Stream
-from bee.scheduler.stream_state import holds_the_fleet
+from bee.scheduler.job_queue_state import preempts
+from bee.scheduler.queues import JobQueue
 from bee.tiers import Tier
 
 _IDLE_SWEEP = 10.0
@@ -47,7 +47,7 @@ class ActiveJobs:
         self._scans = scans
         self._database = database
         self.jobs: dict[str, ActiveJob] = {}
-        self.at_rest: set[str] = set()
+        self.idle: set[str] = set()
         """Kept jobs that have no renewal soon."""
         self.connections = health.ConnectionUse(0, 1)
 
@@ -55,13 +55,13 @@ class ActiveJobs:
     def is_busy(self) -> bool:
         return any(
             job.status == JobStatus.RUNNING
-            and (job.id not in self.at_rest or job.open_tasks or job.open_sources)
+            and (job.id not in self.idle or job.open_tasks or job.open_sources)
             for job in self.jobs.values()
         )
 
     def sweep(self) -> None:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""
-        known = self._frontier.streams()
+        known = self._frontier.job_queues()
         if any(job.waiting or job.waiting_sources for job in self.jobs.values()):
             due = self._database.run(outcomes.jobs_with_due_retries)
             for woken, _ in self._for_jobs(due, outcomes.wake_due_retries):
@@ -71,7 +71,7 @@ class ActiveJobs:
         unended = {job.id for job in records}
         self._take_in(self._worth_syncing(records, set(known)), is_news=False)
         self.jobs |= {job.id: job for job in records if job.id in self.jobs}
-        self.refresh({stream.job_id for stream in known}.union(self.jobs) - unended)
+        self.refresh({job_queue.job_id for job_queue in known}.union(self.jobs) - unended)
 
     def refresh(self, job_ids: Collection[str]) -> None:
         if not job_ids:
@@ -79,7 +79,7 @@ class ActiveJobs:
         records = self._stopped(self._database.run(_read, list(job_ids)))
         self._take_in(records, is_news=True)
         deleted = set(job_ids) - {job.id for job in records}
-        self._frontier.forget([Stream(job, kind) for job in deleted for kind in (False, True)])
+        self._frontier.forget([JobQueue(job, kind) for job in deleted for kind in (False, True)])
         for job_id in deleted:
             self.jobs.pop(job_id, None)
 
@@ -95,17 +95,19 @@ class ActiveJobs:
         )
         return min([_IDLE_SWEEP, *events])
 
-    def streams(self) -> list[Stream]:
-        return [stream for job in self.jobs.values() for stream in streams_of(job)]
+    def job_queues(self) -> list[JobQueue]:
+        return [job_queue for job in self.jobs.values() for job_queue in job_queues_of(job)]
 
-    def renew_holds(self, longest: float) -> None:
+    def renew_preemptions(self, longest: float) -> None:
         ultra = [job for job in self.jobs.values() if job.tier == Tier.ULTRA]
         if not ultra:
             return
         served = registry.engines_served(registry.live_workers(self._frontier.store))
-        states = self._frontier.survey([stream for job in ultra for stream in streams_of(job)])
-        eager = {stream.job_id for stream, state in states.items() if holds_the_fleet(state)}
-        holding = {
+        states = self._frontier.survey(
+            [job_queue for job in ultra for job_queue in job_queues_of(job)]
+        )
+        eager = {job_queue.job_id for job_queue, state in states.items() if preempts(state)}
+        preempting = {
             job.id: job.status == JobStatus.RUNNING
             and not job.kept_since
             and job.engine in served
@@ -114,9 +116,9 @@ class ActiveJobs:
             and (job.now - (job.started_at or job.now)).total_seconds() < longest
             for job in ultra
         }
-        self._frontier.set_holds(holding)
+        self._frontier.set_preemptions(preempting)
 
-    def _worth_syncing(self, records: list[ActiveJob], known: set[Stream]) -> list[ActiveJob]:
+    def _worth_syncing(self, records: list[ActiveJob], known: set[JobQueue]) -> list[ActiveJob]:
         """Those that the frontier is known to have wrong, and a sample in case of the rest."""
         sample = {job.id for job in random.sample(records, min(len(records), _SAMPLE))}
         return [
@@ -124,14 +126,14 @@ class ActiveJobs:
             for job in records
             if job.id in sample
             or job.id not in self.jobs
-            or job.revision != self.jobs[job.id].revision
-            or (job.status != JobStatus.PENDING and Stream(job.id) not in known)
+            or job.state_version != self.jobs[job.id].state_version
+            or (job.status != JobStatus.PENDING and JobQueue(job.id) not in known)
         ]
 
     def _take_in(self, records: list[ActiveJob], *, is_news: bool) -> None:
         self._frontier.sync(records, is_news=is_news)
         ended = [job for job in records if job.status.ended]
-        self._frontier.set_holds({job.id: False for job in ended if job.tier == Tier.ULTRA})
+        self._frontier.set_preemptions({job.id: False for job in ended if job.tier == Tier.ULTRA})
         if ended:
             due_timer.set_due(self._frontier.store)
         for job in records:

@@ -12,12 +12,13 @@ from bee.jobs.waits import waits_of
 from bee.leader.active_jobs import ActiveJob
 from bee.scheduler import allocations, pools, registry, scaling
 from bee.scheduler.allocations import Allocation
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.metrics import Metrics
 from bee.scheduler.queues import (
     DISCOVERY_QUEUES,
     FRONTIER_QUEUES,
     SLOW_TWINS,
-    Stream,
+    JobQueue,
     home_of,
     queue_of,
     tier_of,
@@ -25,7 +26,6 @@ from bee.scheduler.queues import (
 from bee.scheduler.quotas import Quotas, split, with_ultra
 from bee.scheduler.registry import WorkerInfo
 from bee.scheduler.store import RedisStore
-from bee.scheduler.stream_state import StreamState
 from bee.settings import Settings
 from bee.tiers import Engine, Tier
 
@@ -50,13 +50,15 @@ class Allocator:
     def allocate(
         self,
         jobs: Sequence[ActiveJob],
-        states: Mapping[Stream, StreamState],
+        states: Mapping[JobQueue, JobQueueState],
         workers: Sequence[WorkerInfo],
         connections: ConnectionUse,
     ) -> None:
-        # A kept job at rest raises no ceiling.
+        # A kept job that is idle raises no ceiling.
         items = {
-            stream.job_id: state.items for stream, state in states.items() if not stream.of_sources
+            job_queue.job_id: state.items
+            for job_queue, state in states.items()
+            if not job_queue.of_sources
         }
         running = [
             job
@@ -64,7 +66,7 @@ class Allocator:
             if job.status == JobStatus.RUNNING
             and (not job.kept_since or job.open_tasks or items.get(job.id))
         ]
-        by_queue: dict[str, list[StreamState]] = defaultdict(list)
+        by_queue: dict[str, list[JobQueueState]] = defaultdict(list)
         for state in states.values():
             by_queue[state.queue].append(state)
         limits = {engine: registry.engine_limit(workers, engine) for engine in Engine}
@@ -112,7 +114,7 @@ class Allocator:
             spare |= dict.fromkeys(counts, left)
         waiting: Counter[str] = Counter()
         for job in jobs:
-            waiting.update(waits_of(job, states.get(Stream(job.id))).by_reason)
+            waiting.update(waits_of(job, states.get(JobQueue(job.id))).by_reason)
         open_tasks = sum(job.open_tasks for job in jobs)
         in_flight = sum(state.in_flight for s, state in states.items() if not s.of_sources)
         self._publish(

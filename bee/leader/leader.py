@@ -21,7 +21,7 @@ from bee.leader.samples import Samples
 from bee.scheduler import priority_updates, registry
 from bee.scheduler.allocations import History
 from bee.scheduler.metrics import Metrics
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.settings import Settings
 
 _BUSY_ROUND = 0.15
@@ -105,7 +105,7 @@ class Leader:
         due = self._advance_kept_jobs(hurry=self._was_idle)
         self._was_idle = not self._active.is_busy
         feed(self._frontier, self._database, epoch, self._active.jobs, claim_lease(lease), due)
-        self._active.renew_holds(self._settings.ultra_max_seconds)
+        self._active.renew_preemptions(self._settings.ultra_max_seconds)
         jobs = self._active.jobs
         stalled = self._allocator.overlooks(jobs[job_id] for job_id in changed if job_id in jobs)
         self._allocation.run_if_due(self._allocate, hurry=bool(changed or due), at_any_cost=stalled)
@@ -127,8 +127,8 @@ class Leader:
         """Write what is left. The last worker to leave also returns every claim."""
         registry.leave(self._store, self._frontier.worker_id)
         if not registry.live_workers(self._store):
-            for stream in self._frontier.streams():
-                self._frontier.drain(stream)
+            for job_queue in self._frontier.job_queues():
+                self._frontier.drain(job_queue)
         elif self._epoch is None:
             return
         recorder.write_all(self._store, self._database)
@@ -161,13 +161,13 @@ class Leader:
         built = rebuild_once_accounted_for(self._frontier, self._database, epoch, closed_for, lease)
         return epoch if built else None
 
-    def _advance_kept_jobs(self, *, hurry: bool) -> list[Stream]:
-        """Return the streams that have tasks due."""
+    def _advance_kept_jobs(self, *, hurry: bool) -> list[JobQueue]:
+        """Return the job queues that have tasks due."""
         kept = self._kept
         self._keeping.run_if_due(lambda: kept.advance(self._active.jobs), hurry=hurry)
         changed, due, kept.changed, kept.due = kept.changed, kept.due, set(), []
         self._active.refresh(changed)
-        self._active.at_rest = kept.at_rest
+        self._active.idle = kept.idle
         return due
 
     def _flush_priorities(self) -> float:
@@ -180,7 +180,7 @@ class Leader:
 
     def _allocate(self) -> float:
         live = registry.live_workers(self._store)
-        states = self._frontier.survey(self._active.streams())
+        states = self._frontier.survey(self._active.job_queues())
         jobs = list(self._active.jobs.values())
         self._allocator.allocate(jobs, states, live, self._active.connections)
         self._history.observe(states.values())

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from bee.db.database import Database
 from bee.jobs import job_rows
-from bee.scheduler.queues import Stream
-from bee.scheduler.stream_state import Pace, StreamState
+from bee.scheduler.job_queue_state import JobQueueState, Pace
+from bee.scheduler.queues import JobQueue
 
 _EVERY = 0.5
 
@@ -17,15 +17,15 @@ class Paces:
         self._stored: dict[str, Pace] = {}
         self._stored_at = 0.0
 
-    def store(self, states: Mapping[Stream, StreamState]) -> None:
+    def store(self, states: Mapping[JobQueue, JobQueueState]) -> None:
         # A job's last few pages cannot fill its lanes, and so say nothing of its pace.
         found = {
-            stream.job_id: state.pace
-            for stream, state in states.items()
-            if state.pace and (state.buffered or stream.job_id not in self._stored)
+            job_queue.job_id: state.pace
+            for job_queue, state in states.items()
+            if state.pace and (state.buffered or job_queue.job_id not in self._stored)
         }
         news = {job: pace for job, pace in found.items() if pace != self._stored.get(job)}
         if news and time.monotonic() - self._stored_at >= _EVERY:
             self._database.run(job_rows.store_paces, news)
-            self._stored = {j: p for j, p in self._stored.items() if Stream(j) in states} | news
+            self._stored = {j: p for j, p in self._stored.items() if JobQueue(j) in states} | news
             self._stored_at = time.monotonic()

@@ -29,16 +29,16 @@ def write_all(store: RedisStore, database: Database) -> None:
 def write_batch(store: RedisStore, database: Database) -> set[str]:
     """Write the oldest results. Return the jobs that the leader should read again."""
     batch = outbox.oldest(store)
-    job_ids = {outcome.stream.job_id for outcome in batch.values()}
+    job_ids = {outcome.job_queue.job_id for outcome in batch.values()}
 
     def write(database: Database, of: set[str]) -> Recorded:
-        return _record(database, [o for o in batch.values() if o.stream.job_id in of])
+        return _record(database, [o for o in batch.values() if o.job_queue.job_id in of])
 
     changed: set[str] = set()
     written: dict[str, Outcome] = {}
     for of, recorded in quarantine.for_jobs(store, database, job_ids, write):
         changed |= _pass_on(store, recorded)
-        written |= {key: one for key, one in batch.items() if one.stream.job_id in of}
+        written |= {key: one for key, one in batch.items() if one.job_queue.job_id in of}
     if written:
         outbox.remove(store, written)
     if unwritten := {key: one for key, one in batch.items() if key not in written}:
@@ -91,7 +91,7 @@ def _record(database: Database, outcomes: list[Outcome]) -> Recorded:
                 trace=ascii(traceback.format_exc()),
             )
             plain = database.run(record, [replace(outcomes[0], result=failure, discoveries=None)])
-            _log.exception("result refused", job=outcomes[0].stream.job_id)
+            _log.exception("result refused", job=outcomes[0].job_queue.job_id)
             return plain
     middle = len(outcomes) // 2
     first, second = _record(database, outcomes[:middle]), _record(database, outcomes[middle:])

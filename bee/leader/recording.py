@@ -23,7 +23,7 @@ class Recorded(NamedTuple):
 
 def record(connection: sa.Connection, batch: Sequence[Outcome]) -> Recorded:
     """Each job's counters move once."""
-    with counters.locked(connection, (one.stream.job_id for one in batch)) as jobs:
+    with counters.locked(connection, (one.job_queue.job_id for one in batch)) as jobs:
         recorded = record_if_claimed(connection, jobs, batch)
         endings.settle(connection, jobs.values(), leaves_large=True)
     recorded.changed_jobs.update(
@@ -41,9 +41,11 @@ def record_if_claimed(
     discoveries: dict[str, Discoveries] = defaultdict(Discoveries)
     # An ended job is fixed, or its gate could flip after the command has exited.
     unended = {counts.id for counts in jobs.values() if not counts.ended}
-    wanted = renewals.schedule(connection, jobs, [o for o in batch if o.stream.job_id in unended])
+    wanted = renewals.schedule(
+        connection, jobs, [o for o in batch if o.job_queue.job_id in unended]
+    )
     for outcome in outcomes.write(connection, jobs, wanted):
-        job_id = outcome.stream.job_id
+        job_id = outcome.job_queue.job_id
         if outcome.result.status == TaskStatus.PENDING:
             recorded.changed_jobs.add(job_id)
         if outcome.discoveries:

@@ -32,7 +32,7 @@ def recover(frontier: Frontier, database: Database, lease: float) -> tuple[int, 
             held, lost = database.run(_recover_batch, frontier, of_sources, lease)
             renewed, freed = renewed + len(held), freed + len(lost)
             if lost:
-                frontier.mark_changed(*{claim.stream.job_id for claim in lost})
+                frontier.mark_changed(*{claim.job_queue.job_id for claim in lost})
             if len(held) + len(lost) < BATCH:
                 break
     ended = database.run(endings.end_overdue, BATCH)
@@ -45,7 +45,7 @@ def _recover_batch(
     connection: sa.Connection, frontier: Frontier, of_sources: bool, lease: float
 ) -> tuple[list[Claim], list[Claim]]:
     expired = claims.lock_expired(connection, of_sources, BATCH)
-    answers = list(zip(expired, frontier.holds_claims(expired), strict=True))
+    answers = list(zip(expired, frontier.has_claims(expired), strict=True))
     held = [claim for claim, is_held in answers if is_held]
     lost = [claim for claim, is_held in answers if not is_held]
     claims.renew(connection, held, lease)
@@ -71,7 +71,7 @@ def rebuild_once_accounted_for(
     newest = database.run(claims.newest_token)
     if frontier.begin_rebuild() != epoch:
         return False
-    frontier.forget(frontier.streams(), epoch)
+    frontier.forget(frontier.job_queues(), epoch)
     database.run(claims.release_all, up_to=newest)
     unended = database.run(job_views.unended, ActiveJob)
     frontier.sync(unended, rebuild=epoch)

@@ -19,8 +19,8 @@ from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
 from bee.jobs.tasks import Work
 from bee.leader.active_jobs import ActiveJob
-from bee.scheduler.queues import Claim, Stream
-from bee.scheduler.stream_state import StreamState
+from bee.scheduler.job_queue_state import JobQueueState
+from bee.scheduler.queues import Claim, JobQueue
 from bee.text import duration
 
 _FIRST_ROUND_AFTER = 3
@@ -33,7 +33,7 @@ class _Run:
     """Of bad answers."""
 
     identity: tuple[int, float]
-    """The job's revision, as one that was resumed or reopened gets the whole time again."""
+    """The job's state version, as one that was resumed or reopened gets the whole time again."""
     seen_at: float = field(default_factory=time.monotonic)
     next_round_at: int = 0
     unsent: list[Work] = field(default_factory=list)
@@ -49,9 +49,11 @@ class Samples:
         self._noted: dict[str, str] = {}
         """The note of each kept job whose origin is broken."""
 
-    def advance(self, jobs: Sequence[ActiveJob], states: Mapping[Stream, StreamState]) -> None:
+    def advance(self, jobs: Sequence[ActiveJob], states: Mapping[JobQueue, JobQueueState]) -> None:
         known = trusts.read(self._frontier.store, [job.id for job in jobs if job.replaces])
-        down = {stream.job_id for stream, state in states.items() if state.down_for is not None}
+        down = {
+            job_queue.job_id for job_queue, state in states.items() if state.down_for is not None
+        }
         broken = {
             job_id: trust
             for job_id, trust in known.items()
@@ -61,16 +63,16 @@ class Samples:
             self._change(job_id, counters.drop_note, self._noted.pop(job_id))
         runs, self._runs = self._runs, {}
         for job in jobs:
-            state, trust = states.get(Stream(job.id)), broken.get(job.id)
+            state, trust = states.get(JobQueue(job.id)), broken.get(job.id)
             if job.status != JobStatus.RUNNING or not state or not _is_in_trouble(state, trust):
                 continue
-            identity = job.revision, trust.bad_since if trust else state.failing_since
+            identity = job.state_version, trust.bad_since if trust else state.failing_since
             run = runs.get(job.id)
             self._runs[job.id] = run = run if run and run.identity == identity else _Run(identity)
-            if not run.sent or not self._frontier.holds_claims([run.sent])[0]:
+            if not run.sent or not self._frontier.has_claims([run.sent])[0]:
                 self._next(job, run, state, trust)
 
-    def _next(self, job: ActiveJob, run: _Run, state: StreamState, trust: Trust | None) -> None:
+    def _next(self, job: ActiveJob, run: _Run, state: JobQueueState, trust: Trust | None) -> None:
         if run.sent and self._has_just_ended(job, state, trust):
             return
         down_for = min(state.down_for or 0, time.monotonic() - run.seen_at)
@@ -92,15 +94,15 @@ class Samples:
             run.next_round_at = failures + _NEXT_ROUND_AFTER
         if run.unsent:
             sample = run.unsent.pop(0)
-            self._frontier.put_first(Stream(job.id), sample)
-            run.sent = Claim(Stream(job.id), sample.number, sample.claim)
+            self._frontier.put_first(JobQueue(job.id), sample)
+            run.sent = Claim(JobQueue(job.id), sample.number, sample.claim)
 
-    def _has_just_ended(self, job: ActiveJob, state: StreamState, trust: Trust | None) -> bool:
+    def _has_just_ended(self, job: ActiveJob, state: JobQueueState, trust: Trust | None) -> bool:
         """The sample may have been answered since `state` and `trust` were read."""
         if trust:
             latest = trusts.read(self._frontier.store, [job.id]).get(job.id)
             return not latest or latest.bad < trust.bad
-        now = self._frontier.survey([Stream(job.id)]).get(Stream(job.id))
+        now = self._frontier.survey([JobQueue(job.id)]).get(JobQueue(job.id))
         return not now or now.failures < state.failures
 
     def _fail(self, job: ActiveJob, trust: Trust | None, down_for: float) -> None:
@@ -125,7 +127,7 @@ class Samples:
         self._frontier.mark_changed(job_id)
 
 
-def _is_in_trouble(state: StreamState, trust: Trust | None) -> bool:
+def _is_in_trouble(state: JobQueueState, trust: Trust | None) -> bool:
     holds_pages_up = state.failures >= _FIRST_ROUND_AFTER and state.buffered
     return bool(trust or holds_pages_up or state.down_for is not None)
 

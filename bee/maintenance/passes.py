@@ -7,7 +7,7 @@ from bee.db.database import Database
 from bee.db.tables import metadata
 from bee.errors import Unavailable
 from bee.jobs import dead_letters, job_views
-from bee.jobs.frontier import Frontier, streams_of
+from bee.jobs.frontier import Frontier, job_queues_of
 from bee.keep import warmth
 from bee.leader import recorder, recovery
 from bee.leader.active_jobs import ActiveJob
@@ -43,10 +43,10 @@ class Maintenance:
         """The leader then refills their buffers and allocates. Requests in flight are untouched."""
         unended, known = (
             self.database.run(job_views.unended, ActiveJob),
-            set(self.frontier.streams()),
+            set(self.frontier.job_queues()),
         )
         started = [job for job in unended if job.started_at]
-        missing = [job for job in started if not known.issuperset(streams_of(job))]
+        missing = [job for job in started if not known.issuperset(job_queues_of(job))]
         self.frontier.sync(missing)
         if started:
             self.frontier.mark_changed(*(job.id for job in missing or started[:1]))

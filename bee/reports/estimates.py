@@ -5,12 +5,12 @@ import math
 from bee.cache.states import Verdict
 from bee.jobs.retry import backoff
 from bee.reports.views import ReportedJob
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import WaitReason, home_of
 from bee.scheduler.scaling import ASSUMED_LATENCY
-from bee.scheduler.stream_state import StreamState
 
 
-def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:
+def seconds_left(job: ReportedJob, state: JobQueueState | None) -> float | None:
     """None where the end depends on something that Bee cannot foresee.
 
     Pages that have failed are taken to fail each retry, and untried ones to fail as often.
@@ -30,8 +30,8 @@ def seconds_left(job: ReportedJob, state: StreamState | None) -> float | None:
     retries_left = state.failed_pages * job.retries - state.failed_retries
     retries_left = min(max(retries_left, retrying), retrying * job.retries)
 
-    each_answer = _requests_a_page(job) * (state.rest + _latency(state)) / state.lanes
-    each_failure = (state.rest + (state.failure_seconds or 0)) / state.lanes
+    each_answer = _requests_a_page(job) * (state.cooldown + _latency(state)) / state.lanes
+    each_failure = (state.cooldown + (state.failure_seconds or 0)) / state.lanes
     first_pass = (untried - will_fail) * each_answer + will_fail * each_failure
     rounds = job.retries if will_fail >= 1 else math.ceil(retries_left / max(retrying, 1))
     last_backoffs = range(job.retries - rounds, job.retries)
@@ -50,7 +50,7 @@ def _requests_a_page(job: ReportedJob) -> float:
     return 1 + checks / max(job.completed, 1)
 
 
-def _latency(state: StreamState) -> float:
+def _latency(state: JobQueueState) -> float:
     latency = ASSUMED_LATENCY if state.latency is None else state.latency
     # Requests that hang have yet to time out, and so to count as failures.
     is_stuck = state.blocker == WaitReason.CONCURRENCY_LIMIT and not state.failed_pages

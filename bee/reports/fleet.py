@@ -8,7 +8,7 @@ from bee.scheduler import metrics, registry
 from bee.scheduler.allocations import (
     Allocation,
     consumers_and_messages,
-    is_held_by_ultra,
+    is_ultra_preempting,
     latest_allocation,
 )
 from bee.scheduler.queues import TIER_QUEUES, WaitReason, home_of, tier_of
@@ -63,7 +63,7 @@ def read_fleet(store: RedisStore, weights: dict[Tier, float]) -> FleetStatus:
     allocation = latest_allocation(store) if workers else None
     if allocation:
         weights = {Tier(tier): weight for tier, weight in allocation.weights.items()}
-    if allocation and is_held_by_ultra(store):
+    if allocation and is_ultra_preempting(store):
         # The other tiers keep their quotas, to go on at once, but cannot use them.
         quotas = {q: n for q, n in allocation.quotas.items() if tier_of(q) == Tier.ULTRA}
         allocation = replace(allocation, quotas=quotas)

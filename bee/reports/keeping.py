@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bee.reports.views import ReportedJob
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.scaling import ASSUMED_LATENCY
-from bee.scheduler.stream_state import StreamState
 from bee.text import duration
 
 _LIFETIMES_SHOWN = 4
@@ -42,7 +42,7 @@ def what_is_next(job: ReportedJob) -> str:
     return f"The job keeps its pages warm. The next is due {when}: {url}"
 
 
-def notes(job: ReportedJob, state: StreamState | None) -> Iterator[str]:
+def notes(job: ReportedJob, state: JobQueueState | None) -> Iterator[str]:
     if not job.keeping or not job.kept_since:
         return
     if learned := sorted(job.keeping.learned.items(), key=lambda item: -item[1]):
@@ -58,10 +58,10 @@ def notes(job: ReportedJob, state: StreamState | None) -> Iterator[str]:
         yield shortage
 
 
-def _shortage(job: ReportedJob, needed: float, state: StreamState) -> str | None:
+def _shortage(job: ReportedJob, needed: float, state: JobQueueState) -> str | None:
     if state.backing_off or state.down_for is not None:
         return None
-    each = state.rest + (ASSUMED_LATENCY if state.latency is None else state.latency)
+    each = state.cooldown + (ASSUMED_LATENCY if state.latency is None else state.latency)
     if needed <= (allowed := state.lanes / max(each, 0.001)):
         return None
     remedy = f"Raise --concurrency to {math.ceil(1.2 * needed * each)}, or lower --cooldown"

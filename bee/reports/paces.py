@@ -2,14 +2,14 @@
 
 from bee.limits import MAX_LANES
 from bee.reports.views import ReportedJob
-from bee.scheduler.stream_state import PaceLimit, StreamState
+from bee.scheduler.job_queue_state import JobQueueState, PaceLimit
 from bee.text import duration
 from bee.tiers import Engine
 
 _LONG_RUN = 120
 
 
-def sentence(job: ReportedJob, state: StreamState | None) -> str | None:
+def sentence(job: ReportedJob, state: JobQueueState | None) -> str | None:
     pace = (state and state.pace) or job.pace
     if not pace or not job.finds_pace or job.dry_run:
         return None
@@ -31,7 +31,7 @@ def suggestion(job: ReportedJob, seconds: float) -> str | None:
 
 
 def _limit(job: ReportedJob, limit: PaceLimit) -> str:
-    resting = f" that rest {duration(job.rest)}" if job.rest else ""
+    resting = f" that rest {duration(job.cooldown)}" if job.cooldown else ""
     whose = f"{job.organisation}'s bound" if job.lanes < MAX_LANES else "Bee's most"
     settings = f"BEE_{job.engine.upper()}_LIMIT"
     if job.engine == Engine.HTTP:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import redis
 
 from bee.jobs import outbox
-from bee.jobs.frontier import Frontier, streams_of
+from bee.jobs.frontier import Frontier, job_queues_of
 from bee.jobs.states import JobStatus
 from bee.reports.summaries import summarise
 from bee.reports.summary import JobSummary
 from bee.reports.views import ReportedJob
 from bee.scheduler import full_disk, registry
-from bee.scheduler.queues import Stream
-from bee.scheduler.stream_state import StreamState
+from bee.scheduler.job_queue_state import JobQueueState
+from bee.scheduler.queues import JobQueue
 from bee.tiers import Engine
 
 
@@ -28,14 +28,16 @@ class Snapshot(NamedTuple):
 
 def read_snapshot(frontier: Frontier, jobs: Sequence[ReportedJob]) -> Snapshot:
     unended = [job for job in jobs if not job.status.ended]
-    states: dict[Stream, StreamState] = {}
+    states: dict[JobQueue, JobQueueState] = {}
     served: set[Engine] | None = None
     quarantine: dict[str, str] = {}
     fault = None
     if unended:
         try:
             frontier.store.require_room()
-            states = frontier.survey([stream for job in unended for stream in streams_of(job)])
+            states = frontier.survey(
+                [job_queue for job in unended for job_queue in job_queues_of(job)]
+            )
             quarantine = outbox.quarantined_jobs(frontier.store)
             if full_disk.is_noted(frontier.store):
                 quarantine = dict.fromkeys((job.id for job in unended), full_disk.CAUSE)

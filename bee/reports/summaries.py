@@ -11,14 +11,14 @@ from bee.reports.estimates import seconds_left
 from bee.reports.summary import JobSummary, Warmth
 from bee.reports.views import ReportedJob
 from bee.reports.waits import explain
-from bee.scheduler.queues import Stream, WaitReason
-from bee.scheduler.stream_state import StreamState
+from bee.scheduler.job_queue_state import JobQueueState
+from bee.scheduler.queues import JobQueue, WaitReason
 from bee.tiers import Engine
 
 
 def summarise(
     job: ReportedJob,
-    states: Mapping[Stream, StreamState],
+    states: Mapping[JobQueue, JobQueueState],
     served: set[Engine] | None,
     quarantine: str | None = None,
 ) -> JobSummary:
@@ -26,7 +26,7 @@ def summarise(
 
     `quarantine` is why the job is quarantined.
     """
-    job, state = keeping.without_lapsed(job), states.get(Stream(job.id))
+    job, state = keeping.without_lapsed(job), states.get(JobQueue(job.id))
     waits = waits_of(job, state)
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
     unreached = job.open_tasks if job.status.ended else 0
@@ -50,7 +50,7 @@ def summarise(
     left = None if job.status.ended or job.kept_since or quarantine else seconds_left(job, state)
     pace = paces.sentence(job, state)
     suggestion = paces.suggestion(job, ran_for + (left or 0))
-    why = explain(job, state, states.get(Stream(job.id, of_sources=True)), served, quarantine)
+    why = explain(job, state, states.get(JobQueue(job.id, of_sources=True)), served, quarantine)
     if suggestion and job.status.ended:
         notes.append(suggestion)
     elif remark := pace or suggestion:

@@ -117,7 +117,7 @@ class ResultRow:
     lifetime: int | None = None
     """For a kept job: the seconds that Bee has learned, where headers are silent or wrong."""
     due_in: float | None = None
-    """For a kept job: seconds until its next visit."""
+    """For a kept job: seconds until its next fetch."""
     visits: int | None = None
     """With `traffic`: those to its page, if it had any."""
 

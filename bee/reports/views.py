@@ -6,7 +6,7 @@ from datetime import datetime
 from bee.jobs.job_views import JobCounts
 from bee.jobs.states import FirstPass
 from bee.keep.state import KeepStats
-from bee.scheduler.stream_state import Pace
+from bee.scheduler.job_queue_state import Pace
 from bee.tiers import Engine, Tier
 
 
@@ -20,7 +20,7 @@ class ReportedJob(JobCounts):
     engine: Engine
     domain: str
     lanes: int
-    rest: float
+    cooldown: float
     finds_pace: bool
     pace: Pace | None
     may_go_faster: bool

@@ -5,16 +5,16 @@ from bee.jobs.states import JobStatus
 from bee.reports.estimates import seconds_left
 from bee.reports.keeping import what_is_next
 from bee.reports.views import ReportedJob
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import WaitReason, home_of
-from bee.scheduler.stream_state import StreamState
 from bee.text import duration
 from bee.tiers import Engine
 
 
 def explain(
     job: ReportedJob,
-    state: StreamState | None,
-    sources: StreamState | None,
+    state: JobQueueState | None,
+    sources: JobQueueState | None,
     served: set[Engine] | None,
     quarantine: str | None,
 ) -> str:
@@ -64,11 +64,13 @@ def worker_command(engine: Engine) -> str:
     return "bee worker" if engine == Engine.HTTP else f"bee worker --engines {engine}"
 
 
-def _estimate(job: ReportedJob, state: StreamState) -> str:
+def _estimate(job: ReportedJob, state: JobQueueState) -> str:
     if job.kept_since:
         return ""
     if state.down_for is not None:
-        grace = max(site_down_limit(job.retries, job.retry_backoff) - state.down_for, state.rest)
+        grace = max(
+            site_down_limit(job.retries, job.retry_backoff) - state.down_for, state.cooldown
+        )
         return f"; unless it answers, the job fails in about {duration(grace + state.paused_for)}"
     if (left := seconds_left(job, state)) is None:
         return ""
@@ -76,29 +78,31 @@ def _estimate(job: ReportedJob, state: StreamState) -> str:
     return f"; about {duration(left)} left{proviso}"
 
 
-def _cause(job: ReportedJob, state: StreamState) -> str:
+def _cause(job: ReportedJob, state: JobQueueState) -> str:
     is_slow = state.queue != home_of(state.queue)
     if state.blocker == WaitReason.PREEMPTED:
         return "while an Ultra job has the fleet"
     if state.paused_for:
         return f"{duration(state.paused_for)} more on {job.domain}'s Retry-After"
     if state.down_for is not None:
-        return f"on {job.domain}, which keeps failing and is probed every {duration(state.rest)}"
+        return (
+            f"on {job.domain}, which keeps failing and is probed every {duration(state.cooldown)}"
+        )
     if job.credits is not None and state.drained and not state.claimed:
         return f"for {job.organisation}'s last credits, which are pledged to its other jobs"
     if state.blocker == WaitReason.WORKER_CAPACITY:
         return f"for a free consumer in the {job.tier} tier{', of those for slow sites' * is_slow}"
     if state.backing_off and state.blocker == WaitReason.DOMAIN_DELAY:
-        return f"on a rest of {duration(state.rest)}, lengthened after errors from {job.domain}"
+        return f"on a rest of {duration(state.cooldown)}, lengthened after errors from {job.domain}"
     shared = ", taking turns with jobs of another pace" if state.is_shared else ""
-    if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.rest:
+    if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.cooldown:
         return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}{shared}"
     if state.pace:
         return f"on the pace found for {job.domain}{shared}"
     lanes = f"{state.lanes} lane{'s' * (state.lanes != 1)}"
     if state.blocker == WaitReason.CONCURRENCY_LIMIT:
         return f"on {job.domain}'s {lanes}, all in use{' by slow requests' * is_slow}{shared}"
-    return f"on {job.domain}'s {lanes} and their rest of {duration(state.rest)}{shared}"
+    return f"on {job.domain}'s {lanes} and their rest of {duration(state.cooldown)}{shared}"
 
 
 def _pages(count: int) -> str:

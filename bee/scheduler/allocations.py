@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import SLOW_TWINS, TIER_QUEUES, home_of, tier_of
 from bee.scheduler.store import RedisStore
-from bee.scheduler.stream_state import StreamState
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,7 +93,7 @@ class History:
         self._since = time.time()
         self._in_flight: Counter[str] = Counter()
 
-    def observe(self, states: Iterable[StreamState]) -> None:
+    def observe(self, states: Iterable[JobQueueState]) -> None:
         for state in states:
             if state.in_flight and home_of(state.queue) in TIER_QUEUES:
                 self._in_flight[tier_of(state.queue)] += state.in_flight
@@ -112,5 +112,5 @@ def recent_samples(store: RedisStore) -> list[Sample]:
     return [sample for sample in samples if sample.at > oldest]
 
 
-def is_held_by_ultra(store: RedisStore) -> bool:
-    return bool(store.redis.zcount("bee:holds", 1000 * store.redis.time()[0], "+inf"))
+def is_ultra_preempting(store: RedisStore) -> bool:
+    return bool(store.redis.zcount("bee:preempting", 1000 * store.redis.time()[0], "+inf"))

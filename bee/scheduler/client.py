@@ -13,10 +13,10 @@ from pydantic_core import from_json, to_json
 
 from bee.scheduler.batching import Batcher
 from bee.scheduler.feedback import Feedback, Signal
-from bee.scheduler.queues import FRONTIER_QUEUES, SLOW_TWINS, Stream, WaitReason
+from bee.scheduler.job_queues import Scheduler
+from bee.scheduler.queues import FRONTIER_QUEUES, SLOW_TWINS, JobQueue, WaitReason
 from bee.scheduler.registry import WorkerInfo
 from bee.scheduler.store import Argument, RedisStore
-from bee.scheduler.streams import Scheduler
 
 UNUSED = Feedback(Signal.UNUSED)
 _LOST_CONNECTION = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
@@ -48,7 +48,7 @@ class Booking(NamedTuple):
 @dataclass(slots=True)
 class Lease:
     id: str
-    stream: Stream
+    job_queue: JobQueue
     domain: str | None
     """The domain whose lane it holds, until that is freed."""
     epoch: str
@@ -137,8 +137,8 @@ class SchedulerClient(Scheduler):
                 del self._leases[last.lease.id]
         taken = None
         if "grant" in reply:
-            stream, domain, item, waited_ms, reason = reply["grant"]
-            lease = Lease(lease_id, Stream.parse(stream), domain, reply["epoch"])
+            job_queue, domain, item, waited_ms, reason = reply["grant"]
+            lease = Lease(lease_id, JobQueue.parse(job_queue), domain, reply["epoch"])
             taken = Taken(lease, item, waited_ms / 1000, WaitReason(reason))
             self._leases[lease_id] = lease
             self._consumers[consumer] = queue
@@ -146,28 +146,32 @@ class SchedulerClient(Scheduler):
         countdown = reply.get("countdown")
         return taken, None if countdown is None else countdown / 1000, reply.get("awaited")
 
-    def move_to_slow_twin(self, queue: str, consumer: str, stream: Stream) -> None:
+    def move_to_slow_twin(self, queue: str, consumer: str, job_queue: JobQueue) -> None:
         bookings = self.store.run(
-            "slow_request", queue=queue, consumer=consumer, stream=str(stream), prefix=self.new_id()
+            "slow_request",
+            queue=queue,
+            consumer=consumer,
+            job_queue=str(job_queue),
+            prefix=self.new_id(),
         )
         self._consumers[consumer] = SLOW_TWINS[queue]
         self._send_all(json.loads(bookings))
 
-    def take_lane(self, stream: Stream, domain: str) -> Lease | float | None:
+    def take_lane(self, job_queue: JobQueue, domain: str) -> Lease | float | None:
         """A lane, or the seconds until there may be one, or None if the job may not go on now."""
         lease_id = self.new_id()
         reply = json.loads(
             self.store.run(
                 "take_lane",
                 lease=lease_id,
-                stream=str(stream),
+                job_queue=str(job_queue),
                 domain=domain,
                 lease_ms=self._lease_ms,
             )
         )
         if "epoch" not in reply:
             return reply["wait"] / 1000 if reply else None
-        lease = self._leases[lease_id] = Lease(lease_id, stream, domain, reply["epoch"])
+        lease = self._leases[lease_id] = Lease(lease_id, job_queue, domain, reply["epoch"])
         return lease
 
     def free_lane(
@@ -197,7 +201,7 @@ class SchedulerClient(Scheduler):
             "worker": self.worker_id,
             "info": info.encode(),
             "lease_ms": self._lease_ms,
-            "leases": [(one.id, str(one.stream), one.domain, one.epoch) for one in leases],
+            "leases": [(one.id, str(one.job_queue), one.domain, one.epoch) for one in leases],
             "consumers": [(queue, consumer) for consumer, queue in self._consumers.copy().items()],
         }
         return bool(self.store.run("heartbeat", json.dumps(beat)))

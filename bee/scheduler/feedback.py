@@ -11,7 +11,7 @@ class Signal(StrEnum):
     """What a request says of its site's health."""
 
     UNUSED = "unused"
-    """No request was made, so the lane needs no rest."""
+    """No request was made, so the lane needs no cooldown."""
     OK = "ok"
     UP = "up"
     """The origin itself answered a sample, so the pages that failed before it were just broken."""

@@ -15,7 +15,7 @@ class WaitReason(StrEnum):
     PAUSED = "paused"
 
 
-class Stream(NamedTuple):
+class JobQueue(NamedTuple):
     """A job's tasks, or its sources: each has a buffer and a queue of its own."""
 
     job_id: str
@@ -25,13 +25,13 @@ class Stream(NamedTuple):
         return f"{self.job_id}:sources" if self.of_sources else self.job_id
 
     @classmethod
-    def parse(cls, name: str) -> "Stream":
+    def parse(cls, name: str) -> "JobQueue":
         job_id, _, suffix = name.partition(":")
         return cls(job_id, bool(suffix))
 
 
 class Claim(NamedTuple):
-    stream: Stream
+    job_queue: JobQueue
     number: int
     token: int
 

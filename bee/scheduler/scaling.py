@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import WaitReason
-from bee.scheduler.stream_state import StreamState
 from bee.tiers import Engine
 
 ASSUMED_LATENCY = 0.2
@@ -61,31 +61,31 @@ def ceiling(job_lanes: Iterable[int], *, per_job: int, least: int, cap: int) -> 
     return cap if wanted > cap - per_job else wanted
 
 
-def demand(streams: Iterable[StreamState]) -> int:
-    """The consumers that one queue's streams can use.
+def demand(job_queues: Iterable[JobQueueState]) -> int:
+    """The consumers that one queue's job queues can use.
 
-    A lane needs a consumer for latency / (latency + rest) of its time. Lanes do not take
+    A lane needs a consumer for latency / (latency + cooldown) of its time. Lanes do not take
     turns neatly, so the sum gets the usual square-root margin of a queueing system.
     """
     busy: dict[str, float] = {}
     lanes: dict[str, int] = {}
     items: dict[str, int] = {}
-    for stream in streams:
-        if stream.blocker == WaitReason.PAUSED or stream.paused_for > _SOON:
+    for job_queue in job_queues:
+        if job_queue.blocker == WaitReason.PAUSED or job_queue.paused_for > _SOON:
             continue
-        domain = stream.domain
-        latency = (ASSUMED_LATENCY if stream.latency is None else stream.latency) + _OVERHEAD
-        load = stream.lanes * latency / (latency + stream.rest)
-        if not stream.queue.startswith(Engine.HTTP):
-            # An open page keeps its consumer through rests, and a slow site's rests are slight.
-            load = stream.lanes
-        elif stream.quiet_for > 2 * latency + 0.1:
+        domain = job_queue.domain
+        latency = (ASSUMED_LATENCY if job_queue.latency is None else job_queue.latency) + _OVERHEAD
+        load = job_queue.lanes * latency / (latency + job_queue.cooldown)
+        if not job_queue.queue.startswith(Engine.HTTP):
+            # An open page keeps its consumer through cooldowns, and a slow site's are slight.
+            load = job_queue.lanes
+        elif job_queue.quiet_for > 2 * latency + 0.1:
             # Its requests hang, and their consumers are lost to other sites meanwhile.
-            load += stream.in_flight
-        supply = stream.items if stream.drained else stream.lanes
+            load += job_queue.in_flight
+        supply = job_queue.items if job_queue.drained else job_queue.lanes
         if supply:
             busy[domain] = max(busy.get(domain, 0), load)
-            lanes[domain] = max(lanes.get(domain, 0), stream.lanes)
+            lanes[domain] = max(lanes.get(domain, 0), job_queue.lanes)
             items[domain] = items.get(domain, 0) + supply
     usable = {domain: min(lanes[domain], items[domain]) for domain in lanes}
     total = sum(min(busy[domain], usable[domain]) for domain in usable)

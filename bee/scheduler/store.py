@@ -26,7 +26,7 @@ _STANDALONE = {
     "discard",
     "end_rebuild",
     "forget_priorities",
-    "hold",
+    "preempt",
     "lead",
     "live_workers",
     "recognise",

@@ -64,7 +64,7 @@ def _wanted(entry: SiteEntry, settings: Settings) -> Wanted:
         "refresh_header": secrets.refresh_headers,
         "ca_bundle": plan.ca_pem,
         "header": [*secrets.site_headers.values()][:1] if options.header else None,
-        **({"cooldown": draft.rest} if plan.finds_pace else {}),
+        **({"cooldown": draft.cooldown} if plan.finds_pace else {}),
         _STORED: (
             secrets.model_dump(exclude_defaults=True),
             plan.model_dump(exclude_defaults=True, exclude={"given"}),

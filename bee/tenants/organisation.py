@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bee.limits import DEFAULT_LANES, DEFAULT_REST, MAX_LANES
+from bee.limits import DEFAULT_COOLDOWN, DEFAULT_LANES, MAX_LANES
 from bee.tiers import Tier
 
 
@@ -13,7 +13,7 @@ class Bounds(BaseModel):
 
     max_tier: Tier = Tier.HIGH
     max_concurrency: int = Field(DEFAULT_LANES, ge=1, le=MAX_LANES)
-    min_cooldown: float = Field(DEFAULT_REST, ge=0, le=3600)
+    min_cooldown: float = Field(DEFAULT_COOLDOWN, ge=0, le=3600)
     max_open_jobs: int | None = Field(1000, ge=1, le=10**9)
     max_request_timeout: float = Field(120, gt=0, le=600)
     max_retries: int = Field(5, ge=0, le=10)

@@ -21,9 +21,9 @@ from bee.scheduler.client import Intent
 from bee.scheduler.feedback import Feedback, Signal
 from bee.scheduler.metrics import Metrics
 from bee.scheduler.queues import SLOW_SECONDS, SLOW_TWINS, WaitReason, home_of
-from bee.worker import visits
+from bee.worker import answers
+from bee.worker.answers import TaskRunner
 from bee.worker.context import JobContexts
-from bee.worker.visits import Visitor
 
 _TURN_SECONDS = 1.0
 _ELSEWHERE_IN = 0.05
@@ -34,7 +34,7 @@ _log = structlog.get_logger(__name__)
 class Handler(NamedTuple):
     """How this worker serves a queue. The queues of one pool share their slots."""
 
-    visitor: Visitor
+    runner: TaskRunner
     slots: threading.Semaphore
 
 
@@ -46,7 +46,7 @@ class Turn(NamedTuple):
     countdown: float | None
     """When the consumer is wanted again, or None if it retires."""
     awaited: str | None = None
-    """The domain whose rest that waits out."""
+    """The domain whose cooldown that waits out."""
 
 
 @dataclass(slots=True)
@@ -81,9 +81,9 @@ class Consumers:
             requests: Counter[tuple[str, str]] = Counter()
             step = self.frontier.step(queue, consumer_id, Intent.ARRIVE)
             while grant := step.grant:
-                requests[str(grant.lease.domain), grant.lease.stream.job_id] += 1
+                requests[str(grant.lease.domain), grant.lease.job_queue.job_id] += 1
                 consumer.serving = grant, time.monotonic()
-                completion = self._serve(home_of(queue), handler.visitor, grant)
+                completion = self._serve(home_of(queue), handler.runner, grant)
                 with consumer.lock:
                     consumer.serving = None
                 over = time.monotonic() >= ends_at or self.stopping.is_set()
@@ -114,32 +114,32 @@ class Consumers:
             return False
         consumer.queue = twin
         self.handlers[queue].slots.release()
-        self.frontier.move_to_slow_twin(queue, consumer.id, grant.lease.stream)
+        self.frontier.move_to_slow_twin(queue, consumer.id, grant.lease.job_queue)
         return True
 
-    def _serve(self, queue: str, visitor: Visitor, grant: Grant) -> Completion:
+    def _serve(self, queue: str, runner: TaskRunner, grant: Grant) -> Completion:
         """Never raises: whatever happens, the lane and the claim are handed back."""
         started = time.monotonic()
         # After an error it is unknown whether a request went out, so the lane rests.
         unsure = Feedback(Signal.NEUTRAL)
         job = None
         try:
-            job = self.contexts.of(grant.lease.stream.job_id, grant.work.edition)
-            if job and job.edition > grant.work.edition:
-                return visits.completion_of(grant, Result(TaskStatus.PENDING, attempted=False))
-            completion = visitor.visit(job, grant) if job else Completion()
+            job = self.contexts.of(grant.lease.job_queue.job_id, grant.work.options_version)
+            if job and job.options_version > grant.work.options_version:
+                return answers.completion_of(grant, Result(TaskStatus.PENDING, attempted=False))
+            completion = runner.run(job, grant) if job else Completion()
         except (Unavailable, redis.RedisError) as error:
             full_disk.note(self.frontier.store, error)
-            _log.warning("work put back", job=grant.lease.stream.job_id, error=str(error))
+            _log.warning("work put back", job=grant.lease.job_queue.job_id, error=str(error))
             return Completion(unsure, again=grant.work, again_in=1)
         except Exception as error:
-            _log.exception("unexpected error", job=grant.lease.stream.job_id)
+            _log.exception("unexpected error", job=grant.lease.job_queue.job_id)
             if job is None:
                 return Completion(unsure, again=grant.work, again_in=10)
             reason = f"an error in Bee ({type(error).__name__})"
             failure = Failure(reason, retryable=True, trace=traceback.format_exc())
-            result = visits.failed(job, grant.work, failure)
-            completion = visits.completion_of(grant, result)._replace(feedback=unsure)
+            result = answers.failed(job, grant.work, failure)
+            completion = answers.completion_of(grant, result)._replace(feedback=unsure)
         self._measure(queue, grant, completion, time.monotonic() - started)
         return completion
 

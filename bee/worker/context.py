@@ -32,7 +32,7 @@ _NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-a
 class JobContext:
     def __init__(self, config: JobConfig, secrets: Secrets, robots: HostRules) -> None:
         self.id = config.id
-        self.edition = config.edition
+        self.options_version = config.options_version
         self.domain = config.domain
         self.tier = config.tier
         self.engine = config.engine
@@ -42,7 +42,7 @@ class JobContext:
         self.lanes = config.lanes
         self.purge_account = secrets.purge_account
         self.read_at = time.monotonic()
-        self._rest = config.rest
+        self._cooldown = config.cooldown
         self._secrets = secrets
         self._https_only = secrets.https_only or plan.origin.startswith("https:")
         self._seconds_to_deadline = config.seconds_to_deadline
@@ -50,8 +50,8 @@ class JobContext:
         self._began_at = self.read_at - config.seconds_running
 
     @property
-    def rest(self) -> float:
-        return max(self._rest, self.robots.first_delay)
+    def cooldown(self) -> float:
+        return max(self._cooldown, self.robots.first_delay)
 
     @property
     def can_replace(self) -> bool:
@@ -148,15 +148,15 @@ class JobContexts:
         self._reading = threading.Lock()
         self._wanted: set[str] = set()
 
-    def of(self, job_id: str, edition: int) -> JobContext | None:
-        """Of that edition or a later one. None for a job that has ended for good."""
+    def of(self, job_id: str, options_version: int) -> JobContext | None:
+        """Of that options version or a later one. None for a job that has ended for good."""
         asked_at = time.monotonic()
 
         def kept() -> JobContext | None:
             began_at, job = self._kept.get(job_id, (0, None))
             # One that lacks robots.txt is good only if that was still missing when it was wanted.
             is_good = job and (job.robots.knows_first or began_at > asked_at)
-            return job if job and is_good and job.edition >= edition else None
+            return job if job and is_good and job.options_version >= options_version else None
 
         if job := kept():
             return job

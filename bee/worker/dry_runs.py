@@ -18,7 +18,7 @@ def reasons_to_skip(rules: HostRules, urls: Iterable[str]) -> dict[str, str]:
     by_origin: dict[str, Robots | str | None] = {}
     reasons = {}
     for url in urls:
-        if rules.rest_left:
+        if rules.cooldown_left:
             break
         if (origin := origin_of(url)) not in by_origin:
             by_origin[origin] = rules.of(url)

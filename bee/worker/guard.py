@@ -24,7 +24,7 @@ from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.scheduler.feedback import Feedback, Signal
 from bee.scheduler.store import RedisStore
 from bee.urls import domain_of, is_home, url_key
-from bee.worker import links, visits
+from bee.worker import answers, links
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.inspection import Head, Inspection
@@ -89,7 +89,7 @@ class Guard:
     ) -> None:
         page, fault = _candidate(job, work), _fault_of(job, work, answer, body)
         target = probes.temporary_target(work.next_url, answer)
-        hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
+        hop = answers.next_hop(work, answer) if isinstance(answer, Response) else None
         fault = hop if isinstance(hop, Failure) else fault
         leads_on = is_new and not fault and _leads_on(job, work, answer)
 
@@ -161,7 +161,7 @@ class Guard:
         if seen.fault and not seen.is_stored:
             self._note_fault(job, work, seen.fault, is_doubtful=False)
             self._remember_old_copy(job, work)
-            return NotYet(visits.failed(job, work, seen.fault), seen.feedback)
+            return NotYet(answers.failed(job, work, seen.fault), seen.feedback)
         if not isinstance(seen.answer, Response) or seen.answer.status >= 300:
             return _go_on(work, Probe(Evidence.NO_GOOD_COPY), seen.feedback)
         if not seen.is_stored:
@@ -206,11 +206,11 @@ class Guard:
             )
             reason = fault.reason if is_lost else fault.reason + causes.LEFT_ALONE
             left = replace(fault, reason=reason, retryable=may_pass)
-            return NotYet(visits.failed(job, work, left), spent)
+            return NotYet(answers.failed(job, work, left), spent)
         # Some sites answer 500 to any unknown path.
         is_absent = work.kind == Kind.GUESS and fault.http_status == 500
         if fault.retryable and not work.failures and not is_absent:
-            result = visits.failed(job, work, fault, min(job.plan.retry_backoff, _SITEMAP_BACKOFF))
+            result = answers.failed(job, work, fault, min(job.plan.retry_backoff, _SITEMAP_BACKOFF))
             if result.retry_in is not None:
                 return NotYet(result, spent)
         return _go_on(work, Probe(Evidence.BROKEN, fault.reason), spent)
@@ -260,11 +260,11 @@ def is_stored(answer: Response | FetchError) -> bool:
 def _fault_of(
     job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
 ) -> Failure | None:
-    if isinstance(answer, Response) and answer.status < 300 and not visits.failure_of(answer):
+    if isinstance(answer, Response) and answer.status < 300 and not answers.failure_of(answer):
         is_page = work.kind in (Kind.PAGE, Kind.CRAWL)
         return probes.flaw_of(job.plan, answer, body.found()) if is_page else None
     is_gone_for_good = isinstance(answer, Response) and answer.status == 410
-    return None if is_gone_for_good else visits.failure_of(answer)
+    return None if is_gone_for_good else answers.failure_of(answer)
 
 
 def _leads_on(job: JobContext, work: Work, answer: Response | FetchError) -> bool:

@@ -69,13 +69,13 @@ class HostRules:
         return self._rules(_FIRST) if self.knows_first and not self._ignored_domain else _NO_RULES
 
     @property
-    def rest_left(self) -> float:
+    def cooldown_left(self) -> float:
         """Seconds for which the job must make up for the time that its rules took."""
         return max(self._rests_until - time.monotonic(), 0)
 
     def of(self, url: str) -> Robots | str | None:
-        """The rules for a URL, or why there are none to be had, or None in a read or a rest."""
-        if self.rest_left:
+        """The rules for a URL, or why there are none to be had, or None in a read or a cooldown."""
+        if self.cooldown_left:
             return None
         origin = origin_of(url)
         if origin in self._first_origins:
@@ -119,6 +119,6 @@ def lane_for(frontier: FrontierClient, grant: Grant) -> Lease | float | None:
     if domain == grant.lease.domain:
         return grant.lease
     frontier.free_lane(grant.lease, UNUSED)
-    lane = frontier.take_lane(grant.lease.stream, domain)
+    lane = frontier.take_lane(grant.lease.job_queue, domain)
     grant.lease.elsewhere = lane if isinstance(lane, Lease) else None
     return lane

@@ -9,7 +9,7 @@ from bee.jobs.grants import Completion, Grant
 from bee.jobs.tasks import Discoveries, Result, Work
 from bee.scheduler.client import UNUSED
 from bee.scheduler.feedback import Feedback, Signal
-from bee.worker import visits
+from bee.worker import answers
 
 
 class NotYet(NamedTuple):
@@ -21,7 +21,7 @@ class NotYet(NamedTuple):
 
     def completion(self, grant: Grant) -> Completion:
         is_stalled = self.feedback.signal == Signal.UNUSED and self.feedback.pause > 0
-        completion = visits.completion_of(grant, self.decision, self.discoveries)
+        completion = answers.completion_of(grant, self.decision, self.discoveries)
         return completion._replace(feedback=self.feedback, is_stalled=is_stalled)
 
 

@@ -12,7 +12,7 @@ from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.scheduler.client import UNUSED, Lease
 from bee.scheduler.feedback import Feedback, Signal
 from bee.urls import domain_of
-from bee.worker import visits
+from bee.worker import answers
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher, with_signs_of_load
 from bee.worker.hosts import lane_for
@@ -30,14 +30,14 @@ class HttpEngine:
         self._frontier = frontier
         self._replacer = Replacer(fetcher, frontier)
 
-    def visit(self, job: JobContext, grant: Grant) -> Completion:
+    def run(self, job: JobContext, grant: Grant) -> Completion:
         work = grant.work
         robots = job.robots.of(work.next_url)
         if robots is None:
-            rest = Feedback(Signal.UNUSED, job.robots.rest_left)
-            return Completion(rest, again=work, again_in=_POLL, is_stalled=True)
-        if skip := visits.reason_to_skip(job, work, robots):
-            return visits.completion_of(grant, skip)
+            cooldown = Feedback(Signal.UNUSED, job.robots.cooldown_left)
+            return Completion(cooldown, again=work, again_in=_POLL, is_stalled=True)
+        if skip := answers.reason_to_skip(job, work, robots):
+            return answers.completion_of(grant, skip)
         if work.is_sample:
             return Completion(self._replacer.guard.sample(job, work, robots))
         prepared = self._replacer.prepare(job, work)
@@ -72,7 +72,7 @@ class HttpEngine:
             self._fetcher.remember_pause(job.id, request.url, feedback)
             feedback = UNUSED
         work = self._replacer.share(job, work, answer, inspection)
-        decision = visits.decide(job, work, answer, inspection)
+        decision = answers.decide(job, work, answer, inspection)
         completion = self.conclude(job, grant, decision, answer, body.getvalue())
         return completion._replace(feedback=feedback)
 
@@ -99,4 +99,4 @@ class HttpEngine:
         discoveries = None
         if body and isinstance(answer, Response) and isinstance(decision, Result):
             discoveries = discoveries_in(job, grant.work, answer, body)
-        return visits.completion_of(grant, decision, discoveries)
+        return answers.completion_of(grant, decision, discoveries)

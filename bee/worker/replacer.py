@@ -19,11 +19,11 @@ from bee.jobs.tasks import Work
 from bee.limits import MAX_PARSED_BYTES
 from bee.scheduler import buckets
 from bee.scheduler.feedback import Feedback, Signal
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.text import storable
 from bee.tiers import Engine
 from bee.urls import domain_of
-from bee.worker import visits
+from bee.worker import answers
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.guard import Guard, is_stored
@@ -158,7 +158,7 @@ class Replacer:
             return wait(purged, 0)._replace(feedback=feedback)
         run(replacements.release, place, [request.url])
         self.guard.withdraw(job, work, [request.url])
-        failure = visits.failure_of(answer)
+        failure = answers.failure_of(answer)
         assert failure
         if isinstance(answer, Response) and replacing.is_a_refusal(answer.status):
             reason = (
@@ -167,7 +167,7 @@ class Replacer:
             )
             return self._fail_job(job, work, reason)._replace(feedback=feedback)
         failure = replace(failure, reason=f"the purge failed: {failure.reason}")
-        return NotYet(visits.failed(job, work, failure), feedback)
+        return NotYet(answers.failed(job, work, failure), feedback)
 
     def _ask_the_vendor(self, job: JobContext, work: Work) -> NotYet:
         kind, account, store = job.plan.purge, job.purge_account, self.frontier.store
@@ -203,17 +203,17 @@ class Replacer:
                 note = f"{vendor.name}'s API asked Bee to wait before further purges."
                 run(counters.add_note, job.id, note)
                 return wait(work, _POLL)
-            return NotYet(visits.failed(job, work, Failure(str(error), retryable=True)))
+            return NotYet(answers.failed(job, work, Failure(str(error), retryable=True)))
         run(replacements.finish, place, urls)
         return wait(work, _SPREADS_IN)
 
     def _next_pages(self, job: JobContext, place: JobNode, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
-        lanes, each = 1 if job.robots.first_delay else job.lanes, job.rest + 0.05
+        lanes, each = 1 if job.robots.first_delay else job.lanes, job.cooldown + 0.05
         if job.plan.finds_pace:
-            state = self.frontier.survey([Stream(job.id)]).get(Stream(job.id))
+            state = self.frontier.survey([JobQueue(job.id)]).get(JobQueue(job.id))
             lanes = state.lanes if state else 1
-            each = max(each, job.rest + ((state and state.latency) or 0.25))
+            each = max(each, job.cooldown + ((state and state.latency) or 0.25))
         requests_a_second = lanes / each if job.engine == Engine.HTTP else 0
         count = min(math.ceil(requests_a_second / (2 * len(job.plan.variants))), most) - 1
         urls = (
@@ -229,10 +229,10 @@ class Replacer:
 
     def _fail_job(self, job: JobContext, work: Work, reason: str) -> NotYet:
         if work.renewal:  # A kept job goes on keeping what it can.
-            return NotYet(visits.failed(job, work, Failure(reason, retryable=True)))
+            return NotYet(answers.failed(job, work, Failure(reason, retryable=True)))
         self.fetcher.database.run(endings.fail, [job.id], storable(reason))
         self.frontier.mark_changed(job.id)
-        return NotYet(visits.failed(job, work, Failure(reason, retryable=False)))
+        return NotYet(answers.failed(job, work, Failure(reason, retryable=False)))
 
 
 def _place(job: JobContext, work: Work) -> JobNode:
@@ -251,7 +251,7 @@ def _is_new(
     """Whether the answer is what the origin gives now. None while a purge may yet take effect."""
     if not isinstance(answer, Response) or not is_stored(answer):
         return True
-    reviewed = visits.review(job, work, answer, body)
+    reviewed = answers.review(job, work, answer, body)
     if isinstance(reviewed, Judgement):
         return False
     state = (reviewed.progress if isinstance(reviewed, CheckAgain) else reviewed).replacement

@@ -35,7 +35,7 @@ from bee.scheduler.queues import Claim
 from bee.text import storable
 from bee.tiers import Engine
 from bee.urls import BadUrl, canonical, domain_of
-from bee.worker import links, visits
+from bee.worker import answers, links
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
 
@@ -67,8 +67,8 @@ class SourceWriter:
         def guarded(connection: sa.Connection) -> JobCounters | None:
             with counters.locked(connection, [job_id]) as locked:
                 counts = locked.get(job_id)
-                claim = Claim(self.grant.lease.stream, work.number, work.claim)
-                if not counts or counts.ended or not claims.is_held(connection, claim):
+                claim = Claim(self.grant.lease.job_queue, work.number, work.claim)
+                if not counts or counts.ended or not claims.is_claimed(connection, claim):
                     return None
                 write(connection, counts)
                 endings.settle(connection, [counts])
@@ -102,7 +102,7 @@ class SourceWriter:
     def _close_if_claimed(self, write: Write | None, result: Result) -> bool:
         """Close the source, and in the same transaction open whatever comes after it."""
         work = self.grant.work
-        outcome = Outcome(self.grant.lease.stream, work.number, work.claim, result)
+        outcome = Outcome(self.grant.lease.job_queue, work.number, work.claim, result)
 
         def close(connection: sa.Connection, counts: JobCounters) -> None:
             if write:
@@ -189,7 +189,7 @@ class SourceWriter:
     def _add_early_result(self, discoveries: Discoveries, page: Found, fetched: Fetched) -> None:
         job, (answer, body, inspection) = self.job, fetched
         work = replace(self.grant.work, kind=page.kind, priority=page.priority)
-        decision = visits.decide(job, work, answer, inspection)
+        decision = answers.decide(job, work, answer, inspection)
         if isinstance(decision, CheckAgain):
             decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
         elif job.engine != Engine.HTTP:

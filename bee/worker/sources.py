@@ -23,7 +23,7 @@ from bee.scheduler.client import UNUSED, Lease
 from bee.scheduler.queues import DISCOVERY
 from bee.text import storable
 from bee.urls import domain_of, target_of
-from bee.worker import dry_runs, visits
+from bee.worker import answers, dry_runs
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.guard import is_stored
@@ -55,7 +55,7 @@ class SourceReader:
     frontier: FrontierClient
     stopping: threading.Event
 
-    def visit(self, job: JobContext, grant: Grant) -> Completion:
+    def run(self, job: JobContext, grant: Grant) -> Completion:
         writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
         completion = self._read(writer)
         if job.plan.dry_run and job.robots.knows_first and completion == Completion():
@@ -86,10 +86,10 @@ class SourceReader:
             if again := _unless_new(writer, work, answer, inspection):
                 return again
             body.seek(0)
-            hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
+            hop = answers.next_hop(work, answer) if isinstance(answer, Response) else None
             if isinstance(hop, AttemptState) and self._may_follow(job, work, hop):
-                return visits.completion_of(grant, CheckAgain(hop, 0))
-            failure = hop if isinstance(hop, Failure) else visits.failure_of(answer)
+                return answers.completion_of(grant, CheckAgain(hop, 0))
+            failure = hop if isinstance(hop, Failure) else answers.failure_of(answer)
             if work.kind == Kind.ROBOTS:
                 return (
                     writer.settle_robots(robots)
@@ -123,7 +123,7 @@ class SourceReader:
         if robots is None:
             # It waits in PostgreSQL, as its place in the frontier may be the one robots.txt needs.
             wait = Result(TaskStatus.WAITING, attempted=False, retry_in=0.2)
-            return visits.completion_of(writer.grant, wait)
+            return answers.completion_of(writer.grant, wait)
         if isinstance(robots, Robots) and robots.allows(work.next_url):
             return None
         if work.kind == Kind.PROBE:
@@ -180,7 +180,7 @@ class SourceReader:
                 note = f"Bee waited for the site, as {work.url} failed at first: {failure.reason}."
                 writer.write_if_claimed(lambda _, counts: counts.note(note))
             progress = replace(progress, tries=progress.tries + 1, first_try_at=first_try_at)
-            return visits.completion_of(writer.grant, CheckAgain(progress, delay))
+            return answers.completion_of(writer.grant, CheckAgain(progress, delay))
         if not writer.is_first_contact:
             return writer.settle(reason=storable(failure.reason))
         if isinstance(answer, FetchError):
@@ -198,9 +198,9 @@ class SourceReader:
         # Some sites answer 500 to any unknown path.
         if failure.retryable and not (work.kind == Kind.GUESS and failure.http_status == 500):
             base = min(job.plan.retry_backoff, _SITEMAP_BACKOFF)
-            result = visits.failed(job, work, failure, base)
+            result = answers.failed(job, work, failure, base)
             if result.retry_in is not None:
-                return visits.completion_of(writer.grant, result)
+                return answers.completion_of(writer.grant, result)
         missing = failure.http_status in (404, 410, 500)
         return writer.settle_unread(failure.reason, even_for_a_guess=not missing)
 
@@ -211,10 +211,10 @@ def _unless_new(
     """Ask again while the cache gives an old copy. In the end, that is read, with a note."""
     if not work.replacement or not isinstance(answer, Response):
         return None
-    reviewed = visits.review(writer.job, work, answer, inspection)
+    reviewed = answers.review(writer.job, work, answer, inspection)
     if isinstance(reviewed, CheckAgain):
         state = reviewed.progress.replacement
-        return None if state and state.is_new else visits.completion_of(writer.grant, reviewed)
+        return None if state and state.is_new else answers.completion_of(writer.grant, reviewed)
     if isinstance(reviewed, Judgement) and reviewed.reason and work.kind != Kind.PROBE:
         note = f"The sitemap {work.url} may lack new pages. It is {reviewed.reason}."
         writer.write_if_claimed(lambda _, counts: counts.note(note))
@@ -233,7 +233,7 @@ def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:
     """By RFC 9309, a missing file allows everything. None if this answer does not settle it."""
     if isinstance(answer, FetchError):
         return None
-    failure = visits.failure_of(answer)
+    failure = answers.failure_of(answer)
     if answer.status < 300 and not failure:
         body.seek(0)
         text = robots_text(body.read())

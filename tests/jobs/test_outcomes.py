@@ -7,7 +7,7 @@ from bee.jobs import admission, claims, endings, outcomes
 from bee.jobs.states import JobStatus, TaskStatus
 from bee.jobs.tasks import Discoveries, Outcome, Result
 from bee.leader import recording
-from bee.scheduler.queues import Claim, Stream
+from bee.scheduler.queues import Claim, JobQueue
 from tests.support.records import WARMED
 from tests.support.waiting import eventually
 
@@ -38,7 +38,7 @@ def test_a_result_written_twice_counts_once(records):
 def test_a_consumer_presumed_dead_cannot_overwrite_its_successor(records):
     job = records.add_job(1)
     stale = records.claim(job, 1)
-    records.database.run(claims.release, [Claim(Stream(job), stale[0].number, stale[0].claim)])
+    records.database.run(claims.release, [Claim(JobQueue(job), stale[0].number, stale[0].claim)])
     fresh = records.claim(job, 1)
     records.record(job, stale, Result(TaskStatus.FAILED, "late"))
     records.record(job, fresh)
@@ -95,7 +95,7 @@ def test_a_result_survives_the_renewal_of_its_lease_at_the_same_moment(records):
     job = records.add_job(1)
     works = records.claim(job, 1)
     with ThreadPoolExecutor() as pool, records.database.transaction() as recovery:
-        claims.renew(recovery, [Claim(Stream(job), works[0].number, works[0].claim)], 30)
+        claims.renew(recovery, [Claim(JobQueue(job), works[0].number, works[0].claim)], 30)
         pool.submit(records.record, job, works)
         eventually(lambda: records.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
     assert records.job(job).completed == 1
@@ -105,7 +105,7 @@ def test_a_job_whose_robots_txt_is_given_up_on_fails(records):
     job = records.add_job(1)
     records.sql("UPDATE jobs SET robots = NULL, open_sources = 1")
     records.sql("UPDATE sources SET status = 'pending', claim = 7, lease_until = now()")
-    lost = Outcome(Stream(job, of_sources=True), 1, 7, Result(TaskStatus.FAILED, "crashed"))
+    lost = Outcome(JobQueue(job, of_sources=True), 1, 7, Result(TaskStatus.FAILED, "crashed"))
     records.database.run(recording.record, [lost])
     assert records.job(job).status == JobStatus.FAILED
 
@@ -135,7 +135,7 @@ def test_jobs_that_end_in_one_batch_each_get_their_own_ending(records):
         records.add_job(1): Result(TaskStatus.FAILED, "HTTP 404"),
     }
     batch = [
-        Outcome(Stream(job), work.number, work.claim, result)
+        Outcome(JobQueue(job), work.number, work.claim, result)
         for job, result in results.items()
         for work in records.claim(job, 3)
     ]

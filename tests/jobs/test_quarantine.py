@@ -9,7 +9,7 @@ import pytest
 from bee.db import health
 from bee.jobs import claims
 from bee.leader import recovery
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.scheduler.registry import WorkerInfo
 from tests.support.frontier import ManualConsumers
 from tests.support.waiting import eventually
@@ -109,7 +109,7 @@ def test_no_lane_in_flight_is_freed_after_redis_was_out_of_reach(records):
     assert consumers.take() is None
 
 
-@pytest.mark.parametrize("step", ["streams", "forget", "sync", "start_epoch"])
+@pytest.mark.parametrize("step", ["job_queues", "forget", "sync", "start_epoch"])
 def test_a_leader_that_thaws_in_a_rebuild_undoes_nothing_of_its_successors(
     records, monkeypatch, step
 ):
@@ -122,7 +122,9 @@ def test_a_leader_that_thaws_in_a_rebuild_undoes_nothing_of_its_successors(
     def freeze(*arguments, **named):
         monkeypatch.undo()
         assert rebuild()
-        claimed.extend(records.database.run(claims.claim_next, {Stream(job): 3}, 30)[Stream(job)])
+        claimed.extend(
+            records.database.run(claims.claim_next, {JobQueue(job): 3}, 30)[JobQueue(job)]
+        )
         records.store.redis.rpush(f"bee:buffer:{job}", "item")
         return getattr(frontier, step)(*arguments, **named)
 

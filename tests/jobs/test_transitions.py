@@ -23,13 +23,13 @@ def test_a_transition_changes_only_its_own_states(records, name):
     job, (transition, changes) = records.add_job(1), TRANSITIONS[name]
     for before in JobStatus:
         records.sql(
-            "UPDATE jobs SET status = :status, revision = 0, ended_at = :at",
+            "UPDATE jobs SET status = :status, state_version = 0, ended_at = :at",
             status=before,
             at="2030-01-01" if before in ENDED else None,
         )
         records.database.run(transition, job)
         expected = (changes[before], 1) if before in changes else (before, 0)
-        assert records.sql("SELECT status, revision FROM jobs") == [expected]
+        assert records.sql("SELECT status, state_version FROM jobs") == [expected]
 
 
 def test_counting_ends_no_job(records):

@@ -229,7 +229,7 @@ def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rereading, site
     is_up = True
     eventually(lambda: job.status().warm_percent == 100, 90)
     assert rereading.client().dead_letters() == []
-    assert rereading.redis.zcard("bee:holds") == 0
+    assert rereading.redis.zcard("bee:preempting") == 0
 
 
 @pytest.mark.long

@@ -60,7 +60,7 @@ def test_recovery_ends_a_job_that_should_have_ended(records, passes):
 def test_a_rebuild_puts_a_job_back_in_the_frontier(records, passes):
     job = records.add_job(1)
     passes.rebuild()
-    assert [stream.job_id for stream in records.frontier.streams()] == [job]
+    assert [job_queue.job_id for job_queue in records.frontier.job_queues()] == [job]
 
 
 def test_a_purge_takes_old_letters_and_credentials_and_leaves_results(records, passes):

@@ -5,7 +5,7 @@ import pytest
 
 from bee.jobs.states import JobStatus
 from bee.reports.summaries import summarise
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.tiers import Engine
 from tests.support.frontier import ManualConsumers
 
@@ -34,5 +34,5 @@ def test_a_pace_that_somebody_chose_gets_no_suggestion(records, options):
 def test_a_long_job_suggests_it_before_it_has_run_long(records):
     consumers = ManualConsumers(records)
     job = replace(records.job(consumers.open(9)), total=50_000)
-    states = {Stream(job.id): consumers.state(job.id)}
+    states = {JobQueue(job.id): consumers.state(job.id)}
     assert "--concurrency auto" in summarise(job, states, {Engine.HTTP}).why

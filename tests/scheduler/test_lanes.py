@@ -31,7 +31,7 @@ def test_a_lane_rests_after_its_response(consumers):
     assert consumers.state(job).blocker == "domain_delay"
 
 
-def test_a_lane_that_made_no_request_needs_no_rest(consumers):
+def test_a_lane_that_made_no_request_needs_no_cooldown(consumers):
     consumers.open(9, cooldown=600, concurrency=1)
     consumers.finish(consumers.take(), UNUSED)
     assert consumers.take()
@@ -43,7 +43,7 @@ def test_a_crawl_delay_leaves_one_lane_even_to_ultra(consumers):
     assert consumers.take("ultra") is None
     consumers.finish(grant)
     assert consumers.take("ultra") is None
-    assert (consumers.state(job).lanes, consumers.state(job).rest) == (1, 600)
+    assert (consumers.state(job).lanes, consumers.state(job).cooldown) == (1, 600)
 
 
 def test_retry_after_pauses_the_whole_domain_and_no_other(consumers):
@@ -54,8 +54,10 @@ def test_retry_after_pauses_the_whole_domain_and_no_other(consumers):
     consumers.open(9, tier="high")
     other = consumers.open(9, host="other.test")
     assert consumers.take("high") is None
-    assert consumers.take().lease.stream.job_id == other
-    assert consumers.state(job).rest == pytest.approx(0.4), "two refusals at once are one warning"
+    assert consumers.take().lease.job_queue.job_id == other
+    assert consumers.state(job).cooldown == pytest.approx(0.4), (
+        "two refusals at once are one warning"
+    )
 
 
 def test_repeated_errors_slow_a_site_and_successes_restore_it(consumers):
@@ -64,10 +66,10 @@ def test_repeated_errors_slow_a_site_and_successes_restore_it(consumers):
     for grant in grants[:20]:
         consumers.finish(grant, Feedback(Signal.FAILED))
     down = consumers.state(job)
-    assert (down.lanes, down.rest, down.down_for is not None) == (1, 5, True)
+    assert (down.lanes, down.cooldown, down.down_for is not None) == (1, 5, True)
     for grant in grants[20:]:
         consumers.finish(grant)
-    assert (consumers.state(job).lanes, consumers.state(job).rest) == (30, 0)
+    assert (consumers.state(job).lanes, consumers.state(job).cooldown) == (30, 0)
 
 
 def test_organisations_get_equal_time_and_then_their_jobs(consumers):
@@ -77,7 +79,7 @@ def test_organisations_get_equal_time_and_then_their_jobs(consumers):
     served = Counter()
     for _ in range(20):
         grant = consumers.take()
-        served[grant.lease.stream.job_id] += 1
+        served[grant.lease.job_queue.job_id] += 1
         consumers.finish(grant, Feedback(Signal.OK))
     assert served == {small: 10} | dict.fromkeys(big, 2)
 
@@ -85,10 +87,10 @@ def test_organisations_get_equal_time_and_then_their_jobs(consumers):
 def test_a_hold_stops_every_tier_but_ultra(consumers):
     consumers.open(9, tier="high")
     ultra = consumers.open(9, host="urgent.test", tier="ultra")
-    consumers.records.frontier.set_holds({ultra: True})
+    consumers.records.frontier.set_preemptions({ultra: True})
     assert consumers.take("high") is None
     assert consumers.take("ultra")
-    consumers.records.frontier.set_holds({ultra: False})
+    consumers.records.frontier.set_preemptions({ultra: False})
     assert consumers.take("high")
 
 
@@ -119,7 +121,7 @@ def test_a_long_wait_is_no_countdown(consumers):
 def test_stale_news_cannot_undo_a_pause(consumers):
     job = consumers.open(9)
     running = consumers.records.job(job, QueuedJob)
-    consumers.records.sql("UPDATE jobs SET status = 'paused', revision = revision + 1")
+    consumers.records.sql("UPDATE jobs SET status = 'paused', state_version = state_version + 1")
     consumers.records.frontier.sync([consumers.records.job(job, QueuedJob), running])
     assert consumers.take() is None
 

@@ -7,8 +7,8 @@ import statistics
 import pytest
 
 from bee.scheduler.feedback import Feedback, Signal
-from bee.scheduler.queues import Stream
-from bee.scheduler.stream_state import PaceLimit
+from bee.scheduler.job_queue_state import PaceLimit
+from bee.scheduler.queues import JobQueue
 from tests.support.simulation import Simulation
 
 START = 1000
@@ -54,11 +54,11 @@ def simulation(simulated_store):
 
 
 def auto(simulation, origin, **how):
-    return simulation.add_job(**{"lanes": 100, "rest": 0, "origin": origin} | how)
+    return simulation.add_job(**{"lanes": 100, "cooldown": 0, "origin": origin} | how)
 
 
 def pace_of(simulation, job):
-    return simulation.worker.survey([Stream(job.id)])[Stream(job.id)].pace
+    return simulation.worker.survey([JobQueue(job.id)])[JobQueue(job.id)].pace
 
 
 def steady(_):
@@ -146,7 +146,7 @@ def test_failures_cut_the_lanes(simulation):
 
 
 def test_it_stops_at_the_lanes_and_the_rest_that_a_job_may_use(simulation):
-    job = auto(simulation, steady, lanes=5, rest=0.3)
+    job = auto(simulation, steady, lanes=5, cooldown=0.3)
     simulation.run(20)
     assert simulation.rates(10, job)[0] == pytest.approx(5 / 0.5, rel=0.1)
     assert pace_of(simulation, job).limit == PaceLimit.CEILING
@@ -156,7 +156,7 @@ def test_lanes_that_no_consumer_can_use_are_not_added(simulated_store):
     simulation = Simulation(simulated_store, consumers=4)
     job = auto(simulation, steady)
     simulation.run(20)
-    assert simulation.worker.survey([Stream(job.id)])[Stream(job.id)].lanes <= 6
+    assert simulation.worker.survey([JobQueue(job.id)])[JobQueue(job.id)].lanes <= 6
     assert pace_of(simulation, job).limit == PaceLimit.CONSUMERS
 
 
@@ -166,9 +166,9 @@ def test_stale_answers_go_at_the_default_pace(simulation):
     assert pace_of(simulation, job).limit == PaceLimit.STALE
 
 
-@pytest.mark.parametrize(("lanes", "rest"), [(1, 0), (10, 2)])
-def test_a_job_inherits_no_pace_that_the_origin_has_not_borne(simulation, lanes, rest):
-    gentle = auto(simulation, steady, lanes=lanes, rest=rest)
+@pytest.mark.parametrize(("lanes", "cooldown"), [(1, 0), (10, 2)])
+def test_a_job_inherits_no_pace_that_the_origin_has_not_borne(simulation, lanes, cooldown):
+    gentle = auto(simulation, steady, lanes=lanes, cooldown=cooldown)
     simulation.run(60)
     assert pace_of(simulation, gentle).limit == PaceLimit.CEILING
     simulation.cancel(gentle)

@@ -22,7 +22,7 @@ jobs = st.fixed_dictionaries(
         "tier": st.sampled_from(["high", "medium", "low"]),
         "org": st.integers(1, 2),
         "lanes": st.sampled_from([3, 1, 5]),
-        "rest": st.sampled_from([0.2, 0, 0.5, 2]),
+        "cooldown": st.sampled_from([0.2, 0, 0.5, 2]),
         "latency": st.sampled_from([0.15, 0.6, 3]),
     }
 )

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.scaling import SHRINK_AFTER, Load, ceiling, demand, scale
-from bee.scheduler.stream_state import StreamState
 
 pytestmark = pytest.mark.unit
 
-STREAM = StreamState(
+JOB_QUEUE = JobQueueState(
     queue="http.medium",
     domain="example.test",
     blocker="domain_delay",
@@ -26,7 +26,7 @@ STREAM = StreamState(
     idle_for=0,
     drained=False,
     lanes=3,
-    rest=0.2,
+    cooldown=0.2,
     latency=0.4,
     quiet_for=0,
     paused_for=0,
@@ -62,24 +62,25 @@ def test_a_job_with_more_lanes_raises_the_ceiling():
 
 def test_a_backlog_behind_crawl_delays_needs_one_consumer():
     delayed = [
-        replace(STREAM, domain=f"{n}.test", lanes=1, rest=10, latency=0.02) for n in range(45)
+        replace(JOB_QUEUE, domain=f"{n}.test", lanes=1, cooldown=10, latency=0.02)
+        for n in range(45)
     ]
     assert demand(delayed) == 1
 
 
 def test_jobs_on_one_domain_need_no_more_than_its_lanes():
-    assert demand([STREAM] * 40) == 3
+    assert demand([JOB_QUEUE] * 40) == 3
 
 
 @pytest.mark.parametrize(
     "change", [{"blocker": "paused"}, {"paused_for": 60}, {"buffered": 0, "drained": True}]
 )
 def test_work_that_cannot_start_needs_no_consumer(change):
-    assert demand([replace(STREAM, **change)]) == 0
+    assert demand([replace(JOB_QUEUE, **change)]) == 0
 
 
 def test_a_hanging_request_does_not_take_the_only_consumer():
-    quick = replace(STREAM, lanes=1, rest=10, latency=0.01)
+    quick = replace(JOB_QUEUE, lanes=1, cooldown=10, latency=0.01)
     assert demand([replace(quick, domain="hung.test", in_flight=1, quiet_for=5), quick]) == 2
 
 

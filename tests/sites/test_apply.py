@@ -134,7 +134,7 @@ def test_new_options_take_effect_in_the_same_job_with_no_cold_gap(agency, bee, s
     eventually(lambda: Counter(one.user_agent for one in cache.log())["changed"] >= 2 + 6)
     assert tasks_of(job) == {(path, name) for path in origin.paths[:3] for name in shop["profile"]}
     assert job.status().tier == "high"
-    assert agency.fleet.redis.hget(f"bee:stream:{job.id}", "queue").endswith("http.high")
+    assert agency.fleet.redis.hget(f"bee:job_queue:{job.id}", "queue").endswith("http.high")
 
     shop |= {"profile": ["desktop"], "exclude": []}
     agency.apply(shop=shop)

@@ -6,7 +6,7 @@ from bee.jobs.tasks import Outcome
 from bee.leader.feeder import feed
 from bee.scheduler.client import Intent
 from bee.scheduler.feedback import Feedback, Signal
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from tests.support.records import WARMED
 
 OK = Feedback(Signal.OK, latency_ms=5)
@@ -41,10 +41,10 @@ class ManualConsumers:
         return self.arrive(tier).grant
 
     def finish(self, grant, feedback=OK):
-        outcome = Outcome(grant.lease.stream, grant.work.number, grant.work.claim, WARMED)
+        outcome = Outcome(grant.lease.job_queue, grant.work.number, grant.work.claim, WARMED)
         self.frontier.step(
             "http.medium", "", Intent.LEAVE, (grant.lease, Completion(feedback, outcome))
         )
 
     def state(self, job):
-        return self.records.frontier.survey([Stream(job)])[Stream(job)]
+        return self.records.frontier.survey([JobQueue(job)])[JobQueue(job)]

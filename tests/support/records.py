@@ -13,7 +13,7 @@ from bee.jobs.tasks import Outcome, Result
 from bee.keep import renewals
 from bee.leader import recording
 from bee.reports.views import ReportedJob
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.scheduler.store import RedisStore
 from bee.settings import Settings
 from bee.tenants import organisations
@@ -53,13 +53,13 @@ class Records:
         return self.database.run(job_views.by_ids, view, [job_id])[0]
 
     def claim(self, job_id, count, lease=30):
-        stream = Stream(job_id)
-        claimed = self.database.run(claims.claim_next, {stream: count}, lease)
-        return self.database.run(renewals.direct, claimed).get(stream, [])
+        job_queue = JobQueue(job_id)
+        claimed = self.database.run(claims.claim_next, {job_queue: count}, lease)
+        return self.database.run(renewals.direct, claimed).get(job_queue, [])
 
     def record(self, job_id, works, result=WARMED, discoveries=None):
         batch = [
-            Outcome(Stream(job_id), w.number, w.claim, result, discoveries, w.renewal)
+            Outcome(JobQueue(job_id), w.number, w.claim, result, discoveries, w.renewal)
             for w in works
         ]
         return self.database.run(recording.record, batch)

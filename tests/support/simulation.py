@@ -16,7 +16,7 @@ from bee.jobs.tasks import Work
 from bee.scheduler import store as store_module
 from bee.scheduler.client import Intent
 from bee.scheduler.feedback import Feedback, Signal
-from bee.scheduler.queues import SLOW_SECONDS, SLOW_TWINS, Stream, tier_of
+from bee.scheduler.queues import SLOW_SECONDS, SLOW_TWINS, JobQueue, tier_of
 from bee.scheduler.registry import WorkerInfo
 from bee.tiers import Engine, Tier
 
@@ -41,7 +41,7 @@ class Job:
     tier: str
     org: int
     lanes: int
-    rest: float
+    cooldown: float
     latency: float
     signal: Signal = Signal.OK
     pause: float = 0
@@ -79,10 +79,17 @@ class Simulation:
         self._round()
 
     def add_job(
-        self, domain="a.test", tier="medium", org=1, lanes=3, rest=0.2, latency=0.02, origin=None
+        self,
+        domain="a.test",
+        tier="medium",
+        org=1,
+        lanes=3,
+        cooldown=0.2,
+        latency=0.02,
+        origin=None,
     ):
         job_id = f"{next(self._serial):012x}"
-        job = Job(job_id, domain, tier, org, lanes, rest, latency, origin=origin)
+        job = Job(job_id, domain, tier, org, lanes, cooldown, latency, origin=origin)
         self.jobs[job.id] = job
         self._sync(job, JobStatus.RUNNING)
         self._fill(job, 2 * lanes)
@@ -125,8 +132,8 @@ class Simulation:
         counts = dict.fromkeys(("open_sources", "waiting_sources", "waiting", "completed"), 0)
         record = QueuedJob(
             id=job.id, status=status, robots_read=True, total=10**6, failed=0, skipped=0, **counts,
-            revision=next(self._serial), organisation_id=job.org, tier=Tier(job.tier),
-            engine=Engine.HTTP, domain=job.domain, lanes=job.lanes, rest=job.rest,
+            state_version=next(self._serial), organisation_id=job.org, tier=Tier(job.tier),
+            engine=Engine.HTTP, domain=job.domain, lanes=job.lanes, cooldown=job.cooldown,
             obeys_robots=True, crawl_delay=0, domain_paused_for=0, awaits_sitemap=False,
             finds_pace=job.origin is not None,
         )  # fmt: skip
@@ -134,7 +141,7 @@ class Simulation:
 
     def _fill(self, job, count):
         items = [Work(next(self._serial), 0, 0, "", Kind.PAGE, 0, 0, 0, 0) for _ in range(count)]
-        self.worker.fill("epoch", [Refill(Stream(job.id), items, 0, drained=True)])
+        self.worker.fill("epoch", [Refill(JobQueue(job.id), items, 0, drained=True)])
 
     def _send(self, booking):
         self._after(booking.countdown, self._step, booking.queue, booking.consumer, Intent.ARRIVE)
@@ -145,7 +152,7 @@ class Simulation:
             self._after(countdown, self._step, queue, consumer, Intent.ARRIVE)
         if not grant:
             return
-        job = self.jobs[grant.lease.stream.job_id]
+        job = self.jobs[grant.lease.job_queue.job_id]
         self._check_limits(job)
         job.starts.append(self.now)
         self._requests[job.domain].append(request := Request(job, self.worker))
@@ -160,7 +167,7 @@ class Simulation:
 
     def _move(self, request, queue, consumer, grant):
         if request.worker is self.worker:
-            self.worker.move_to_slow_twin(queue, consumer, grant.lease.stream)
+            self.worker.move_to_slow_twin(queue, consumer, grant.lease.job_queue)
 
     def _answer(self, request, queue, consumer, grant, feedback):
         if request.worker is self.worker:
@@ -171,9 +178,9 @@ class Simulation:
     def _check_limits(self, job):
         now = self.now + 1e-5
         recent = self._requests[job.domain]
-        longest = max(one.rest for one in self.jobs.values()) and 100
+        longest = max(one.cooldown for one in self.jobs.values()) and 100
         recent[:] = [one for one in recent if one.ended is None or one.ended > now - longest]
-        load = sum(one.ended is None or one.ended + job.rest > now for one in recent)
+        load = sum(one.ended is None or one.ended + job.cooldown > now for one in recent)
         assert job.is_open
         assert load < job.lanes
         assert now >= self._paused_until[job.domain, job.org]

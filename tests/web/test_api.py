@@ -114,12 +114,12 @@ def test_auto_stays_within_the_organisations_bounds_on_a_retry_too(tenant, fleet
     site.serve("/broken", status=500)
     asked = {"target": f"{site.url}/broken", "concurrency": "auto", "retries": 0}
     job = api.post("/v1/jobs", json=asked).json()["id"]
-    assert fleet.sql("SELECT lanes, rest FROM jobs WHERE id = :id", id=job) == [(5, 0.2)]
+    assert fleet.sql("SELECT lanes, cooldown FROM jobs WHERE id = :id", id=job) == [(5, 0.2)]
     bee.job(job).wait(60)
     fleet.database.run(accounts.change_bounds, api.name, {"max_concurrency": 1, "min_cooldown": 1})
     [letter] = api.get("/v1/dead-letters").json()["dead_letters"]
     assert api.post(f"/v1/dead-letters/{letter['id']}/retry").status_code < 300
-    assert fleet.sql("SELECT lanes, rest FROM jobs WHERE id = :id", id=job) == [(1, 1)]
+    assert fleet.sql("SELECT lanes, cooldown FROM jobs WHERE id = :id", id=job) == [(1, 1)]
     refused = api.post("/v1/jobs", json=LATER | {"concurrency": "auto", "cooldown": 0})
     assert (refused.status_code, refused.json()["field"]) == (403, "cooldown")
 

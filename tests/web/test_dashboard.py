@@ -19,10 +19,11 @@ HIT = {"X-Cache-Status": "HIT"}
 COPIES = """
     WITH made AS (INSERT INTO domains (name) SELECT 'copy-' || n || '.test'
                   FROM generate_series(1, 1000) n RETURNING id, name)
-    INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, status, plan, lanes, rest,
+    INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, status, plan, lanes, cooldown,
                       created_at, start_at, ended_at)
     SELECT left(md5(name), 12), organisation_id, made.id, tier, engine,
-           CASE WHEN n % 10 = 0 THEN 'failed' ELSE 'completed' END, plan, lanes, rest, at, at, at
+           CASE WHEN n % 10 = 0 THEN 'failed' ELSE 'completed' END, plan, lanes, cooldown,
+           at, at, at
     FROM jobs, made, CAST(substring(name FROM '[0-9]+') AS int) n,
          LATERAL (SELECT timestamptz '2020-03-01 00:30Z' - n * interval '1 hour' AS at) moment
     WHERE jobs.id = :job
@@ -176,7 +177,7 @@ def test_dead_letters_are_paged_retried_and_dismissed(page, api_url, bee, site):
     assert job.wait(60).tasks["failed"] == 1
 
 
-def test_the_tier_table_shows_that_ultra_holds_the_fleet(api_url, bee, make_site):
+def test_the_tier_table_shows_that_ultra_preempts(api_url, bee, make_site):
     for tier in ("high", "low", "ultra"):
         site = make_site(0.05)
         site.add_pages(2000)

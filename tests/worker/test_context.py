@@ -16,7 +16,7 @@ def test_a_job_that_was_read_before_its_robots_txt_is_read_again(records):
         job_rows.store_robots, job_id, "User-agent: *\nDisallow: /\nCrawl-delay: 2"
     )
     job = contexts.of(job_id, 0)
-    assert (job.robots.first.allows("https://example.test/0"), job.rest) == (False, 2)
+    assert (job.robots.first.allows("https://example.test/0"), job.cooldown) == (False, 2)
 
 
 def test_a_job_that_cannot_be_read_fails_none_that_is_read_with_it(records):

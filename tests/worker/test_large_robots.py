@@ -31,7 +31,7 @@ def test_a_job_waits_for_the_time_that_its_rules_took_and_no_other_does(records)
     plain = rules_of(records, cache, "User-agent: *\nDisallow: /a", "b.test")
     costly.first.allows("https://a.test/p/" + "".join(f"{n}x" for n in range(1500)))
     assert costly.of("https://a.test/") is None
-    assert costly.rest_left > plain.rest_left == 0
+    assert costly.cooldown_left > plain.cooldown_left == 0
     assert not plain.of("https://b.test/a").allows("https://b.test/a")
     assert plain.of("https://b.test/")
 

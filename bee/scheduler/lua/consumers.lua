@@ -24,25 +24,25 @@ local function mark_tiers_dirty()
   end
 end
 
-local function next_stream(queue)
+local function next_job_queue(queue)
   local org = first('bee:orgs:' .. queue)
-  return org and stream_of((first('bee:ready:' .. queue .. ':' .. org)))
+  return org and job_queue_of((first('bee:ready:' .. queue .. ':' .. org)))
 end
 
 -- The last fifth of a slow queue is for sites that do answer. Without it, each slot that such a site
--- gives up for a rest goes to one that hangs, for a whole time-out.
-local function has_a_slot(stream, own_consumers)
-  if stream.queue == stream.home or stream.latency and cost_of(stream) < ANSWERS_WITHIN then
+-- gives up for a cooldown goes to one that hangs, for a whole time-out.
+local function has_a_slot(job_queue, own_consumers)
+  if job_queue.queue == job_queue.home or job_queue.latency and cost_of(job_queue) < ANSWERS_WITHIN then
     return true
   end
-  local quota = quota_of(stream.queue)
-  return call('ZCARD', 'bee:active:' .. stream.queue) - own_consumers < quota - math.floor(quota / 5)
+  local quota = quota_of(job_queue.queue)
+  return call('ZCARD', 'bee:active:' .. job_queue.queue) - own_consumers < quota - math.floor(quota / 5)
 end
 
--- Nobody passes a stream that waits for a slot, so that one cannot starve.
+-- Nobody passes a job queue that waits for a slot, so that one cannot starve.
 local function can_start_now(queue)
   if call('EXISTS', 'bee:orgs:' .. queue) == 0 then return false end
-  return not string.find(queue, '^slow') or has_a_slot(next_stream(queue), 0)
+  return not string.find(queue, '^slow') or has_a_slot(next_job_queue(queue), 0)
 end
 
 -- The earliest time at which work can start and no consumer is due, or nil.
@@ -71,7 +71,7 @@ end
 -- Returns the countdown in milliseconds, or nil.
 local function book(queue, consumer, was_busy)
   local room = quota_of(queue) - call('ZCARD', 'bee:active:' .. queue)
-  if room <= 0 or fleet_room(queue) <= 0 or is_held_back(queue) then return nil end
+  if room <= 0 or fleet_room(queue) <= 0 or is_preempted(queue) then return nil end
   local at = was_busy and can_start_now(queue) and now or unawaited_time(queue)
   if not at then return nil end
   local booked = 'bee:booked:' .. queue

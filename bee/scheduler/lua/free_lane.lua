@@ -12,5 +12,5 @@ if delay then set(domain_of(site), 'delay', math.max(domain_of(site).delay or 0,
 local lease = read_lease(id)
 if not lease then return '{}' end
 free_lane(lease, arg)
-if lease.item then write_lease(id, lease.stream, nil, lease.item) else close_lease(lease) end
+if lease.item then write_lease(id, lease.job_queue, nil, lease.item) else close_lease(lease) end
 return cjson.encode(spawn(id .. '-'))

@@ -2,8 +2,8 @@
 -- alone, as its credentials, its proxy or its choice of pages may be their cause. An overloaded
 -- site refuses the others too, and they learn so from one request each.
 
-local MAX_BACKOFF = 6       -- each step doubles the rest,
-local MAX_EXTRA_REST = 5000 -- up to this much more, so that six successes fit in a minute
+local MAX_BACKOFF = 6       -- each step doubles the cooldown,
+local MAX_EXTRA_COOLDOWN = 5000 -- up to this much more, so that six successes fit in a minute
 local BACKOFF_MEMORY = 30000
 local FAILURES_A_STEP = 3
 local DOWN_AFTER = 20
@@ -30,39 +30,39 @@ local function is_unanswered_since_a_refusal(domain, health)
   return (domain.refused_at or 0) > (health.answered_at or 0)
 end
 
-local function slowed_figures(stream, domain)
-  local health, lanes, rest = health_of(domain, stream.org), figures(stream, domain)
-  local extra = math.max(rest, 100) * (2 ^ (health.backoff or 0) - 1)
-  return is_down(health) and 1 or lanes, rest + math.min(extra, MAX_EXTRA_REST)
+local function slowed_figures(job_queue, domain)
+  local health, lanes, cooldown = health_of(domain, job_queue.org), figures(job_queue, domain)
+  local extra = math.max(cooldown, 100) * (2 ^ (health.backoff or 0) - 1)
+  return is_down(health) and 1 or lanes, cooldown + math.min(extra, MAX_EXTRA_COOLDOWN)
 end
 
 -- When the organisation may next ask the site. A back-off spaces out its own requests only:
 -- judged by the domain's load, it would never end beside another organisation's job. Its jobs
 -- wait for one time, or the briskest would always be first.
-local function health_time(stream, domain)
-  local health = health_of(domain, stream.org)
+local function health_time(job_queue, domain)
+  local health = health_of(domain, job_queue.org)
   if (health.backoff or 0) == 0 then return health.paused_until or 0 end
-  local lanes, rest = slowed_figures(stream, domain)
-  return math.max((stream.asked_at or 0) + rest / lanes, health.next_at or 0, health.paused_until or 0)
+  local lanes, cooldown = slowed_figures(job_queue, domain)
+  return math.max((job_queue.asked_at or 0) + cooldown / lanes, health.next_at or 0, health.paused_until or 0)
 end
 
-local function must_ask_one_at_a_time(stream, domain)
-  local health = health_of(domain, stream.org)
+local function must_ask_one_at_a_time(job_queue, domain)
+  local health = health_of(domain, job_queue.org)
   return is_down(health) or is_unanswered_since_a_refusal(domain, health)
 end
 
-local function space_out(stream, domain, health)
-  local lanes, rest = slowed_figures(stream, domain)
-  local _, usual_rest = figures(stream, domain)
-  set(health, 'next_at', now + (rest - usual_rest) / lanes)
-  set(stream, 'asked_at', now)
+local function space_out(job_queue, domain, health)
+  local lanes, cooldown = slowed_figures(job_queue, domain)
+  local _, usual_cooldown = figures(job_queue, domain)
+  set(health, 'next_at', now + (cooldown - usual_cooldown) / lanes)
+  set(job_queue, 'asked_at', now)
 end
 
-local function note_request(stream, domain)
-  local health = health_of(domain, stream.org)
+local function note_request(job_queue, domain)
+  local health = health_of(domain, job_queue.org)
   if (health.backoff or 0) == 0 then return end
   set(health, 'is_warned', 0)
-  space_out(stream, domain, health)
+  space_out(job_queue, domain, health)
 end
 
 local function pause(domain, health, until_)
@@ -81,8 +81,8 @@ local function add_failure(domain, health)
 end
 
 -- `signal` is one of bee.scheduler.feedback.Signal.
-local function note_answer(stream, domain, signal, pause_ms)
-  local health = health_of(domain, stream.org)
+local function note_answer(job_queue, domain, signal, pause_ms)
+  local health = health_of(domain, job_queue.org)
   -- A job is not failed as down while its cache still answers.
   if signal == 'ok' or signal == 'up' or signal == 'cached' and is_down(health) then
     if is_unanswered_since_a_refusal(domain, health) then
@@ -104,5 +104,5 @@ local function note_answer(stream, domain, signal, pause_ms)
     add_failure(domain, health)
     if health.failures % FAILURES_A_STEP == 0 then back_off(domain, health) end
   end
-  if (health.backoff or 0) > 0 then space_out(stream, domain, health) end
+  if (health.backoff or 0) > 0 then space_out(job_queue, domain, health) end
 end

@@ -14,13 +14,13 @@ end
 
 local epoch = call('GET', 'bee:epoch')
 for _, held in ipairs(beat.leases) do
-  local id, stream, domain, granted_in = unpack(held)
+  local id, job_queue, domain, granted_in = unpack(held)
   if call('HEXISTS', 'bee:lease', id) == 1 then
     call('ZADD', 'bee:leases', lease_end, id)
   elseif granted_in ~= epoch and domain ~= cjson.null then
     -- Redis lost this lane while its request was in flight.
     occupy_lane(domain_of(domain))
-    write_lease(id, stream, domain)
+    write_lease(id, job_queue, domain)
     call('ZADD', 'bee:leases', exact(now + RESTORED_LEASE), id)
   end
 end

@@ -1,40 +1,40 @@
 -- Every script starts with this file, and its own text goes to `run`.
 -- Times are milliseconds on Redis's clock.
--- A "stream" is one job's tasks, or its sources. A "queue" is `<engine>.<tier>` or
+-- A "job queue" is one job's tasks, or its sources. A "queue" is `<engine>.<tier>` or
 -- `discovery.<tier>`, or its twin for slow sites, which has `slow.` in front. A "pace" is a job's
--- lanes and rest. An "item" is a claimed row: `<claim> <crashes> <json>`.
+-- lanes and cooldown. An "item" is a claimed row: `<claim> <crashes> <json>`.
 --
 -- bee:epoch                string  names this build of the frontier. While it is missing, no lane is granted
 -- bee:rebuild              string  names the epoch that is being built
 -- bee:server               string  the keys' format, and a mark of the run of Redis that built them
--- bee:streams              set     streams that are open or paused
--- bee:stream:<stream>      hash    its queue, owner, domain, figures and place in its queue
--- bee:buffer:<stream>      list    items, the next one first
--- bee:later:<stream>       zset    items in mid-attempt (a hop or a check), by time due
--- bee:held:<stream>        set     claims that are buffered, in flight or in the outbox
--- bee:running_low          set     streams whose buffers are running low
--- bee:orgs:<queue>         zset    organisations with a stream that can start, by consumer time used
--- bee:ready:<queue>:<org>  zset    those streams, by consumer time used
+-- bee:job_queues              set     job queues that are open or paused
+-- bee:job_queue:<job queue>      hash    its queue, owner, domain, figures and place in its queue
+-- bee:buffer:<job queue>      list    items, the next one first
+-- bee:later:<job queue>       zset    items in mid-attempt (a hop or a check), by time due
+-- bee:claimed:<job queue>        set     claims that are buffered, in flight or in the outbox
+-- bee:running_low          set     job queues whose buffers are running low
+-- bee:orgs:<queue>         zset    organisations with a job queue that can start, by consumer time used
+-- bee:ready:<queue>:<org>  zset    those job queues, by consumer time used
 -- bee:used:<queue>         hash    each organisation's consumer time, and the clocks for it
--- bee:timers:<queue>       zset    streams that can start later, by that time
+-- bee:timers:<queue>       zset    job queues that can start later, by that time
 -- bee:domain:<domain>      hash    requests in flight, Crawl-delay, and who has had what share of it
 -- bee:health:<domain>:<org> hash   that organisation's pause, back-off level and failures there
 -- bee:pace:<domain>        hash    the requests at once that its origin bears, and the times that they rest on
 -- bee:ends:<domain>        list    when its latest responses ended, the newest first
--- bee:parked:<domain>      set     streams to look at again when one of its lanes changes hands
--- bee:wanting:<domain>:<pace> <queue>  set  streams that have items for it
+-- bee:parked:<domain>      set     job queues to look at again when one of its lanes changes hands
+-- bee:wanting:<domain>:<pace> <queue>  set  job queues that have items for it
 -- bee:leases               zset    requests under way, by the end of their lease
--- bee:lease                hash    for each: `<stream> <domain or -> <item>`
+-- bee:lease                hash    for each: `<job_queue> <domain or -> <item>`
 -- bee:suspect:<worker>     string  set while the worker runs an item that one more crash would end
 -- bee:outbox               stream  results on their way to PostgreSQL
--- bee:quarantine            hash    jobs whose rows cannot be written, and why. They start no request
+-- bee:quarantine           hash    jobs whose rows cannot be written, and why. They start no request
 -- bee:outbox:<job>         stream  the results of such a job
 -- bee:quota, bee:weights   hash    by queue: consumers allowed, and share of a contested domain
 -- bee:active:<queue>       zset    consumers in a turn, by the end of their lease
 -- bee:busy                 zset    the same for High, Medium and Low together; bee:quota's `total` caps it
 -- bee:booked:<queue>       zset    consumers whose message is under way, by time due
--- bee:holds                zset    Ultra jobs that hold the fleet, by the end of their lease
--- bee:held_at              string  when a hold was last renewed
+-- bee:preempting                zset    Ultra jobs that preempt the others, by the end of their lease
+-- bee:preempted_at              string  when a preemption was last renewed
 -- bee:workers              zset    workers, by the end of their lease
 -- bee:worker               hash    what each worker serves, and its load
 -- bee:leader               string  the worker that leads
@@ -73,15 +73,15 @@ local function is_ultra(queue)
   return string.sub(queue, -6) == '.ultra'
 end
 
-local is_held
+local is_preempting
 
-local function is_held_back(queue)
-  if is_held == nil then is_held = call('ZCOUNT', 'bee:holds', exact(now), '+inf') > 0 end
-  return is_held and not is_ultra(queue)
+local function is_preempted(queue)
+  if is_preempting == nil then is_preempting = call('ZCOUNT', 'bee:preempting', exact(now), '+inf') > 0 end
+  return is_preempting and not is_ultra(queue)
 end
 
 local TEXT_FIELDS = {
-  queue = 1, home = 1, org = 1, domain = 1, pace = 1, state = 1, place = 1, blocked = 1, turn = 1,
+  queue = 1, home = 1, org = 1, domain = 1, pace = 1, state = 1, place = 1, blocked = 1, slice = 1,
   cause = 1, unfilled_by = 1,
 }
 

@@ -19,17 +19,17 @@ local function keep_domain(domain)
   call('PEXPIRE', 'bee:ends:' .. domain.name, DOMAIN_MEMORY)
 end
 
-local function figures(stream, domain)
+local function figures(job_queue, domain)
   -- Until robots.txt has been read, a Crawl-delay must be reckoned with.
-  if stream.polite == 1 and domain.delay ~= 0 then
-    return 1, math.max(stream.rest, domain.delay or 0)
+  if job_queue.polite == 1 and domain.delay ~= 0 then
+    return 1, math.max(job_queue.cooldown, domain.delay or 0)
   end
-  if stream.finds_pace == 1 then
-    -- The pace counts requests in flight, so lanes that rest come on top.
-    local resting = stream.latency and stream.rest / math.max(stream.latency, 1) or 0
-    return math.min(stream.lanes, math.ceil(found_lanes(domain) * (1 + resting))), stream.rest
+  if job_queue.finds_pace == 1 then
+    -- The pace counts requests in flight, so lanes in a cooldown come on top.
+    local resting = job_queue.latency and job_queue.cooldown / math.max(job_queue.latency, 1) or 0
+    return math.min(job_queue.lanes, math.ceil(found_lanes(domain) * (1 + resting))), job_queue.cooldown
   end
-  return stream.lanes, stream.rest
+  return job_queue.lanes, job_queue.cooldown
 end
 
 -- When a response ended; 0 is the latest.
@@ -38,27 +38,27 @@ local function end_of(domain, index)
 end
 
 -- When one of so many lanes is free, or nil while all are in flight.
-local function free_time(domain, lanes, rest)
+local function free_time(domain, lanes, cooldown)
   local idle = lanes - (domain.in_flight or 0)
   if idle <= 0 then return nil end
-  local ended = rest > 0 and end_of(domain, idle - 1)
-  return ended and ended + rest or 0
+  local ended = cooldown > 0 and end_of(domain, idle - 1)
+  return ended and ended + cooldown or 0
 end
 
--- When the load allows the stream a request, or nil.
-local function lane_time(stream, domain)
-  local at = free_time(domain, figures(stream, domain))
-  if not at or stream.finds_pace ~= 1 then return at end
+-- When the load allows the job queue a request, or nil.
+local function lane_time(job_queue, domain)
+  local at = free_time(domain, figures(job_queue, domain))
+  if not at or job_queue.finds_pace ~= 1 then return at end
   if (domain.in_flight or 0) >= found_lanes(domain) then return nil end
   return math.max(at, pace_of(domain).rest_until or 0)
 end
 
--- What keeps a stream from the pace that was found, as a bee.scheduler.stream_state.PaceLimit, if anything does.
-local function why_unfilled(stream, domain)
+-- What keeps a job queue from the pace that was found, as a bee.scheduler.job_queue_state.PaceLimit, if anything does.
+local function why_unfilled(job_queue, domain)
   if domain.in_flight >= 0.8 * found_lanes(domain) then return nil end
-  local at = free_time(domain, math.ceil(0.8 * stream.lanes), stream.rest)
-  if not at or at > now or figures(stream, domain) == 1 then return 'ceiling' end
-  return call('EXISTS', 'bee:buffer:' .. stream.id) == 1 and 'consumers' or 'pages'
+  local at = free_time(domain, math.ceil(0.8 * job_queue.lanes), job_queue.cooldown)
+  if not at or at > now or figures(job_queue, domain) == 1 then return 'ceiling' end
+  return call('EXISTS', 'bee:buffer:' .. job_queue.id) == 1 and 'consumers' or 'pages'
 end
 
 local function occupy_lane(domain)

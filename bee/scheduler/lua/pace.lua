@@ -13,7 +13,7 @@
 
 local FIRST_LANES = 2
 local FEWEST_LANES = 0.25   -- one lane that rests three times as long as it works
-local LONGEST_REST = 5000
+local LONGEST_COOLDOWN = 5000
 local PACE_MEMORY = 60000
 local UNNOTICED_MS = 20     -- added to each time, as a millisecond more on one harms nobody
 local ALARM = 10.5          -- standard deviations
@@ -89,8 +89,8 @@ local function compare(pace, ms)
   end
 end
 
-local function note_miss(pace, stream, domain, ms, unfilled_by)
-  set(stream, 'has_timed', 1)
+local function note_miss(pace, job_queue, domain, ms, unfilled_by)
+  set(job_queue, 'has_timed', 1)
   set(pace, 'recent_ms', pace.recent_ms + (ms - pace.recent_ms) / math.min(pace.samples + 1, RECENT_SAMPLES))
   -- A page this quick may need no worker, like a static file, and would then hide a queue.
   if ms < pace.recent_ms / 4 then return end
@@ -98,7 +98,7 @@ local function note_miss(pace, stream, domain, ms, unfilled_by)
   set(pace, 'unfilled', unfilled_by and pace.unfilled + 1 or 0, 'unfilled_by', unfilled_by or '')
   if pace.slower > alarm_level(pace) then
     cut(pace, domain, 'origin', 0.5)
-  elseif pace.slower == 0 and not unfilled_by and pace.lanes < stream.lanes then
+  elseif pace.slower == 0 and not unfilled_by and pace.lanes < job_queue.lanes then
     grow(pace)
   end
 end
@@ -110,8 +110,8 @@ local function count_failures(pace, failed)
 end
 
 -- A job that gets no page may have wrong credentials, and must not slow the domain's other jobs.
-local function note_error(pace, stream, domain, signal)
-  if stream.has_timed ~= 1 then return end
+local function note_error(pace, job_queue, domain, signal)
+  if job_queue.has_timed ~= 1 then return end
   if signal ~= 'failed' then
     cut(pace, domain, 'errors', 0.5)
   else
@@ -119,12 +119,12 @@ local function note_error(pace, stream, domain, signal)
     if pace.failing < FAILURES_AN_ALARM - 1 or pace.lanes <= FIRST_LANES then return end
     cut(pace, domain, 'errors', math.max(0.5, FIRST_LANES / pace.lanes))
   end
-  set(stream, 'has_timed', 0)
+  set(job_queue, 'has_timed', 0)
 end
 
 -- Call it while the request still has its lane. Lanes that go unused prove nothing, so none are
 -- added while `why_unfilled` gives a reason.
-local function follow_origin(stream, domain, feedback, why_unfilled)
+local function follow_origin(job_queue, domain, feedback, why_unfilled)
   local signal, miss_ms = feedback.signal, feedback.miss
   local is_error = signal == 'failed' or signal == 'throttled' or signal == 'unavailable'
   if not (is_error or miss_ms or feedback.stale) then return end
@@ -145,22 +145,22 @@ local function follow_origin(stream, domain, feedback, why_unfilled)
     set(pace, 'passed_over', pace.passed_over - 1)
   elseif miss_ms then
     count_failures(pace, 0)
-    note_miss(pace, stream, domain, miss_ms, why_unfilled(stream, domain))
+    note_miss(pace, job_queue, domain, miss_ms, why_unfilled(job_queue, domain))
   else
-    note_error(pace, stream, domain, signal)
+    note_error(pace, job_queue, domain, signal)
   end
   if pace.lanes < 1 and miss_ms then
-    set(pace, 'rest_until', now + math.min(miss_ms * (1 / pace.lanes - 1), LONGEST_REST))
+    set(pace, 'rest_until', now + math.min(miss_ms * (1 / pace.lanes - 1), LONGEST_COOLDOWN))
   end
 end
 
--- A bee.scheduler.stream_state.Pace.
-local function describe_pace(stream, domain)
-  if stream.polite == 1 and (domain.delay or 0) > 0 then return {1, 'crawl_delay'} end
+-- A bee.scheduler.job_queue_state.Pace.
+local function describe_pace(job_queue, domain)
+  if job_queue.polite == 1 and (domain.delay or 0) > 0 then return {1, 'crawl_delay'} end
   local pace = pace_of(domain)
-  if not pace.lanes then return {math.min(FIRST_LANES, stream.lanes), 'no_misses'} end
-  local limit = pace.stale_share > 0.5 and 'stale' or pace.lanes >= stream.lanes and 'ceiling'
+  if not pace.lanes then return {math.min(FIRST_LANES, job_queue.lanes), 'no_misses'} end
+  local limit = pace.stale_share > 0.5 and 'stale' or pace.lanes >= job_queue.lanes and 'ceiling'
     or pace.unfilled >= UNFILLED_SAMPLES and pace.unfilled_by or pace.cause
     or pace.samples > 0 and 'rising' or 'no_misses'
-  return {math.floor(10 * math.min(pace.at_once, stream.lanes) + 0.5) / 10, limit}
+  return {math.floor(10 * math.min(pace.at_once, job_queue.lanes) + 0.5) / 10, limit}
 end

@@ -1,8 +1,8 @@
--- Put an item at the head of a stream.
+-- Put an item at the head of a job queue.
 
-local arg = named {stream = 'string', item = 'string'}
-local stream = stream_of(arg.stream)
-if not stream or stream.state == 'closed' then return end
-call('ZADD', 'bee:later:' .. stream.id, 0, arg.item)
-call('SADD', 'bee:held:' .. stream.id, string.match(arg.item, '^%d+'))
-place(stream)
+local arg = named {job_queue = 'string', item = 'string'}
+local job_queue = job_queue_of(arg.job_queue)
+if not job_queue or job_queue.state == 'closed' then return end
+call('ZADD', 'bee:later:' .. job_queue.id, 0, arg.item)
+call('SADD', 'bee:claimed:' .. job_queue.id, string.match(arg.item, '^%d+'))
+place(job_queue)

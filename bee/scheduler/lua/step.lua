@@ -15,34 +15,34 @@ local function complete(last, outcome, again)
   if outcome then call('XADD', 'bee:outbox', '*', 'outcome', outcome) end
   local lease = read_lease(last.lease)
   if not lease then return end
-  local stream = stream_of(lease.stream)
-  if lease.item and stream and stream.state ~= 'closed' then
+  local job_queue = job_queue_of(lease.job_queue)
+  if lease.item and job_queue and job_queue.state ~= 'closed' then
     if again then
-      call('ZADD', 'bee:later:' .. lease.stream, exact(now + last.again_in), again)
+      call('ZADD', 'bee:later:' .. lease.job_queue, exact(now + last.again_in), again)
     elseif not outcome then
-      call('SREM', 'bee:held:' .. lease.stream, string.match(lease.item, '^%d+'))
+      call('SREM', 'bee:claimed:' .. lease.job_queue, string.match(lease.item, '^%d+'))
     end
   end
   close_lease(lease)
   free_lane(lease, last)
-  if not stream or not stream.queue then return end
+  if not job_queue or not job_queue.queue then return end
   if last.stalled then
-    set(stream, 'stalled_until', math.max(now + math.max(STALL, last.pause), stream.stalled_until or 0))
+    set(job_queue, 'stalled_until', math.max(now + math.max(STALL, last.pause), job_queue.stalled_until or 0))
   end
-  if again then place(stream) end
+  if again then place(job_queue) end
   -- The job may be over, or waiting for the links in this result.
-  if stream.place == 'out' and stream.in_flight == 0 then wake_leader() end
+  if job_queue.place == 'out' and job_queue.in_flight == 0 then wake_leader() end
 end
 
-local function pop_item(stream, next_lease)
-  local later = 'bee:later:' .. stream.id
+local function pop_item(job_queue, next_lease)
+  local later = 'bee:later:' .. job_queue.id
   local item, due = first(later)
   if item and due <= now then
     call('ZREM', later, item)
   else
-    item = call('LPOP', 'bee:buffer:' .. stream.id)
+    item = call('LPOP', 'bee:buffer:' .. job_queue.id)
   end
-  ask_for_items(stream)
+  ask_for_items(job_queue)
   -- Items that one more crash would end never share a worker, so that the one which causes
   -- crashes cannot take the others along. No sooner: they wait for each other, hung or not.
   if item and is_suspect(item) and not call('SET', suspect_key(next_lease), 1, 'NX', 'EX', 3600) then
@@ -52,26 +52,26 @@ local function pop_item(stream, next_lease)
   return item
 end
 
-local function main_wait(stream)
-  local since = stream.since or now
-  local ready_at = math.min(math.max(stream.ready_at or since, since), now)
-  if ready_at - since > now - ready_at then return stream.blocked or 'domain_delay' end
-  local held_at = tonumber(call('GET', 'bee:held_at')) or 0
-  return held_at > ready_at and not is_ultra(stream.queue) and 'preempted'
+local function main_wait(job_queue)
+  local since = job_queue.since or now
+  local ready_at = math.min(math.max(job_queue.ready_at or since, since), now)
+  if ready_at - since > now - ready_at then return job_queue.blocked or 'domain_delay' end
+  local preempted_at = tonumber(call('GET', 'bee:preempted_at')) or 0
+  return preempted_at > ready_at and not is_ultra(job_queue.queue) and 'preempted'
     or 'worker_capacity'
 end
 
-local function grant(stream, domain, item, next_lease, contested)
-  local reply = {stream.id, stream.domain, item, now - (stream.since or now), main_wait(stream)}
+local function grant(job_queue, domain, item, next_lease, contested)
+  local reply = {job_queue.id, job_queue.domain, item, now - (job_queue.since or now), main_wait(job_queue)}
   occupy_lane(domain)
-  write_lease(next_lease, stream.id, stream.domain, item)
+  write_lease(next_lease, job_queue.id, job_queue.domain, item)
   call('ZADD', 'bee:leases', lease_end, next_lease)
-  note_request(stream, domain)
-  set(stream, 'in_flight', (stream.in_flight or 0) + 1, 'since', now, 'used', charge_consumer_time(stream))
-  if stream.blocked == 'paused' then set(stream, 'blocked', 'domain_delay') end
-  place(stream)
+  note_request(job_queue, domain)
+  set(job_queue, 'in_flight', (job_queue.in_flight or 0) + 1, 'since', now, 'used', charge_consumer_time(job_queue))
+  if job_queue.blocked == 'paused' then set(job_queue, 'blocked', 'domain_delay') end
+  place(job_queue)
   if contested then
-    charge_lane_time(stream, domain)
+    charge_lane_time(job_queue, domain)
     unpark(domain)
   end
   return reply
@@ -80,27 +80,27 @@ end
 local function take(queue, next_lease)
   for _, id in ipairs(call('ZRANGE', 'bee:timers:' .. queue, '-inf', exact(now),
       'BYSCORE', 'LIMIT', 0, 500)) do
-    move(stream_of(id), 'ready')
+    move(job_queue_of(id), 'ready')
   end
   while true do
-    local stream = next_stream(queue)
-    if not stream then return nil end
-    local domain = domain_of(stream.domain)
-    local at = start_time(stream)
+    local job_queue = next_job_queue(queue)
+    if not job_queue then return nil end
+    local domain = domain_of(job_queue.domain)
+    local at = start_time(job_queue)
     if at and at <= now then
-      if not has_a_slot(stream, 1) then return nil end
-      local rivals = rivals_of(stream, domain)
-      local yield_until = yield_time(stream, domain, rivals, at)
+      if not has_a_slot(job_queue, 1) then return nil end
+      local rivals = rivals_of(job_queue, domain)
+      local yield_until = yield_time(job_queue, domain, rivals, at)
       if yield_until then
-        move(stream, 'timer', yield_until)
-        park(stream)
+        move(job_queue, 'timer', yield_until)
+        park(job_queue)
       else
-        local item = pop_item(stream, next_lease)
-        if item then return grant(stream, domain, item, next_lease, #rivals > 0) end
-        place(stream)
+        local item = pop_item(job_queue, next_lease)
+        if item then return grant(job_queue, domain, item, next_lease, #rivals > 0) end
+        place(job_queue)
       end
     else
-      place(stream)
+      place(job_queue)
     end
   end
 end
@@ -122,7 +122,7 @@ local function step(queue, consumer, intent, next_lease)
   end
 
   if is_member and is_admitted and epoch and (intent == 'arrive' or intent == 'continue')
-      and call('ZCARD', active) <= quota_of(queue) and not is_held_back(queue) then
+      and call('ZCARD', active) <= quota_of(queue) and not is_preempted(queue) then
     reply.grant = take(queue, next_lease)
     reply.epoch = epoch
   end
@@ -134,7 +134,7 @@ local function step(queue, consumer, intent, next_lease)
     if (reply.countdown or 0) > 0 then
       local id = call('ZRANGE', 'bee:timers:' .. queue, exact(now + reply.countdown - 0.01), '+inf',
         'BYSCORE', 'LIMIT', 0, 1)[1]
-      reply.awaited = id and stream_of(id).domain
+      reply.awaited = id and job_queue_of(id).domain
     end
     if was_full and reply.countdown ~= 0 then mark_tiers_dirty() end
   end

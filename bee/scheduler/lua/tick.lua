@@ -9,7 +9,7 @@ local was_silent = now - (tonumber(call('GET', 'bee:last_beat')) or now) > ARGV[
 if not was_silent and call('EXISTS', 'bee:reap_grace') == 0 then
   for _, id in ipairs(call('ZRANGE', 'bee:leases', '-inf', exact(now), 'BYSCORE', 'LIMIT', 0, 500)) do
     local lease = read_lease(id)
-    if lease.item then call('XADD', 'bee:outbox', '*', 'stream', lease.stream, 'lost', lease.item) end
+    if lease.item then call('XADD', 'bee:outbox', '*', 'job_queue', lease.job_queue, 'lost', lease.item) end
     close_lease(lease)
     free_lane(lease, {signal = 'neutral', pause = 0, latency = 0})
   end
@@ -18,7 +18,7 @@ if not was_silent and call('EXISTS', 'bee:reap_grace') == 0 then
     call('HDEL', 'bee:worker', worker)
   end
 end
-call('ZREMRANGEBYSCORE', 'bee:holds', '-inf', exact(now))
+call('ZREMRANGEBYSCORE', 'bee:preempting', '-inf', exact(now))
 call('ZREMRANGEBYSCORE', 'bee:busy', '-inf', exact(now))
 for i = 3, #ARGV do
   call('ZREMRANGEBYSCORE', 'bee:active:' .. ARGV[i], '-inf', exact(now))

@@ -21,7 +21,7 @@ from bee.reports.search import JobSearch
 from bee.scheduler.allocations import (
     SAMPLE_SECONDS,
     SAMPLES,
-    is_held_by_ultra,
+    is_ultra_preempting,
     recent_decisions,
     recent_samples,
 )
@@ -85,7 +85,7 @@ def _overview(
     with visit.servers.use() as (_, frontier):
         samples = recent_samples(frontier.store)
         decisions = recent_decisions(frontier.store)[:8]
-        is_held = is_held_by_ultra(frontier.store)
+        is_preempted = is_ultra_preempting(frontier.store)
     ids = visit.run(search.find_jobs, replace(asked, site=_site(asked.site)), _JOBS + 1)
     kept = visit.run(search.coldest_kept_jobs, _KEPT + 1) if asked == JobSearch() else []
     return visit.render(
@@ -106,7 +106,7 @@ def _overview(
         older=ids[_JOBS - 1] if len(ids) > _JOBS else None,
         targets=visit.run(search.targets, ids + kept),
         fleet=visit.bee.fleet(),
-        is_held=is_held,
+        is_preempted=is_preempted,
         columns=[((time.time() - s.at) / SAMPLE_SECONDS, s.shares) for s in samples],
         width=SAMPLES,
         decisions=decisions,

@@ -18,7 +18,7 @@ from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.tasks import Discoveries, EarlyResult, Result, Work
 from bee.settings import Settings
 from bee.urls import BadUrl, canonical
-from bee.worker import visits
+from bee.worker import answers
 from bee.worker.browser.chromium import Chromium
 from bee.worker.browser.rendering import Rendering
 from bee.worker.browser.resources import Interrupted, Resources
@@ -61,10 +61,10 @@ class BrowserEngine(HttpEngine):
             return super().conclude(job, grant, decision, answer, body)
         if is_challenge(answer, body):
             blocked = Failure(BLOCKED, retryable=False, http_status=answer.status)
-            return visits.completion_of(grant, visits.failed(job, work, blocked))
+            return answers.completion_of(grant, answers.failed(job, work, blocked))
         # A page that fails an expectation is rendered too, or the gate would lose all it leads to.
         if not body or not isinstance(decision, Result) or answer.status >= 300:
-            return visits.completion_of(grant, decision)
+            return answers.completion_of(grant, decision)
         rendering = Rendering(self._resources, job, work, answer, body)
         try:
             html = self._chromium.run(rendering.render(self._chromium))
@@ -73,8 +73,8 @@ class BrowserEngine(HttpEngine):
         except (Error, TimeoutError) as error:
             cause = str(error).partition("\n")[0] or "the page stopped answering"
             failure = Failure(f"in the browser, {cause}", True, trace=traceback.format_exc())
-            return visits.completion_of(grant, visits.failed(job, work, failure))
-        return visits.completion_of(grant, decision, _discoveries(job, work, rendering, html))
+            return answers.completion_of(grant, answers.failed(job, work, failure))
+        return answers.completion_of(grant, decision, _discoveries(job, work, rendering, html))
 
 
 def _is_document(work: Work, headers: Mapping[str, str]) -> bool:

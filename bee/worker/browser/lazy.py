@@ -24,13 +24,13 @@ class LazyBrowser:
         self._lock = threading.Lock()
         self._engine: BrowserEngine | None = None
 
-    def visit(self, job: JobContext, grant: Grant) -> Completion:
+    def run(self, job: JobContext, grant: Grant) -> Completion:
         with self._lock:
             if self._engine is None:
                 from bee.worker.browser.engine import BrowserEngine
 
                 self._engine = BrowserEngine(*self._parts)
-        return self._engine.visit(job, grant)
+        return self._engine.run(job, grant)
 
     def close(self) -> None:
         if self._engine:

@@ -91,8 +91,8 @@ class Rendering:
                     raise Error(f"its resources waited for lanes for over {_LONGEST} s")
                 before, now = now, await self._tick()
                 patience -= 0 if now - self._waited_at < _AWAITS_LANE_FOR else now - before
-            # After the load, each rest is credited only up to a point: polling never ends.
-            allowed, give_up_at = float(_SETTLE), now + 3 * _SETTLE + 10 * self._job.rest
+            # After the load, each cooldown is credited only up to a point: polling never ends.
+            allowed, give_up_at = float(_SETTLE), now + 3 * _SETTLE + 10 * self._job.cooldown
             self._active_at = max(self._active_at, now)
             while load.done() and allowed > 0 and now < give_up_at:
                 if not self._loading and now - self._active_at >= _QUIET:

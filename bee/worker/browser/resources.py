@@ -23,9 +23,9 @@ from bee.jobs.tasks import Result, Work
 from bee.limits import MAX_PARSED_BYTES
 from bee.scheduler.client import UNUSED, Lease
 from bee.scheduler.feedback import Feedback, Signal
-from bee.scheduler.queues import Stream
+from bee.scheduler.queues import JobQueue
 from bee.urls import domain_of
-from bee.worker import visits
+from bee.worker import answers
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
 from bee.worker.inspection import Inspection
@@ -100,7 +100,7 @@ class Resources:
         while True:
             if job.warms_assets_at(work.next_url):
                 robots = await self._robots(job, work.next_url, on_wait)
-                if skip := visits.reason_to_skip(job, work, robots):
+                if skip := answers.reason_to_skip(job, work, robots):
                     return Resource(decision if isinstance(decision, Result) else skip)
             lease = await self._lane(job, domain_of(work.next_url), on_wait)
             # Shielded, so that the lane is freed by the request even if its page has closed.
@@ -115,7 +115,7 @@ class Resources:
             # Once a redirect has left the site, what follows is no part of its task.
             if not isinstance(decision, Result):
                 decision = judged
-            hop = visits.next_hop(work, answer) if isinstance(answer, Response) else None
+            hop = answers.next_hop(work, answer) if isinstance(answer, Response) else None
             if isinstance(hop, AttemptState) and job.may_load(hop.redirects[-1]):
                 work = replace(work, progress=hop)
                 continue
@@ -144,11 +144,11 @@ class Resources:
 
     async def _lane(self, job: JobContext, domain: str, on_wait: Callable[[], None]) -> Lease:
         """An open page waits in place: the one exception to rescheduling."""
-        stream = Stream(job.id)
-        async with self._queue_for((stream, domain), on_wait):
+        job_queue = JobQueue(job.id)
+        async with self._queue_for((job_queue, domain), on_wait):
             while True:
                 # On the loop itself: a lane that is granted must not be lost to a cancellation.
-                lane = None if self.is_stopping() else self._frontier.take_lane(stream, domain)
+                lane = None if self.is_stopping() else self._frontier.take_lane(job_queue, domain)
                 if lane is None:
                     raise Interrupted
                 if isinstance(lane, Lease):
@@ -175,7 +175,7 @@ class Resources:
             self._frontier.return_lane(lease, feedback)
         self._fetcher.remember_pause(job.id, request.url, feedback)
         work = self._replacer.share(job, prepared, answer, inspection)
-        return visits.decide(job, work, answer, inspection), answer, body.getvalue()
+        return answers.decide(job, work, answer, inspection), answer, body.getvalue()
 
     def _in_thread(self, work: Callable[[], _T]) -> asyncio.Future[_T]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)

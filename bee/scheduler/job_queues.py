@@ -5,13 +5,13 @@ import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from bee.scheduler.queues import Claim, Stream
+from bee.scheduler.job_queue_state import JobQueueState, Pace, PaceLimit
+from bee.scheduler.queues import Claim, JobQueue
 from bee.scheduler.store import RedisStore
-from bee.scheduler.stream_state import Pace, PaceLimit, StreamState
 
 _CHUNK = 200
-"""Streams a script call. Redis serves no lane meanwhile."""
-_HOLD_LEASE_MS = 5000
+"""Job queues a script call. Redis serves no lane meanwhile."""
+_PREEMPTION_LEASE_MS = 5000
 _T = TypeVar("_T")
 
 
@@ -33,13 +33,13 @@ class Scheduler:
     def start_epoch(self, name: str) -> bool:
         return bool(self.store.run("end_rebuild", name=name))
 
-    def streams(self) -> list[Stream]:
-        return [Stream.parse(name) for name in self.store.redis.smembers("bee:streams")]
+    def job_queues(self) -> list[JobQueue]:
+        return [JobQueue.parse(name) for name in self.store.redis.smembers("bee:job_queues")]
 
-    def forget(self, streams: Sequence[Stream], rebuild: str | None = None) -> None:
-        """Close streams whatever they know, and leave no trace that would keep them closed."""
-        order = {"revision": 2**31, "state": "closed", "forget": True}
-        self.order([{"stream": str(stream), **order} for stream in streams], rebuild)
+    def forget(self, job_queues: Sequence[JobQueue], rebuild: str | None = None) -> None:
+        """Close job queues whatever they know, and leave no trace that would keep them closed."""
+        order = {"state_version": 2**31, "state": "closed", "forget": True}
+        self.order([{"job_queue": str(job_queue), **order} for job_queue in job_queues], rebuild)
 
     def set_crawl_delay(self, domain: str, seconds: float) -> None:
         self.store.redis.hset(f"bee:domain:{domain}", "delay", seconds * 1000)
@@ -58,47 +58,51 @@ class Scheduler:
     def pop_changed(self) -> set[str]:
         return set(self.store.redis.spop("bee:changed", 10_000))
 
-    def pop_running_low(self) -> list[Stream]:
-        return [Stream.parse(name) for name in self.store.redis.spop("bee:running_low", 1000)]
+    def pop_running_low(self) -> list[JobQueue]:
+        return [JobQueue.parse(name) for name in self.store.redis.spop("bee:running_low", 1000)]
 
-    def fill_buffers(self, epoch: str, refills: Sequence[tuple[Stream, bytes, int, bool]]) -> None:
-        """Each refill is a stream, its new items as lines, its depth, and whether it is drained."""
+    def fill_buffers(
+        self, epoch: str, refills: Sequence[tuple[JobQueue, bytes, int, bool]]
+    ) -> None:
+        """A refill is a job queue, its new items as lines, its depth, and whether it is drained."""
         for chunk in _chunks(refills):
             arguments: list[str | bytes | int] = []
-            for stream, lines, depth, drained in chunk:
-                arguments += str(stream), depth, int(drained), lines
+            for job_queue, lines, depth, drained in chunk:
+                arguments += str(job_queue), depth, int(drained), lines
             self.store.run("fill", epoch, *arguments)
 
-    def put_item_first(self, stream: Stream, item: bytes) -> None:
-        self.store.run("put_first", stream=str(stream), item=item)
+    def put_item_first(self, job_queue: JobQueue, item: bytes) -> None:
+        self.store.run("put_first", job_queue=str(job_queue), item=item)
 
-    def stall(self, stream: Stream, seconds: float) -> None:
-        self.store.run("stall", stream=str(stream), ms=seconds * 1000)
+    def stall(self, job_queue: JobQueue, seconds: float) -> None:
+        self.store.run("stall", job_queue=str(job_queue), ms=seconds * 1000)
 
-    def drain(self, stream: Stream) -> None:
-        self.store.run("drain", str(stream))
+    def drain(self, job_queue: JobQueue) -> None:
+        self.store.run("drain", str(job_queue))
 
-    def holds_claims(self, claims: Sequence[Claim]) -> list[bool]:
+    def has_claims(self, claims: Sequence[Claim]) -> list[bool]:
         pipeline = self.store.redis.pipeline(transaction=False)
         for claim in claims:
-            pipeline.sismember(f"bee:held:{claim.stream}", claim.token)
+            pipeline.sismember(f"bee:claimed:{claim.job_queue}", claim.token)
         return [bool(held) for held in pipeline.execute()]
 
-    def survey(self, streams: Sequence[Stream]) -> dict[Stream, StreamState]:
+    def survey(self, job_queues: Sequence[JobQueue]) -> dict[JobQueue, JobQueueState]:
         states = {}
-        for chunk in _chunks(streams):
+        for chunk in _chunks(job_queues):
             for state in json.loads(self.store.run("survey", *map(str, chunk))):
-                stream = Stream.parse(state.pop("stream"))
+                job_queue = JobQueue.parse(state.pop("job_queue"))
                 if found := state["pace"]:
                     state["pace"] = Pace(found[0], PaceLimit(found[1]))
-                states[stream] = StreamState(**state)
+                states[job_queue] = JobQueueState(**state)
         return states
 
-    def set_holds(self, holding: Mapping[str, bool]) -> None:
-        """Renew or end the hold of each of these Ultra jobs."""
-        if holding:
-            pairs = (part for job_id, holds in holding.items() for part in (job_id, int(holds)))
-            self.store.run("hold", _HOLD_LEASE_MS, *pairs)
+    def set_preemptions(self, preempting: Mapping[str, bool]) -> None:
+        """Renew or end the preemption by each of these Ultra jobs."""
+        if preempting:
+            pairs = (
+                part for job_id, goes_on in preempting.items() for part in (job_id, int(goes_on))
+            )
+            self.store.run("preempt", _PREEMPTION_LEASE_MS, *pairs)
 
     def order(self, orders: Sequence[Mapping[str, object]], rebuild: str | None) -> None:
         for chunk in _chunks(orders):

@@ -35,10 +35,10 @@ _NEEDS_A_COOKIE = (
 )
 
 
-class Visitor(Protocol):
+class TaskRunner(Protocol):
     """An engine, or the reader of sources: makes the request that a grant allows."""
 
-    def visit(self, job: JobContext, grant: Grant) -> Completion: ...
+    def run(self, job: JobContext, grant: Grant) -> Completion: ...
 
 
 def reason_to_skip(job: JobContext, work: Work, robots: Robots | str) -> Result | None:
@@ -193,7 +193,7 @@ def completion_of(
     work = grant.work
     if isinstance(decision, CheckAgain):
         return Completion(again=replace(work, progress=decision.progress), again_in=decision.delay)
-    stream, renewal = grant.lease.stream, work.renewal
+    job_queue, renewal = grant.lease.job_queue, work.renewal
     return Completion(
-        outcome=Outcome(stream, work.number, work.claim, decision, discoveries, renewal)
+        outcome=Outcome(job_queue, work.number, work.claim, decision, discoveries, renewal)
     )

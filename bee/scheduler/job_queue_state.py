@@ -1,4 +1,4 @@
-"""One stream of the frontier at one moment, with the pace found for it. Times are in seconds."""
+"""One job queue of the frontier at one moment, with the pace found for it. Times are in seconds."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -31,7 +31,7 @@ class Pace(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class StreamState:
+class JobQueueState:
     queue: str
     domain: str
     blocker: str
@@ -47,8 +47,8 @@ class StreamState:
     drained: bool
     """Whether PostgreSQL has nothing more to claim."""
     lanes: int
-    rest: float
-    """Lanes and rest as they are now: after Crawl-delay and any slow-down."""
+    cooldown: float
+    """Lanes and cooldown as they are now: after Crawl-delay and any slow-down."""
     pace: Pace | None = None
     """For a job that finds its own."""
     is_shared: bool
@@ -85,7 +85,7 @@ _BETWEEN_ITEMS = 1.0
 """For the leader to turn a result into the next items, or for a lane to be given up."""
 
 
-def holds_the_fleet(state: StreamState) -> bool:
+def preempts(state: JobQueueState) -> bool:
     """Only while it has a request in flight or can soon start one, whatever it waits for."""
     if state.is_requesting:
         return True
