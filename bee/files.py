@@ -16,7 +16,7 @@ _CONTROLS = re.compile("[\0-\x08\x0e-\x19]")
 
 class FileText(NamedTuple):
     text: str
-    """Its lines end in a line feed, however they were saved."""
+    """The file's text. Lines end in a line feed, however they were saved."""
     encoding: str
 
 

@@ -22,7 +22,7 @@ __all__ = ["FakeBee", "FakeJob"]
 
 
 class FakeJob:
-    """It has ended already. `target` and `options` are as they were given."""
+    """A job that has ended already. `target` and `options` are as they were given."""
 
     def __init__(self, summary: JobSummary, target: object, options: WarmOptions) -> None:
         self.id, self.target, self.options, self._summary = summary.id, target, options, summary

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 
 class ConnectionUse(NamedTuple):
-    """Of the whole server, whoever holds them."""
+    """The connections of the whole server, whoever holds them."""
 
     used: int
     limit: int

@@ -28,7 +28,7 @@ def require_use(connection: sa.Connection) -> None:
 
 
 def require_ownership(connection: sa.Connection, schema: str, table: str) -> None:
-    """Only its owner may alter a table."""
+    """Only a table's owner may alter it."""
     found = connection.execute(
         sa.text("""
             SELECT quote_ident(current_user) AS role, quote_ident(tableowner) AS owner

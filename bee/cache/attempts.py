@@ -14,11 +14,11 @@ class Copy(NamedTuple):
     at: float
     age: int | None
     lifetime: int | None
-    """As its headers have it."""
+    """The lifetime that the response's headers give."""
     fetched_at: float | None
     """When the fetch itself had the origin asked."""
     was_forced: bool = False
-    """By a refresh or a purge, so that nothing is known of the copy before it."""
+    """Whether a refresh or purge caused the fetch, which hides the earlier copy's fate."""
 
 
 class Answer(NamedTuple):
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     state: CacheState
     age: int | None
     seconds: float
-    """To its first byte."""
+    """The time to the first byte."""
 
 
 class NextRequest(StrEnum):
@@ -50,7 +50,7 @@ class Evidence(StrEnum):
     NO_GOOD_COPY = "no_good_copy"
     GOOD_COPY = "good_copy"
     PUT_OFF = "put_off"
-    """Those three follow an unclear probe. With the last, other pages have had time to go first."""
+    """The last three follow an unclear probe. After PUT_OFF, other pages have gone first."""
 
 
 class Probe(NamedTuple):
@@ -73,11 +73,11 @@ class Replacement:
     done_at: float | None = None
     """When another task, or a vendor's API, purged or refreshed it."""
     awaits_others_until: float | None = None
-    """For the other profiles to have their new copies. 0 once they have."""
+    """When to stop waiting for the other profiles' new copies. 0 once they have them."""
     last_age: int | None = None
     waits: int = 0
     is_new: bool = False
-    """Of the latest answer."""
+    """Whether the latest answer was the new copy."""
     is_judged: bool = False
     """Whether the guard has been told what took the old copy's place."""
 
@@ -102,11 +102,11 @@ class AttemptState:
     """Quick tries made at first contact."""
     first_try_at: float | None = None
     was_set_a_cookie: bool = False
-    """By one of the redirects."""
+    """Whether any of the redirects set a cookie."""
     replacement: Replacement | None = None
-    """Of the latest hop's URL."""
+    """The progress in replacing the copy of the latest hop's URL."""
     probe: Probe | None = None
-    """Of the latest hop's URL, until its copy is dropped."""
+    """What the probe of the latest hop's URL showed. Cleared when the copy is dropped."""
     purges_again: bool = False
     """Whether this retry has voided the purge that came before its failure."""
     missed_at: float | None = None

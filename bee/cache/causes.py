@@ -31,7 +31,7 @@ BLANK = "the cache holds a blank page"
 SHARED_REDIRECT = "redirects, with other pages, to "
 HELD_BY = "held by an inner cache: "
 OTHER_ENCODINGS = "replaced for Chrome's Accept-Encoding only"
-"""Those two are of a page that is warm."""
+"""The two reasons above belong to pages that are warm."""
 HEADER_IGNORED = "still the old copy: the cache ignored the refresh header"
 NOT_STORED = "still the old copy: the cache fetched the page anew, and did not store it"
 PURGE_IGNORED = "still the old copy after the purge"
@@ -83,7 +83,7 @@ _PASSED = "The cache is set to pass some pages by ({}). Add a rule that caches t
 
 
 def advice(reasons: Sequence[Reason]) -> Iterator[str]:
-    """For the reasons of a job's tasks. The same sentence may come twice."""
+    """Yield advice for the reasons of a job's tasks. The same sentence may come twice."""
     for outcome, text, count in ((one.outcome, one.reason, one.count) for one in reasons):
         if text.endswith(LEFT_ALONE):
             yield _LEFT_ALONE

@@ -37,7 +37,7 @@ _MOST_MEMBERS = 10
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reading:
     state: CacheState
-    """By the outermost cache that handles the page."""
+    """The state according to the outermost cache that handles the page."""
     inner_hit: str | None
     """The header of a cache that had the page, behind one that did not."""
     cause: str | None

@@ -54,7 +54,7 @@ class Call(NamedTuple):
 class Vendor(NamedTuple):
     name: str
     call: Callable[[PurgeAccount, Sequence[str], bool], Call]
-    """From the account, the URLs, and whether the job warms assets."""
+    """Builds the API call from the account, the URLs, and whether the job warms assets."""
     urls_a_call: int
     calls_a_second: int
     advice: str
@@ -96,7 +96,7 @@ VENDORS = {
 
 
 class PurgeError(Exception):
-    """It may work later. The message holds no token."""
+    """A purge failed, and may work later. The message holds no token."""
 
 
 class Refused(PurgeError):

@@ -19,7 +19,7 @@ class JobNode(NamedTuple):
 
 class Record(NamedTuple):
     seconds_since: float | None
-    """None while another task is at it."""
+    """Seconds since the purge or refresh. None while another task is still making it."""
     fresh: list[int]
 
 

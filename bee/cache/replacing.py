@@ -106,7 +106,7 @@ def _may_be_displaced(options: CacheOptions, reading: Reading) -> bool:
 
 
 def as_replaced(judgement: Judgement, response: Response, options: CacheOptions) -> Judgement:
-    """For a page that is warm, and whose copy is new."""
+    """Mark the verdict of a warm page whose copy is proven new."""
     # Varnish keeps one copy for all encodings, and a vendor purges them all.
     # nginx in front of Varnish passes on its header, and keeps no Age.
     is_varnish = (

@@ -35,7 +35,7 @@ class Trust(StrEnum):
     """What a cache's word for a hit is worth."""
 
     ALWAYS = "always"
-    """It has other words for a stale and a revalidated copy."""
+    """The cache has separate words for a stale copy and a revalidated one."""
     UNLESS_EXPIRED = "unless expired"
     IF_FRESH = "if fresh"
     """Without a lifetime it revalidates every time, and calls that a hit."""
@@ -53,9 +53,9 @@ class Sign:
     beside: str | None = None
     """Applies only with this other header, as many vendors share the name X-Cache."""
     hides_lifetime: bool = False
-    """It keeps its own lifetime to itself, and tells browsers `max-age=0`."""
+    """The cache hides its own lifetime, and tells browsers `max-age=0`."""
     keeps_no_age: bool = False
-    """It passes on the Age that it was given, however long it has had the copy."""
+    """The cache passes on the Age that it was given, however long it has had the copy."""
 
 
 def _words(**words_by_state: str) -> Mapping[str, CacheState]:
@@ -137,7 +137,7 @@ SIGNS = (
 )
 
 NOT_SIGNS = frozenset({"x-cache-lookup", "x-cache-remote", "x-drupal-dynamic-cache"})
-"""They read like a status, but tell of a parent cache or of page fragments."""
+"""Headers that look like a status, but describe a parent cache or page fragments."""
 
 # A header and the pattern of the edge location in it, nearest the visitor first.
 EDGES = (
@@ -163,4 +163,4 @@ STATUS_LINES = {
     "HAProxy": "http-after-response set-header X-Cache-Status %[res.cache_hit,iif(HIT,MISS)]",
     "Traffic Server": "CONFIG proxy.config.http.insert_response_via_str INT 2",
 }
-"""For the caches that send no status header until they are told to."""
+"""The configuration that makes a silent cache send a status header."""

@@ -66,13 +66,13 @@ class Candidate(NamedTuple):
 
 class Risk(NamedTuple):
     until: float
-    """After this, its worker is taken to have died."""
+    """After this time, the worker that dropped the copy is taken to have died."""
     evidence: Evidence
 
 
 @dataclass(slots=True)
 class Trust:
-    """One job's. It lives in Redis: a job that has lost it probes again."""
+    """One job's trust in its origin. It lives in Redis: a job that loses it probes again."""
 
     doubt: int = _FIRST_DOUBT
     """Good answers that are still wanted before a page may go unprobed."""
@@ -90,7 +90,7 @@ class Trust:
     """Where the latest temporary redirect led."""
     pages: int = 0
     probing: dict[str, float] = field(default_factory=dict)
-    """By `url_key`, with the time at which to give up on each."""
+    """The probes in flight, by `url_key`, each with the time at which to give up on it."""
     at_risk: dict[str, Risk] = field(default_factory=dict)
     """By `copy_key`: copies that are dropped, and whose successors are yet to be seen."""
     lost: list[str] = field(default_factory=list)
@@ -217,8 +217,8 @@ class Trust:
     def _choose_blindly(self, page: Candidate, evidence: Evidence, at_risk: int) -> Move:
         if page.is_home and not self.good and evidence != Evidence.PUT_OFF:
             return Move.PUT_OFF
-        is_dear = page.is_home or page.is_guess or self.allowance - at_risk < _RESERVE
-        if evidence == Evidence.UNCLEAR and is_dear:
+        is_costly = page.is_home or page.is_guess or self.allowance - at_risk < _RESERVE
+        if evidence == Evidence.UNCLEAR and is_costly:
             return Move.LOOK
         if page.is_home and page.is_refused and self.has_good_probe:
             return Move.LEAVE

@@ -19,7 +19,7 @@ from bee.text import storable
 
 MAX_CHECKS = 2
 _REFRESH_SECONDS = 1.1
-"""For a cache to finish storing or replacing a copy."""
+"""The time that a cache may need to finish storing or replacing a copy."""
 _LONGEST_WAIT = 6.1
 _MAX_TTL = 2**31
 _WITHOUT_STATUS = (CacheState.NO_SIGN, CacheState.PASS)

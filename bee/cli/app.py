@@ -14,7 +14,7 @@ _MODULES = (
     *("warm", "apply", "jobs", "report", "diff", "fleet", "maintain"),
     *("dead_letters", "schedules", "organisations"),
 )
-"""Each has `commands`. The help lists them in this order."""
+"""Each module has `commands`. The help lists them in this order."""
 
 
 def _app_with(wanted: str | None) -> typer.Typer:

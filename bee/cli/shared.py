@@ -43,7 +43,7 @@ def connect(organisation: str | None = None) -> "Bee":
 
 
 def open_servers() -> "Servers":
-    """For the operator's commands, which are no part of the client's API."""
+    """Connect for the operator's commands, which are no part of the client's API."""
     from bee.client.servers import Servers
     from bee.settings import load_settings
 

@@ -194,7 +194,7 @@ class Bee(InSession):
 
 
 class RemoteBee(Bee):
-    """For someone on the network, who gets no local file and no private address."""
+    """The client for callers on the network, who get no local file or private address."""
 
     def __init__(self, servers: Servers, organisation: str | None) -> None:
         InSession.__init__(self, Session(servers, organisation, is_local=False))

@@ -6,6 +6,6 @@ from bee.reports.html import html_report
 
 
 def html_lines(job: Job, only: Filter | None = None) -> list[str]:
-    """Its lines, without their endings."""
+    """Yield the lines of the job's HTML report, without their endings."""
     page = job._session.run(html_report, job.status(), only)
     return page.split("\n")

@@ -93,7 +93,7 @@ class Servers:
             yield connections
 
     def require_an_answer(self) -> None:
-        """From PostgreSQL, which is all that a submission needs."""
+        """Check that PostgreSQL answers, which is all that a submission needs."""
         database, seconds = self.unchecked().database, self.settings.submit_seconds
         with suppress(TimeoutError):
             within(0.5 * seconds, lambda: database.run(lambda _: None))

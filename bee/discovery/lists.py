@@ -64,11 +64,11 @@ _NO_HEADER = Row(0, [])
 
 class Layout(NamedTuple):
     delimiter: str = ""
-    """With none, each line is one cell."""
+    """Without a delimiter, each line is one cell."""
     column: int = 0
     header: Row = _NO_HEADER
     url_rows: tuple[Row, ...] = ()
-    """Those of the sample that hold a URL."""
+    """The rows of the sample that hold a URL."""
 
 
 def read_list(lines: list[str], layout: Layout, base: str | None) -> Iterator[str | BadLine]:
@@ -128,7 +128,7 @@ def _url(text: str, base: str | None) -> str:
 
 
 def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
-    """Those that hold something, numbered as an editor shows them."""
+    """Yield the rows that are not empty, numbered as an editor shows them."""
     end = 0
     for start, line in enumerate(lines):
         if start < end or _is_comment(line.lstrip(_PADDING)):

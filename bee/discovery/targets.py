@@ -49,7 +49,7 @@ class Target:
 
 
 class Targets(dict[str, Target]):
-    """By domain, in the order first named."""
+    """The targets by domain, in the order in which the domains were first named."""
 
     def of(self, url: str) -> Target:
         domain = urls.domain_of(url)

@@ -159,7 +159,7 @@ def state_file_of(root: Path) -> Path:
 
 
 def down_file_of(root: Path) -> Path:
-    """Its time is that of the last `bee down`."""
+    """The file whose modification time is that of the last `bee down`."""
     return stack_folder(root) / "down"
 
 

@@ -48,7 +48,7 @@ def launch(home: Home, settings: Settings, lock: BinaryIO, say: Callable[[str], 
 
 
 def stack_settings(settings: Settings) -> dict[str, Any]:
-    """Those that hold for the stack's life, whatever later commands have."""
+    """The settings that are fixed for the stack's life, whatever later commands have."""
     values = settings.model_dump(mode="json", exclude=_READ_BY_EACH_COMMAND)
     if settings.celery_config:
         values["celery_config"] = str(settings.celery_config.absolute())

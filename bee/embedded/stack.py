@@ -88,7 +88,7 @@ def free_bytes(settings: Settings) -> int:
 
 
 def retention_days(settings: Settings) -> float | None:
-    """As the running stack has it, whatever this command's setting is."""
+    """The running stack's retention, which may differ from this command's setting."""
     return State.read(state_file_of(home_of(settings))).settings.get("retention_days")
 
 
@@ -185,7 +185,7 @@ def _start_unless_ready(home: Home, settings: Settings, say: Say, down: str) -> 
 
 
 def _is_outdated(home: Home) -> bool:
-    """Its workers would run the old code, on the old schema."""
+    """Whether the stack's workers would run old code, on the old schema."""
     state = State.read(home.state_file)
     return bool(state.processes) and state.release < RELEASE
 

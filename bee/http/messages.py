@@ -15,7 +15,7 @@ class Use(NamedTuple):
     origin: str | None = None
     """The page's."""
     headers: tuple[tuple[str, str], ...] = ()
-    """Those that a page in the browser chose."""
+    """The request headers that a page in the browser chose."""
 
 
 @dataclass(frozen=True, slots=True)

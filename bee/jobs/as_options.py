@@ -19,7 +19,7 @@ def targets_of(draft: Draft, pages: int) -> list[str]:
 
 
 def options_of(draft: Draft) -> dict[str, Any]:
-    """Those that are not at their defaults."""
+    """The options that are not at their defaults."""
     plan, secrets = draft.plan, draft.secrets
     headers = {name: None for own in secrets.site_headers.values() for name in own}
     proxies = secrets.proxies or ({"": secrets.proxy} if secrets.proxy else {})

@@ -158,7 +158,7 @@ def release_all(
 
 
 def is_claimed(connection: sa.Connection, claim: Claim) -> bool:
-    """If so, it stays claimed until the transaction ends."""
+    """A row that is still claimed stays so until the transaction ends."""
     query = sa.text(f"""
         SELECT true FROM {_TABLES[claim.job_queue.of_sources]}
         WHERE job_id = :job AND number = :number AND claim = :token FOR NO KEY UPDATE

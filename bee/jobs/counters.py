@@ -26,7 +26,7 @@ class JobCounters:
     id: str
     queue: str
     payer: int | None
-    """Its organisation, if that has credits to spend."""
+    """The job's organisation, if that has credits to spend."""
     ended: bool
     robots_read: bool
     variants: int

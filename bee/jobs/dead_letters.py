@@ -149,7 +149,7 @@ def jobs_with_any(connection: sa.Connection) -> list[str]:
 
 
 def dismiss(connection: sa.Connection, job_id: str | None, letter_id: int | None) -> None:
-    """One, a job's, or all. Their tasks stay failed."""
+    """Dismiss one dead letter, a job's, or all. Their tasks stay failed."""
     statement = sa.text("""
         DELETE FROM dead_letters WHERE (CAST(:job AS text) IS NULL OR job_id = :job)
                                    AND (CAST(:id AS bigint) IS NULL OR id = :id)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 
 def add_missing(connection: sa.Connection, names: Iterable[str]) -> None:
-    """In a fixed order, as transactions wait for each other's new names."""
+    """Add domains in a fixed order, as transactions wait for each other's new names."""
     statement = sa.text("""
         INSERT INTO domains (name) SELECT unnest(CAST(:names AS text[])) ON CONFLICT DO NOTHING
     """)
@@ -14,7 +14,7 @@ def add_missing(connection: sa.Connection, names: Iterable[str]) -> None:
 
 
 def pause(connection: sa.Connection, name: str, job_id: str, seconds: float) -> None:
-    """For the organisation whose job was refused."""
+    """Pause the domain for the organisation whose job was refused."""
     add_missing(connection, [name])
     connection.execute(
         sa.text("""

@@ -15,7 +15,7 @@ class Refill(NamedTuple):
     job_queue: JobQueue
     items: Sequence[Work]
     depth: int
-    """Its buffer asks for more when half of this is left."""
+    """The buffer's size. It asks for more items when half are left."""
     drained: bool
 
 

@@ -51,7 +51,7 @@ class QueuedJob(JobCounts):
     crawl_delay: float | None
     domain_paused_for: float
     awaits_sitemap: bool
-    """Its visited pages wait to learn whether their links are to be followed."""
+    """Whether the job's visited pages wait to learn if their links are to be followed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

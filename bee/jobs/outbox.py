@@ -19,7 +19,7 @@ def is_backed_up(store: RedisStore) -> bool:
 
 
 def oldest(store: RedisStore, of_job: str | None = None) -> dict[str, Outcome]:
-    """By their ids. `of_job` is for the results of a job that is quarantined."""
+    """The oldest results, by id. `of_job` reads those of a job that is quarantined."""
     entries = store.redis.xrange(_key(of_job), count=_BATCH)
     return {entry_id: _outcome_of(fields) for entry_id, fields in entries}
 
@@ -40,7 +40,7 @@ def quarantine(store: RedisStore, job_id: str, cause: str) -> bool:
 
 
 def quarantined_jobs(store: RedisStore) -> dict[str, str]:
-    """With the cause for each."""
+    """The quarantined jobs, each with its cause."""
     return dict(store.redis.hgetall("bee:quarantine"))
 
 

@@ -24,7 +24,7 @@ def reading_of(connection: sa.Connection, job_id: str, origin: str) -> RobotsRea
 
 
 def text_of(connection: sa.Connection, job_id: str, origin: str | None) -> str:
-    """With no origin, that of the job's first host."""
+    """A host's robots.txt. With no origin, that of the job's first host."""
     query = "SELECT robots FROM jobs WHERE id = :job"
     if origin:
         query = "SELECT robots FROM sources WHERE job_id = :job AND key = :key"

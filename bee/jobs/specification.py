@@ -74,7 +74,7 @@ class Secrets(BaseModel):
     """Whether any URL that they were given for is https, even if the plan's origin is not."""
     proxy: str | None = Field(None, repr=False)
     proxies: dict[str, str] = Field({}, repr=False)
-    """Those that have names, which are their tasks' nodes."""
+    """The named proxies. Each name is the node of its tasks."""
     refresh_headers: dict[str, str] = Field({}, repr=False)
     purge_account: PurgeAccount | None = None
 
@@ -108,4 +108,4 @@ class Draft:
     """The files that `visited` was counted in."""
     visited: list[tuple[str, int]] = field(default_factory=list)
     visits_beyond: int = 0
-    """To pages that are past a limit."""
+    """Visits to pages that a limit keeps out of the job."""

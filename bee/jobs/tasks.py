@@ -39,7 +39,7 @@ class Work:
     progress: AttemptState | None = None
     renewal: Renewal | None = None
     options_version: int = 0
-    """That of its job's options, which `bee apply` may change."""
+    """The version of the job's options at the claim. `bee apply` may change them."""
     is_sample: bool = False
     """The leader's test of whether the site is up. It belongs to no row, and has no result."""
 
@@ -98,7 +98,7 @@ class Result:
     trace: str | None = None
     """Set when the task is out of retries, which makes it a dead letter."""
     copy: Copy | None = None
-    """For a kept job."""
+    """What a kept job's fetch saw of the cached copy."""
 
 
 class EarlyResult(NamedTuple):
@@ -138,6 +138,6 @@ class Outcome:
     result: Result
     discoveries: Discoveries | None = None
     renewal: Renewal | None = None
-    """As its work had it."""
+    """The renewal that the task was given."""
     repeat: Repeat | None = None
     """Added as it is recorded, if its task is to run again."""

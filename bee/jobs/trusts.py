@@ -17,7 +17,7 @@ _KEPT_SECONDS = 6 * 3600
 
 
 def read(store: RedisStore, job_ids: Sequence[str]) -> dict[str, Trust]:
-    """Of the jobs that have any."""
+    """The trust of each job that has one stored."""
     texts = store.redis.mget([_key(job_id) for job_id in job_ids]) if job_ids else []
     pairs = zip(job_ids, texts, strict=True)
     return {job_id: _TRUST.validate_json(text) for job_id, text in pairs if text}

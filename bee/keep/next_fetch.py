@@ -29,7 +29,7 @@ class Rules(NamedTuple):
     is_shared: bool = False
     """Whether another profile's refresh may replace this one's copy too."""
     follows: bool = False
-    """If so, whether that one goes first."""
+    """Whether that other profile is refreshed first."""
 
 
 class NextFetch(NamedTuple):

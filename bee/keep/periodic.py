@@ -23,7 +23,7 @@ _SPOT_CHECKS = 3
 _SPOT_CHECKS_EVERY = 25
 _SPOT_CHECKS_IF_SUSPECT = 1.5
 _SPOT_CHECKS_SHARE = 0.1
-"""Of what the job's lanes allow, at most."""
+"""The largest share of a job's possible requests that spot checks may take."""
 _RESCANS_AT_ONCE = 5
 
 
@@ -110,5 +110,5 @@ class KeptJobs:
 
 
 def _some_time_ago() -> float:
-    """So that the jobs of a new leader do not all send theirs at once."""
+    """A random start, so that a new leader's jobs do not all send spot checks at once."""
     return time.monotonic() - random.uniform(0, _SPOT_CHECKS_EVERY)

@@ -91,7 +91,7 @@ def _change_variants(connection: sa.Connection, job: KeptJob, old: Plan, new: Pl
 
 
 def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draft) -> None:
-    """At half of what the lanes allow, so that renewals still come in time."""
+    """Fetch every page again, at half the lanes' rate so that renewals stay on time."""
     statement = sa.text("""
         UPDATE tasks t SET due_at = soon, memory = memory || '{"refreshes": false}'
         FROM (SELECT ctid, now() + make_interval(secs => random() * :seconds) AS soon FROM tasks

@@ -34,7 +34,7 @@ _IS_WARM = f"cache = ANY('{{{','.join(WARM)}}}')"
 class Due(NamedTuple):
     job_id: str
     seconds: float | None
-    """Until a task is due. It is past while one is being fetched."""
+    """Seconds until the job's next task is due. Negative while one is being fetched."""
     has_lapsed: bool
 
 

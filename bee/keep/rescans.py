@@ -82,7 +82,7 @@ def begin_at_once(connection: sa.Connection, job: KeptJob) -> None:
 
 
 def forget_sources(connection: sa.Connection, counts: JobCounters, origin: str) -> None:
-    """For a job that has another target."""
+    """Drop the sources of a job whose target has changed."""
     connection.execute(sa.text("DELETE FROM sources WHERE job_id = :job"), {"job": counts.id})
     connection.execute(_END_CRAWL, {"job": counts.id})
     counts.sources, counts.listed = 0, False

@@ -60,7 +60,7 @@ class KeepStats:
     learned: dict[str, int] = field(default_factory=dict)
     """Tasks by the age at which their copies are gone, and by the lifetime that was learned."""
     suspicion: int = 0
-    """That the whole site was purged."""
+    """Evidence of a full purge. With enough of it, the site is warmed again."""
     rewarm_from: int | None = None
     """The page that a new warming of the whole site has reached."""
     rewarms: int = 0

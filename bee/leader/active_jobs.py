@@ -30,7 +30,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ActiveJob(KeptView):
-    """For the leader: what starts it, and what ends it early."""
+    """The leader's view of a job: what starts it, and what ends it early."""
 
     organisation: str
     credits: int | None

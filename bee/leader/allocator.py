@@ -146,7 +146,7 @@ class Allocator:
         )
 
     def _queue_weights(self) -> dict[str, float]:
-        """For a contested domain."""
+        """Each queue's weight when several want the same domain."""
         weights = with_ultra(self._settings.tier_weights)
         return {queue: weights[tier_of(queue)] for queue in FRONTIER_QUEUES}
 

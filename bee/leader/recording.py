@@ -22,7 +22,7 @@ class Recorded(NamedTuple):
 
 
 def record(connection: sa.Connection, batch: Sequence[Outcome]) -> Recorded:
-    """Each job's counters move once."""
+    """Write a batch of results. Each job's counters move once."""
     with counters.locked(connection, (one.job_queue.job_id for one in batch)) as jobs:
         recorded = record_if_claimed(connection, jobs, batch)
         endings.settle(connection, jobs.values(), leaves_large=True)

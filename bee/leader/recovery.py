@@ -1,4 +1,4 @@
-"""Making good a loss: expired claims, and a whole frontier that Redis no longer has."""
+"""Recovering expired claims, and rebuilding a frontier that Redis has lost."""
 
 import sqlalchemy as sa
 import structlog

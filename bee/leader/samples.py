@@ -30,7 +30,7 @@ _NEXT_ROUND_AFTER = 17
 
 @dataclass(slots=True)
 class _Run:
-    """Of bad answers."""
+    """A job's current run of bad answers."""
 
     identity: tuple[int, float]
     """The job's state version, as one that was resumed or reopened gets the whole time again."""

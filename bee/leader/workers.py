@@ -35,5 +35,5 @@ def deregister_all_but(connection: sa.Connection, alive: list[str], grace: float
 
 
 def forget_all(database: Database) -> None:
-    """For a stack that knows that none of its workers is running."""
+    """Forget every worker, for a stack that knows that none of them is running."""
     database.run(deregister_all_but, [], 0)

@@ -15,7 +15,7 @@ class Stored(NamedTuple):
 
 
 class Rhythm(NamedTuple):
-    """Of a schedule, by its last run that has ended."""
+    """How much a schedule stores, judged by its last run that has ended."""
 
     recurrence: Recurrence
     tasks: int

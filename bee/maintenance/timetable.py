@@ -17,7 +17,7 @@ class Pass(NamedTuple):
     every: float
     """Seconds between beat's messages."""
     at_most_every: float | None = None
-    """For a slow one, however many beats and workers there are."""
+    """The least time between runs of a slow pass, across all beats and workers."""
 
 
 PASSES = {

@@ -51,7 +51,7 @@ class Spread(NamedTuple):
 
 
 def compare(old: Seen, new: Seen, spread: Spread) -> tuple[ChangeKind, str | None] | None:
-    """With the reason. Nothing is said of a task that either job did not judge."""
+    """Return the change and its reason. A task that either job did not judge has none."""
     before, after = _rank(old), _rank(new)
     if before is None or after is None:
         return None

@@ -21,7 +21,7 @@ class TierStatus:
     target_percent: float | None
     """What the tier is promised while all have work. Ultra has no share: it takes everything."""
     share_percent: float | None
-    """Its part of the consumers now."""
+    """The tier's part of the consumers now."""
     consumers: int
     backlog: int
 

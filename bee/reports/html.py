@@ -36,7 +36,7 @@ def template_environment(*packages: str) -> jinja2.Environment:
 
 
 def html_report(connection: sa.Connection, summary: JobSummary, only: Filter | None = None) -> str:
-    """Its figures are of every task. `only` narrows its tables of tasks."""
+    """The report's figures cover every task. `only` narrows its tables of tasks."""
     report = build_report(connection, summary)
     listings = statistics.listings(connection, summary, only, _MOST_ROWS)
     template = template_environment().get_template("report.html")

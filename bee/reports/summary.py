@@ -119,7 +119,7 @@ class ResultRow:
     due_in: float | None = None
     """For a kept job: seconds until its next fetch."""
     visits: int | None = None
-    """With `traffic`: those to its page, if it had any."""
+    """With `traffic`: the visits to the task's page, if it had any."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from bee.tiers import Engine, Tier
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReportedJob(JobCounts):
-    """For its summary."""
+    """What a job's summary is made from."""
 
     organisation: str
     credits: int | None

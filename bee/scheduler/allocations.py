@@ -84,7 +84,7 @@ def consumers_and_messages(store: RedisStore) -> dict[str, tuple[int, int]]:
 class Sample(NamedTuple):
     at: float
     shares: dict[str, float]
-    """Of the requests that were in flight, by tier."""
+    """Each tier's share of the requests that were in flight."""
 
 
 class History:

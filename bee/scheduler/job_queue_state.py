@@ -43,14 +43,14 @@ class JobQueueState:
     is_requesting: bool
     """Whether an item is in flight and the domain has a request, as an open page may have none."""
     claimed: int
-    """Its items, and its results that are not written yet."""
+    """The count of its items, and of its results that are not written yet."""
     drained: bool
     """Whether PostgreSQL has nothing more to claim."""
     lanes: int
     cooldown: float
     """Lanes and cooldown as they are now: after Crawl-delay and any slow-down."""
     pace: Pace | None = None
-    """For a job that finds its own."""
+    """The pace that was found, for a job with `--concurrency auto`."""
     is_shared: bool
     """Whether jobs of another pace want its domain."""
     latency: float | None
@@ -73,7 +73,7 @@ class JobQueueState:
     failing_since: float = 0
     """The site's failures in a row, and a time that tells this run of them from the next."""
     down_for: float | None
-    """From the site's twentieth failure running to its latest."""
+    """Seconds from the site's twentieth failure in a row to its latest."""
 
     @property
     def items(self) -> int:

@@ -9,7 +9,7 @@ from bee.scheduler.shares import share
 from bee.tiers import Engine, Tier
 
 DISCOVERY_SLOTS = 6
-"""For each tier."""
+"""The slots that each tier has for reading sources."""
 _SLOW_SLOTS_EACH = 4
 """For each ordinary slot. Slow sites start requests on three; one is for those that turn slow."""
 _CLASSES = ((Tier.ULTRA,), (Tier.HIGH, Tier.MEDIUM, Tier.LOW))

@@ -10,7 +10,7 @@ from bee.scheduler.queues import WaitReason
 from bee.tiers import Engine
 
 ASSUMED_LATENCY = 0.2
-"""For a site that has not answered yet."""
+"""The latency that is assumed for a site that has not answered yet."""
 SHRINK_AFTER = 10
 """Seconds for which fewer consumers must have been enough."""
 PRESSURE = 0.9

@@ -34,7 +34,7 @@ _AT_ONCE = 10
 _TIMEOUT = 10
 _ATTEMPTS = 8
 _FIRST_RETRY = 2
-"""Then four times longer each time: about three hours in all."""
+"""Each later retry waits four times longer: about three hours in all."""
 _MOST_ANSWER_BYTES = 2**20
 _log = structlog.get_logger(__name__)
 

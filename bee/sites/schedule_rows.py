@@ -33,7 +33,7 @@ class Schedule:
     targets: list[str] = field(default_factory=list)
     """Of pages that were named, only the first three, and how many more."""
     options: dict[str, Any] = field(default_factory=dict)
-    """Those that are not at their defaults, with secrets hidden."""
+    """The options that are not at their defaults, with secrets hidden."""
 
 
 _DRAFT = TypeAdapter(Draft)
@@ -82,7 +82,7 @@ def insert(
 
 
 def update(connection: sa.Connection, schedule_id: int, draft: Draft, when: Recurrence) -> None:
-    """It keeps its next time, unless its rhythm changes."""
+    """The schedule keeps its next time, unless its recurrence changes."""
     statement = sa.text("""
         UPDATE schedules SET draft = :draft, every = :every, cron = :cron, timezone = :timezone,
             next_at = CASE WHEN (every, cron, timezone)

@@ -48,7 +48,7 @@ def add(submitter: Submitter, draft: Draft, organisation: str | None, when: Recu
 
 
 def fire_due(submitter: Submitter) -> int:
-    """Each in a transaction of its own. Return how many jobs were made."""
+    """Run each due schedule in a transaction of its own. Return how many jobs were made."""
     made = 0
     for _ in range(_MOST_A_PASS):
         with submitter.database.transaction() as connection:
@@ -103,7 +103,7 @@ def _make_job(
 
 
 def _cause_of(error: Exception) -> str:
-    """Its owner reads this, so it quotes no row."""
+    """The schedule's owner reads this cause, so it quotes no row."""
     match error:
         case InvalidInput():
             return str(error)

@@ -21,7 +21,7 @@ class StoredSite:
     digests: dict[str, str] = field(repr=False)
     """Of each key's value, so that a change can be named and no secret is stored twice."""
     job_id: str | None
-    """Its kept job, or its schedule's job, while that has not ended."""
+    """The site's kept job, or its schedule's job, while that has not ended."""
     is_paused: bool
     schedule_id: int | None
 
@@ -55,7 +55,7 @@ class Watched(NamedTuple):
 
 
 def lock(connection: sa.Connection, organisation_id: int) -> None:
-    """Until the transaction ends, so that two applies at once make one job."""
+    """Lock the sites for this transaction, so that two applies at once make one job."""
     statement = sa.text("SELECT pg_advisory_xact_lock(:kind, CAST(:organisation AS int))")
     connection.execute(statement, {"kind": _APPLYING, "organisation": organisation_id})
 

@@ -23,7 +23,7 @@ class Bounds(BaseModel):
     allow_purge: bool = False
     rate_limit: int | None = Field(None, ge=1, le=10**9)
     rate_window: float | None = Field(None, gt=0, le=31 * 86400)
-    """None for the settings' own."""
+    """None stands for the window in the settings."""
 
 
 class Organisation(BaseModel):

@@ -52,7 +52,7 @@ def set_credits(connection: sa.Connection, organisation_id: int, credits: int | 
 
 
 def spend_credits(connection: sa.Connection, spent: Mapping[int, int]) -> None:
-    """After the jobs' locks, and in the order of ids."""
+    """Call with the jobs locked. Organisations are locked in the order of their ids."""
     for organisation_id in sorted(spent):
         connection.execute(
             sa.text("""

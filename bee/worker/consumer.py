@@ -40,7 +40,7 @@ class Handler(NamedTuple):
 
 class Turn(NamedTuple):
     requests: Counter[tuple[str, str]]
-    """By domain and job."""
+    """The requests made, by domain and job."""
     queue: str
     """The slow twin, if one of its requests was slow."""
     countdown: float | None
@@ -54,9 +54,9 @@ class _Consumer:
     id: str
     queue: str
     serving: tuple[Grant, float] | None = None
-    """With the time at which it began."""
+    """The request in flight, with the time at which it began."""
     lock: threading.Lock = field(default_factory=threading.Lock)
-    """Its queue changes only while it is serving."""
+    """A consumer's queue changes only while it is serving a request."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,7 +73,7 @@ class JobContext:
         return bool(is_wanted) and domain_of(work.next_url) == self.domain
 
     def seconds_since(self, moment: float | None) -> float:
-        """With None, since the job began."""
+        """Seconds since the moment, or with None since the job began."""
         return time.time() - moment if moment else time.monotonic() - self._began_at
 
     def seconds_left(self) -> float | None:
@@ -143,7 +143,7 @@ class JobContexts:
         self._database = database
         self._frontier = frontier
         self._kept: dict[str, tuple[float, JobContext]] = {}
-        """Each with the time at which its read began."""
+        """Each job's context, with the time at which its read began."""
         self._robots = RobotsCache()
         self._reading = threading.Lock()
         self._wanted: set[str] = set()

@@ -14,7 +14,7 @@ import psutil
 
 _EVERY, _EVERY_IF_IDLE = 0.25, 1.0
 _BUSY = 0.3
-"""Of a core. Below it, switches are rare, and any free core answers sooner."""
+"""A share of one core. Below it, switches are rare, and any free core answers sooner."""
 _WORTH_A_MOVE = 0.25
 _ALL = frozenset(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ())
 """Empty on a system that cannot place threads, such as macOS."""

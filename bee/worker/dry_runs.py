@@ -14,7 +14,7 @@ _BATCH = 5000
 
 
 def reasons_to_skip(rules: HostRules, urls: Iterable[str]) -> dict[str, str]:
-    """For those URLs whose host's robots.txt is at hand."""
+    """Why a dry run skips each URL whose host's robots.txt has been read."""
     by_origin: dict[str, Robots | str | None] = {}
     reasons = {}
     for url in urls:
@@ -28,7 +28,7 @@ def reasons_to_skip(rules: HostRules, urls: Iterable[str]) -> dict[str, str]:
 
 
 def skip_pending(writer: SourceWriter, stopping: threading.Event) -> None:
-    """For the pages that were stored before their host's robots.txt was read."""
+    """Skip the pages that were stored before their host's robots.txt was read."""
     database, job = writer.database, writer.job
     while not stopping.is_set():
         urls = database.run(dry_runs.unclaimed_pages, job.id, _BATCH)

@@ -33,7 +33,7 @@ class Inspection:
         self._search: Search | None = None
         self._found: dict[str, str] | None = None
         self.checksum = 0
-        """Of the status, the Location and the unpacked body."""
+        """A checksum of the status, the Location and the unpacked body."""
 
     def sink(
         self, status: int, headers: Mapping[str, str], file: Writable | None

@@ -7,7 +7,7 @@
 --
 -- Pages differ in cost, so no single answer decides. `slower` sums the excess over the usual time,
 -- less an allowance, and never falls below 0 (a CUSUM test). Times are logarithms, in hundredths:
--- a difference then reads as a percentage, and a few dear pages do not swamp the rest.
+-- a difference then reads as a percentage, and a few slow pages do not swamp the rest.
 -- A queue delays the cheapest pages too. So a quick answer, which shows that there is none, counts
 -- double, and a slow one, which may only be a dear page, counts up to a bound.
 

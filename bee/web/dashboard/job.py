@@ -57,7 +57,7 @@ def job_page(
 
 @router.get("/findings")
 def findings(visit: Visit, job_id: str) -> Response:
-    """It reads every task, so the job's page fetches it afterwards."""
+    """This part reads every task, so the job's page loads it separately."""
     return visit.render("job_findings.html", report=visit.bee.job(job_id).report())
 
 

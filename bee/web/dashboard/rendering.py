@@ -65,7 +65,7 @@ class _Visit:
         return self.bee.statuses([Job(self.bee, job_id) for job_id in ids])
 
     def form_token(self) -> str:
-        """From a secret in the database, so that every API process gives the same."""
+        """The token comes from a secret in the database, so all API processes agree."""
         secret = self.run(organisations.named, organisations.OPERATOR).webhook_secret
         return hmac.new(secret.encode(), b"dashboard form", "sha256").hexdigest()
 
@@ -73,7 +73,7 @@ class _Visit:
         return page(self.request, name, status, token=self.form_token(), **values)
 
     def back(self) -> Response:
-        """To the page that held the form, with its filters."""
+        """Redirect to the page that held the form, with its filters."""
         came_from = urlsplit(self.request.headers.get("referer", ""))
         path = "/" + came_from.path.lstrip("/\\")
         return RedirectResponse(

@@ -28,7 +28,7 @@ def require_chromium(settings: Settings) -> str:
 
 
 def engines_to_serve(settings: Settings) -> set[Engine]:
-    """Those that the settings name, or else all that are installed."""
+    """The engines that the settings name, or else all that are installed."""
     wanted = set(settings.engines or Engine)
     if wanted - {Engine.HTTP}:
         try:

@@ -53,7 +53,7 @@ class Wanted(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Resource:
     result: Result
-    """As the first answer to the resource's own task."""
+    """The result, taken as the first answer to the resource's own task."""
     response: Response | None = None
     body: bytes = b""
 
