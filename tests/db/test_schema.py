@@ -94,6 +94,9 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
                        WHEN '0' THEN '.CSS?v=1' WHEN '1' THEN '.woff2' ELSE '' END""")
     records.sql("""UPDATE tasks SET progress = '{"headers": [["X-A", "1"]]}'
                    WHERE number = (SELECT max(number) FROM tasks)""")
+    old_names = {"options_version": "edition", "state_version": "revision", "cooldown": "rest"}
+    for name, old in old_names.items():
+        records.sql(f"ALTER TABLE jobs RENAME {name} TO {old}")
     records.sql("UPDATE bee_schema_version SET version_num = '0010'")
     schema.migrate(records.database)
     assert [work.use for work in records.claim(job, 3)] == [
