@@ -33,6 +33,7 @@ from bee.worker.not_yet import NotYet, wait, with_progress
 _POLL = 0.2
 _SPREADS_IN = 0.3
 """Twice the time that the vendors give for a purge to reach their edges."""
+_HEAD_START = 2
 _SPARE_SECONDS = 10
 _WAITS_AT_RISK = 3
 """After so many, a purge is taken to have dropped nothing, and another page may go."""
@@ -120,7 +121,11 @@ class Replacer:
             run(replacements.forget, place, url)
             work = with_progress(work, purges_again=True)
         record = run(replacements.read, place, url)
-        if record and record.seconds_since is not None:
+        # Few caches join two misses into one, so the task that purged fetches first.
+        head_start = (
+            _HEAD_START if record and job.plan.purge == Purge.HTTP and not record.fresh else 0
+        )
+        if record and record.seconds_since is not None and record.seconds_since >= head_start:
             done_at = time.time() - record.seconds_since
             return _with(work, Replacement(fresh=tuple(record.fresh), since=since, done_at=done_at))
         if record:
