@@ -108,6 +108,8 @@ def _once_running(shown):
     """Without what workers and beat change as soon as they start."""
     job = _at_rest(shown)["jobs"]["interrupted"]
     _drop(job, "status", "tasks", "cache", "warm_percent", "notes", "ended_at")
+    if kept := shown["jobs"].get("kept"):  # Its rescan is overdue.
+        _drop(kept, "discovering")
     rows = shown["results"]["interrupted"]
     rows[:] = [row if row["status"] == "completed" else {"url": row["url"]} for row in rows]
     for schedule in shown["schedules"]:
