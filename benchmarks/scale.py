@@ -5,9 +5,8 @@ import tempfile
 import time
 from itertools import chain
 
-from bee.jobs import job_views
+from bee.jobs import job_views, transitions
 from bee.jobs.grants import Completion
-from bee.jobs.job_rows import start_those_due
 from bee.jobs.job_views import QueuedJob
 from bee.leader.feeder import feed
 from bee.scheduler.client import Intent
@@ -41,7 +40,7 @@ def open_jobs(rig, records, hosts):
     """As `ManualConsumers.open` does for one, which would take minutes for thousands."""
     urls = [f"https://{host}/{number}" for host in hosts for number in range(2)]
     ids = [job.id for job in rig.bee.warm_many([], page=urls, cooldown=0)]
-    records.database.run(start_those_due, ids)
+    records.database.run(transitions.start, ids)
     records.sql("UPDATE sources SET status = 'completed'")
     records.sql("UPDATE jobs SET robots = '', open_sources = 0")
     records.sql("UPDATE domains SET crawl_delay = 0")
