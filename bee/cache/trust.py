@@ -119,13 +119,11 @@ class Trust:
 
     def admit_more(self, keys: list[str], now: float, lease: float) -> int:
         """For a purge of several URLs in one call. Return how many of these may go too."""
-        room = (
-            self._places(is_unprobed=True) - self._count_at_risk(now)
-            if self._is_trusted(self.doubt)
-            else 0
-        )
-        self.at_risk |= dict.fromkeys(keys[: max(room, 0)], Risk(now + lease, Evidence.NONE))
-        return min(len(keys), max(room, 0))
+        if not self._is_trusted(self.doubt):
+            return 0
+        admitted = keys[: max(self._places(is_unprobed=True) - self._count_at_risk(now), 0)]
+        self.at_risk |= dict.fromkeys(admitted, Risk(now + lease, Evidence.NONE))
+        return len(admitted)
 
     def withdraw(self, keys: list[str]) -> None:
         """These copies were not dropped after all."""

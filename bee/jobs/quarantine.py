@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import redis
+import sqlalchemy as sa
 import structlog
 
 from bee.db import health
@@ -18,6 +19,16 @@ _LOCK_WAIT = 1.0
 """Bee's own transactions hold a job's lock for less."""
 SHORTEST_LOCK_WAIT = 0.05
 _log = structlog.get_logger(__name__)
+
+
+def transact(
+    store: RedisStore,
+    database: Database,
+    job_ids: Collection[str],
+    step: Callable[[sa.Connection, set[str]], _T],
+) -> list[tuple[set[str], _T]]:
+    """`for_jobs`, for a step that is one transaction."""
+    return for_jobs(store, database, job_ids, lambda waiting, ids: waiting.run(step, ids))
 
 
 def for_jobs(

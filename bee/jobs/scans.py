@@ -29,9 +29,7 @@ class Scans:
             if is_large(job.total):
                 self._postponed.setdefault(job.id, scan)
         small = {job.id for job in jobs if not is_large(job.total)}
-        quarantine.for_jobs(
-            self._frontier.store, self._database, small, lambda db, ids: db.run(scan, ids)
-        )
+        quarantine.transact(self._frontier.store, self._database, small, scan)
         return small
 
     def catch_up(self, database: Database) -> None:

@@ -104,9 +104,7 @@ class KeptJobs:
         self.changed.update(ids)
 
     def _run(self, step: Callable[[sa.Connection, set[str]], None], ids: Collection[str]) -> None:
-        quarantine.for_jobs(
-            self._frontier.store, self._database, ids, lambda database, of: database.run(step, of)
-        )
+        quarantine.transact(self._frontier.store, self._database, ids, step)
 
 
 def _some_time_ago() -> float:

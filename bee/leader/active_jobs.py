@@ -161,15 +161,12 @@ class ActiveJobs:
     def _for_jobs(
         self, job_ids: Collection[str], step: Callable[[sa.Connection, set[str]], _T]
     ) -> list[tuple[set[str], _T]]:
-        return quarantine.for_jobs(
-            self._frontier.store, self._database, job_ids, lambda db, ids: db.run(step, ids)
-        )
+        return quarantine.transact(self._frontier.store, self._database, job_ids, step)
 
 
 def _read_unended(connection: sa.Connection) -> tuple[list[ActiveJob], health.ConnectionUse]:
-    return _started(connection, job_views.unended(connection, ActiveJob)), health.connection_use(
-        connection
-    )
+    records = job_views.unended(connection, ActiveJob)
+    return _started(connection, records), health.connection_use(connection)
 
 
 def _read(connection: sa.Connection, job_ids: list[str]) -> list[ActiveJob]:

@@ -118,11 +118,11 @@ class Samples:
         self._frontier.mark_changed(job.id)
 
     def _change(self, job_id: str, step: Callable[..., None], text: str) -> None:
-        quarantine.for_jobs(
+        quarantine.transact(
             self._frontier.store,
             self._database,
             [job_id],
-            lambda database, _: database.run(step, job_id, text),
+            lambda connection, _: step(connection, job_id, text),
         )
         self._frontier.mark_changed(job_id)
 

@@ -144,12 +144,14 @@ class Guard:
         elif seen.fault and (seen.fault.retryable or (seen.status or 0) < 400):
             self._note_fault(job, work, seen.fault)
             return self._leave(job, work, seen.fault, seen.feedback)
-        elif seen.fault or probes.is_diverted(work.next_url, seen.answer):
+        elif (
+            seen.fault
+            or probes.is_diverted(work.next_url, seen.answer)
+            or _leads_on(job, work, seen.answer)
+        ):
             target = probes.temporary_target(work.next_url, seen.answer)
             fault = seen.fault or (target and _redirect_fault(seen.answer, target))
             probe = Probe(Evidence.UNCLEAR, fault.reason if fault else None, seen.status)
-        elif _leads_on(job, work, seen.answer):
-            probe = Probe(Evidence.UNCLEAR, None, seen.status)
         else:
             probe = Probe(Evidence.GOOD)
             if not work.kind.is_source:

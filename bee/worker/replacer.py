@@ -34,6 +34,7 @@ _POLL = 0.2
 _SPREADS_IN = 0.3
 """Twice the time that the vendors give for a purge to reach their edges."""
 _HEAD_START = 2
+"""Seconds that a URL's other tasks wait for the one that purged it to fetch it."""
 _SPARE_SECONDS = 10
 _WAITS_AT_RISK = 3
 """After so many, a purge is taken to have dropped nothing, and another page may go."""
