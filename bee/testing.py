@@ -8,10 +8,10 @@ from typing import Any, Self, Unpack
 
 from bee.cache.causes import Reason
 from bee.cache.states import Verdict
-from bee.client.drafting import Target, draft_many, draft_one
+from bee.client.preparing import Target, prepare_many, prepare_one
 from bee.errors import BeeError, NotFound
 from bee.jobs.results import Filter
-from bee.jobs.specification import Draft
+from bee.jobs.specification import NewJob
 from bee.jobs.states import JobStatus, TaskStatus
 from bee.jobs.typed_options import WarmOptions
 from bee.reports.summary import JobSummary, ResultRow, Warmth
@@ -81,8 +81,8 @@ class FakeBee:
         self._outcome, self._error = (JobStatus(status), warm, failed, reason), raises
 
     def warm(self, target: Target | None = None, **options: Unpack[WarmOptions]) -> FakeJob:
-        [draft], _ = draft_one(target, options, self._settings, is_local=True)
-        return self._submit(draft, target, options)
+        [new_job], _ = prepare_one(target, options, self._settings, is_local=True)
+        return self._submit(new_job, target, options)
 
     async def warm_async(
         self, target: Target | None = None, **options: Unpack[WarmOptions]
@@ -90,8 +90,8 @@ class FakeBee:
         return self.warm(target, **options)
 
     def warm_many(self, targets: Iterable[Target], **options: Unpack[WarmOptions]) -> list[FakeJob]:
-        drafts, _ = draft_many(targets, options, self._settings, is_local=True)
-        return [self._submit(draft, targets, options) for draft in drafts]
+        new_jobs, _ = prepare_many(targets, options, self._settings, is_local=True)
+        return [self._submit(new_job, targets, options) for new_job in new_jobs]
 
     def job(self, id: str) -> FakeJob:
         for job in self.submitted:
@@ -105,25 +105,26 @@ class FakeBee:
     def close(self) -> None:
         """There is nothing to close."""
 
-    def _submit(self, draft: Draft, target: object, options: WarmOptions) -> FakeJob:
+    def _submit(self, new_job: NewJob, target: object, options: WarmOptions) -> FakeJob:
         if self._error:
             raise self._error
-        self.submitted.append(FakeJob(self._summary(draft), target, options))
+        self.submitted.append(FakeJob(self._summary(new_job), target, options))
         return self.submitted[-1]
 
-    def _summary(self, draft: Draft) -> JobSummary:
+    def _summary(self, new_job: NewJob) -> JobSummary:
         (status, warm, failed, reason), now = self._outcome, datetime.now(UTC)
-        total, is_kept = warm + failed, draft.plan.keep and status == JobStatus.COMPLETED
+        total, is_kept = warm + failed, new_job.spec.keep and status == JobStatus.COMPLETED
         percent = round(100 * warm / total, 2) if total else None
         has_passed = status != JobStatus.CANCELLED and Warmth(warm, total).reaches(
-            draft.min_warm or 0
+            new_job.spec.min_warm or 0
         )
-        of_draft: dict[str, Any] = {
-            name: getattr(draft, name) for name in ("domain", "tier", "engine", "min_warm", "site")
+        specified: dict[str, Any] = {
+            name: getattr(new_job.spec, name)
+            for name in ("domain", "tier", "engine", "min_warm", "site")
         }
         tasks = {"total": total, "completed": warm, "failed": failed}
         return JobSummary(
-            **of_draft,
+            **specified,
             id=f"{len(self.submitted) + 1:012x}",
             organisation=self._organisation,
             status=JobStatus.RUNNING if is_kept else status,
@@ -138,11 +139,11 @@ class FakeBee:
             why=f"The job is {status}.",
             seconds_left=None,
             warm_percent=percent,
-            gate_passed=None if draft.min_warm is None else has_passed,
-            dry_run=draft.plan.dry_run,
+            gate_passed=None if new_job.spec.min_warm is None else has_passed,
+            dry_run=new_job.spec.dry_run,
             created_at=now,
             started_at=now,
             ended_at=None if is_kept else now,
-            keep=draft.plan.keep,
+            keep=new_job.spec.keep,
             kept_since=now if is_kept else None,
         )

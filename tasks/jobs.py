@@ -4,7 +4,7 @@ from typing import Any
 
 from bee.errors import Unavailable
 from bee.scheduler.queues import DISCOVERY
-from bee.sites.drafting import draft_request
+from bee.sites.preparing import prepare_request
 from bee.tasks.application import app
 from bee.tasks.patches import DiscreetRequest
 from bee.tasks.runtime import Runtime
@@ -28,7 +28,7 @@ def submit_job(
     runtime = Runtime.current()
     keywords = {"idempotency_key": f"celery:{self.request.id}", **keywords}
     named = [] if target is None else [target]
-    drafts, options = draft_request(named, keywords, runtime.settings, is_local=True)
+    new_jobs, options = prepare_request(named, keywords, runtime.settings, is_local=True)
     return runtime.submitter.submit(
-        drafts, organisation, at=options.at, key=options.idempotency_key
+        new_jobs, organisation, at=options.at, key=options.idempotency_key
     )

@@ -6,12 +6,14 @@ from bee.cache.purges import Purge
 
 
 class CacheOptions(Protocol):
-    """A job's `Plan` has these."""
+    """A job's `JobSpec` has these."""
 
     @property
     def verify(self) -> bool: ...
     @property
     def purge(self) -> Purge | None: ...
+    @property
+    def purges_every_copy(self) -> bool: ...
     @property
     def refreshes(self) -> bool: ...
     @property

@@ -3,6 +3,7 @@
 import os
 import re
 from enum import StrEnum
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +14,10 @@ class Purge(StrEnum):
     HTTP = "http"
     CLOUDFLARE = "cloudflare"
     FASTLY = "fastly"
+
+
+PurgeName = Literal["http", "cloudflare", "fastly"]
+"""The same, for the type checkers of users who pass a string."""
 
 
 class PurgeAccount(BaseModel):

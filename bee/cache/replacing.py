@@ -83,7 +83,7 @@ def review(
         progress = replace(progress, replacement=state)
         return CheckAgain(after_a_miss(response, reading, progress) if is_fresh else progress, 0)
     was_refreshed = is_fresh and before.step == NextRequest.REFRESH
-    purged_at = None if options.purge in (None, Purge.HTTP) else state.done_at
+    purged_at = state.done_at if options.purges_every_copy else None
     unsettled = max((purged_at or 0) + SETTLE_SECONDS - moment.now, 0)
     if response.status >= 400 or not (was_refreshed or unsettled):
         return progress
@@ -102,7 +102,7 @@ def _may_be_displaced(options: CacheOptions, reading: Reading) -> bool:
     This must hold for all of a page's profiles or for none, as each waits for the others.
     """
     has_variants = bool(reading.vary) and options.profile_count > 1
-    return options.purge in (None, Purge.HTTP) and options.verify and has_variants
+    return not options.purges_every_copy and options.verify and has_variants
 
 
 def as_replaced(judgement: Judgement, response: Response, options: CacheOptions) -> Judgement:
@@ -112,7 +112,7 @@ def as_replaced(judgement: Judgement, response: Response, options: CacheOptions)
     is_varnish = (
         "x-varnish" in response.headers and read_cache(response.headers).true_age is not None
     )
-    is_one_of_many = options.purge in (None, Purge.HTTP) and not is_varnish
+    is_one_of_many = not options.purges_every_copy and not is_varnish
     reason = judgement.reason
     if is_one_of_many and "accept-encoding" in (judgement.vary or ""):
         reason = reason or causes.OTHER_ENCODINGS

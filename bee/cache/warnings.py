@@ -1,8 +1,9 @@
 """Ways in which a run can succeed while visitors still miss."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from bee.cache.profiles import CHROME_VERSION
+from bee.findings import Finding, FindingKind
 
 _AS_BROWSERS_SEND = {"accept-encoding", "origin", "upgrade-insecure-requests"}
 """Bee sends what Chrome does, or like Chrome sends nothing."""
@@ -20,22 +21,11 @@ def covered_vary(profiles: Collection[Mapping[str, str]]) -> list[str]:
 
 def warnings(
     varies: Iterable[str], covered: Collection[str], shortest_ttl: int | None, seconds: float
-) -> list[str]:
-    found = []
+) -> Iterator[Finding]:
     uncovered = {name for name in varies if not name.startswith(_SAID_ELSEWHERE)} - {*covered}
     if "accept" in uncovered:
-        found.append(
-            "The cache keeps a copy for each Accept (Vary), and Bee warmed the one for Chrome "
-            f"{CHROME_VERSION}. Other browsers miss, unless the cache reduces Accept to a format."
-        )
+        yield Finding(FindingKind.VARIES_BY_ACCEPT, f"Chrome {CHROME_VERSION}")
     if missed := sorted(name.title() for name in uncovered - {"accept"}):
-        found.append(
-            f"The cache keeps a copy for each {', '.join(missed)} (Vary), and the profiles do not "
-            "cover that: other visitors may still miss. Add a --profile for each copy."
-        )
+        yield Finding(FindingKind.VARIES, cause=", ".join(missed))
     if shortest_ttl is not None and shortest_ttl < seconds:
-        found.append(
-            f"Some pages have a TTL of {shortest_ttl} s, shorter than the run: "
-            "they may be cold again already."
-        )
-    return found
+        yield Finding(FindingKind.SHORT_TTL, count=shortest_ttl)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self, Unpack
 
 from bee import urls
-from bee.client.drafting import Target, draft_many, draft_one
 from bee.client.job import Job
+from bee.client.preparing import Target, prepare_many, prepare_one
 from bee.client.servers import Servers
 from bee.client.session import InSession, Session
 from bee.deadlines import off_the_loop
@@ -15,7 +15,7 @@ from bee.jobs import dead_letters, job_views
 from bee.jobs.dead_letters import DeadLetter
 from bee.jobs.options import Options
 from bee.jobs.results import Filter
-from bee.jobs.specification import Draft
+from bee.jobs.specification import NewJob
 from bee.jobs.states import JobStatus
 from bee.jobs.typed_options import WarmOptions
 from bee.reports.fleet import FleetStatus, read_fleet
@@ -28,7 +28,7 @@ from bee.sites.schedule_rows import Schedule
 from bee.tiers import Engine
 from bee.worker.browser.availability import require_chromium
 
-_Drafts = tuple[list[Draft], Options]
+_NewJobs = tuple[list[NewJob], Options]
 
 
 class Bee(InSession):
@@ -63,7 +63,7 @@ class Bee(InSession):
 
     def warm(self, target: Target | None = None, **options: Unpack[WarmOptions]) -> Job:
         """Store one job and return at once. The keywords are the options of `bee warm`."""
-        return self._submit(*self._draft(draft_one, target, options))[0]
+        return self._submit(*self._prepare(prepare_one, target, options))[0]
 
     async def warm_async(self, target: Target | None = None, **options: Unpack[WarmOptions]) -> Job:
         """As `warm`, off the event loop. If it is cancelled, the job may still be stored."""
@@ -71,7 +71,7 @@ class Bee(InSession):
 
     def warm_many(self, targets: Iterable[Target], **options: Unpack[WarmOptions]) -> list[Job]:
         """Store a job for each domain that the targets name: all of them, or none."""
-        return self._submit(*self._draft(draft_many, targets, options))
+        return self._submit(*self._prepare(prepare_many, targets, options))
 
     def job(self, id: str) -> Job:
         self._session.find([id])
@@ -148,13 +148,13 @@ class Bee(InSession):
         """Make a job every so many seconds, or by cron. A file is read now, and only now."""
         from bee.sites.schedules import add  # With a worker's part, which is slow to import.
 
-        [draft], checked = self._draft(draft_one, target, options)
+        [new_job], checked = self._prepare(prepare_one, target, options)
         for option in ("at", "idempotency_key", "keep"):
             if getattr(checked, option):
                 raise InvalidInput(f"Option {option}: a schedule cannot have it.", option)
         with self._session.submitter() as submitter:
             return add(
-                submitter, draft, self._session.organisation, Recurrence(every, cron, timezone)
+                submitter, new_job, self._session.organisation, Recurrence(every, cron, timezone)
             )
 
     def schedules(self, limit: int = 100, *, before: int | None = None) -> list[Schedule]:
@@ -176,19 +176,19 @@ class Bee(InSession):
         """Close the connections. Jobs go on."""
         self._session.servers.close()
 
-    def _draft(
-        self, draft: Callable[..., _Drafts], target: object, keywords: WarmOptions
-    ) -> _Drafts:
+    def _prepare(
+        self, prepare: Callable[..., _NewJobs], target: object, keywords: WarmOptions
+    ) -> _NewJobs:
         settings, is_local = self._session.servers.settings, self._session.is_local
-        drafts, options = draft(target, keywords, settings, is_local)
+        new_jobs, options = prepare(target, keywords, settings, is_local)
         if options.engine != Engine.HTTP and is_local and settings.is_embedded:
             require_chromium(settings)
-        return drafts, options
+        return new_jobs, options
 
-    def _submit(self, drafts: list[Draft], options: Options) -> list[Job]:
+    def _submit(self, new_jobs: list[NewJob], options: Options) -> list[Job]:
         with self._session.submitter() as submitter:
             ids = submitter.submit(
-                drafts, self._session.organisation, at=options.at, key=options.idempotency_key
+                new_jobs, self._session.organisation, at=options.at, key=options.idempotency_key
             )
         return [Job(self, job_id) for job_id in ids]
 

@@ -8,18 +8,8 @@ from itertools import islice
 from selectolax.lexbor import LexborHTMLParser
 
 from bee.discovery.found import ScriptLoad
+from bee.findings import Finding, FindingKind
 from bee.urls import BadUrl, canonical, quotable, target_of
-
-TRY_A_BROWSER = "To warm what scripts load, use --engine browser."
-
-
-def browser_note(load: ScriptLoad) -> str:
-    what = quotable(target_of(load.url)) if load.url else "URLs that it works out as it runs"
-    return (
-        f"A script in {quotable(target_of(load.found_on))} can load {what}, which the http "
-        f"engine does not follow. {TRY_A_BROWSER}"
-    )
-
 
 _MOST = 20
 _URL = rb"""["'`](?P<url>(?:\.{0,2}/|https?://)[^"'`\s\\$]{1,500}+)"""
@@ -63,3 +53,8 @@ def _loads_in(script: bytes, url: str, page: str) -> Iterator[ScriptLoad]:
         for match in matches:
             with suppress(BadUrl):
                 yield ScriptLoad(url, canonical(match["url"].decode(errors="replace"), base))
+
+
+def finding_of(load: ScriptLoad) -> Finding:
+    what = quotable(target_of(load.url)) if load.url else "URLs that it works out as it runs"
+    return Finding(FindingKind.SCRIPT_LOADS, quotable(target_of(load.found_on)), what)

@@ -13,6 +13,7 @@ from bee.discovery.found import LeftOut, Omission
 from bee.discovery.priority import DEFAULT_PRIORITY, sitemap_priority
 from bee.discovery.selection import Selection
 from bee.errors import InvalidInput
+from bee.findings import Finding, FindingKind
 
 _LOOKS_LIKE_A_FILE = re.compile(
     r"^(\.|~|/(?!/))|^[^:?]*\.(csv|tsv|list|lst|urls|xlsx?)$|^[^/:]*\.(txt|xml|gz|json)$"
@@ -44,7 +45,7 @@ class Target:
     sitemaps: list[str] = field(default_factory=list)
     pages: list[tuple[str, float]] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     lacks_pages: bool = False
 
 
@@ -142,7 +143,7 @@ def _add_file(targets: Targets, name: str, base: str | None, column: str | None)
     from bee.discovery import lists, sitemaps
 
     name, data = _read(name)
-    notes: list[str] = []
+    findings: list[Finding] = []
     entries: Iterable[sitemaps.Entry | sitemaps.Problem | lists.BadLine | str]
     # A text sitemap is also a list, and the list reader forgives more and numbers its lines.
     if (sitemaps.sniff if data.startswith(b"\x1f\x8b") else sitemaps.is_xml)(BytesIO(data)):
@@ -152,19 +153,19 @@ def _add_file(targets: Targets, name: str, base: str | None, column: str | None)
         layout = lists.layout_of(lines, column)
         entries = lists.read_list(lines, layout, base)
         if encoding == "Windows-1252":  # The only one that is a guess.
-            notes.append(f"{name}: read as {encoding}; if a URL looks wrong, save it as UTF-8")
+            findings.append(Finding(FindingKind.GUESSED_ENCODING, name, encoding))
         if not column and (note := lists.note_on(layout)):
-            notes.append(f"{name}: {note}")
+            findings.append(Finding(FindingKind.CHOSEN_COLUMN, name, note))
     del data  # It may be large.
 
-    problems: list[tuple[str, str | None]] = []
+    problems: list[tuple[Finding, str | None]] = []
     first: Target | None = None
     lacks_pages = False
     for entry in entries:
         if isinstance(entry, lists.BadLine):
-            problems.append((f"{name}, line {entry.number}: {entry.problem}", entry.text))
+            problems.append((_flaw(f"{name}, line {entry.number}", entry.problem), entry.text))
         elif isinstance(entry, sitemaps.Problem):
-            problems.append((f"{name}: {entry.message}", entry.text))
+            problems.append((_flaw(name, entry.message), entry.text))
             lacks_pages |= entry.hides_pages
         else:
             target = targets.of(entry if isinstance(entry, str) else entry.url)
@@ -183,12 +184,15 @@ def _add_file(targets: Targets, name: str, base: str | None, column: str | None)
                 "name their site, as in --base https://example.com.",
                 "base",
             )
-        cause = f" ({problems[0][0]})" if problems else ""
+        cause = f" ({problems[0][0].problem.rstrip('.')})" if problems else ""
         raise InvalidInput(f"Found no URL in {name}{cause}: list one URL on each line.", "target")
-    notes += [message for message, _ in problems[:100]]
-    first.notes += [f"{note.rstrip('.')}." for note in notes]
+    first.findings += findings + [flaw for flaw, _ in problems[:100]]
     first.lacks_pages |= lacks_pages
     first.omissions += [Omission(text, LeftOut.INVALID) for _, text in problems if text]
+
+
+def _flaw(place: str, problem: str) -> Finding:
+    return Finding(FindingKind.FILE_FLAW, place, problem.rstrip("."))
 
 
 def _read(name: str) -> tuple[str, bytes]:

@@ -18,6 +18,7 @@ from bee.discovery.visit_counts import VisitCounts, Visited
 from bee.discovery.visit_tables import read_table
 from bee.discovery.visitors import SUCCESSES, is_a_visitor
 from bee.errors import InvalidInput
+from bee.findings import Finding, FindingKind
 
 _LONGEST_LINE = 2**16
 _SAMPLE_LINES = 200
@@ -42,8 +43,8 @@ def read_traffic(origin: str, options: Selection, own_agents: set[str]) -> Visit
         raise _refusal(f"{next(iter(paths))} is empty. Bee reads {FORMATS}")
     visited = reader.counts.chosen()
     if not visited.pages:
-        visited.notes.append(f"No line of --traffic is a visit to a page of {origin}.")
-    visited.notes += reader.notes[:_NOTED_FILES]
+        visited.findings.append(Finding(FindingKind.NO_VISITS, origin))
+    visited.findings += reader.findings[:_NOTED_FILES]
     return visited
 
 
@@ -64,7 +65,7 @@ class _Reader:
         self._origin, self._column, self._own_agents = origin, options.column, own_agents
         self._origin_at = lru_cache(maxsize=1024)(self._look_up_origin)
         self.counts = VisitCounts(urls.domain_of(f"{origin}/"), options)
-        self.notes: list[str] = []
+        self.findings: list[Finding] = []
         self.good_lines = 0
         self._good = self._bad = 0
 
@@ -77,11 +78,11 @@ class _Reader:
             except (EOFError, zlib.error):
                 if not self._good:
                     raise InvalidInput("its gzip data is cut short or damaged") from None
-                self.notes.append(f"{path} is cut short or damaged, and was read up to there.")
+                self.findings.append(Finding(FindingKind.LOG_DAMAGED, str(path)))
         if self._bad and not self._good:
             raise InvalidInput(f"it has no line in a known format. Bee reads {FORMATS}")
         if self._bad:
-            self.notes.append(f"Lines of {path} that were not understood: {self._bad:,}.")
+            self.findings.append(Finding(FindingKind.LOG_LINES_UNREAD, str(path), count=self._bad))
         self.good_lines += self._good
 
     def _read(self, file: IO[bytes], path: Path) -> None:

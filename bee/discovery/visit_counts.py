@@ -10,6 +10,7 @@ from bee.discovery import visitors
 from bee.discovery.actions import is_action
 from bee.discovery.scope import Scope, is_trap
 from bee.discovery.selection import Selection
+from bee.findings import Finding, FindingKind
 
 MOST_PAGES = 50_000
 _MOST_COUNTED = 4 * MOST_PAGES
@@ -28,7 +29,7 @@ class Visited:
     """The most visited first."""
     beyond: int = 0
     """Visits to pages that are past a limit."""
-    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
 
 class VisitCounts:
@@ -70,7 +71,7 @@ class VisitCounts:
         # Cut last, so that what is no page does not count as a cold one.
         chosen = Counter(dict(pages.most_common(self._most)))
         self._beyond += pages.total() - chosen.total()
-        return Visited(list(chosen.items()), self._beyond, list(self._notes(chosen)))
+        return Visited(list(chosen.items()), self._beyond, list(self._findings(chosen)))
 
     def _most_visited_first(self) -> list[tuple[str, int]]:
         return sorted(self._visits.items(), key=itemgetter(1), reverse=True)
@@ -111,11 +112,11 @@ class VisitCounts:
             return page
         return None
 
-    def _notes(self, pages: Counter[str]) -> Iterator[str]:
-        yield f"Visits counted: {pages.total():,}, to {len(pages):,} of the site's URLs."
+    def _findings(self, pages: Counter[str]) -> Iterator[Finding]:
+        yield Finding(FindingKind.VISITS, cause=f"{len(pages):,}", count=pages.total())
         if self._beyond:
             limit = "--max-pages" if self._most < MOST_PAGES else f"the {MOST_PAGES:,} most visited"
-            yield f"Visits to pages past {limit}, which count as not warm: {self._beyond:,}."
+            yield Finding(FindingKind.VISITS_PAST_LIMIT, cause=limit, count=self._beyond)
         for cause, words in _LEFT_OUT.items():
             if visits := self._left_out[cause]:
-                yield f"Visits left out as {words}: {visits:,}."
+                yield Finding(FindingKind.VISITS_LEFT_OUT, cause=words, count=visits)

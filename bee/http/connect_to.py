@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bee.urls import canonical, host_and_port
 
-_detour = re.compile(":".join([r"(\[[0-9a-fA-F:.]+\]|[\w.-]*):([1-9][0-9]*|)"] * 2)).fullmatch
+_rule = re.compile(":".join([r"(\[[0-9a-fA-F:.]+\]|[\w.-]*):([1-9][0-9]*|)"] * 2)).fullmatch
 
 
 class Pin(NamedTuple):
@@ -43,7 +43,7 @@ class ConnectTo(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "ConnectTo":
         with suppress(ValueError):
-            if match := _detour(text):
+            if match := _rule(text):
                 return cls(*_place(match[1], match[2]), *_place(match[3], match[4]))
         raise ValueError(
             f"{text!r} is not HOST:PORT:HOST2:PORT2, as in example.com:80:localhost:6081"

@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from bee.discovery.found import Found, Kind, LeftOut, Omission, ScriptLoad
-from bee.discovery.scripts import TRY_A_BROWSER, browser_note
-from bee.jobs.counters import JobCounters
+from bee.discovery.scripts import finding_of
+from bee.findings import Finding, FindingKind
+from bee.jobs.counters import JobCounters, Stage
 from bee.limits import MAX_SITEMAPS, MAX_URL_LENGTH
 from bee.scheduler.queues import PriorityUpdate
 from bee.text import storable
@@ -89,12 +90,13 @@ def note_unseen(
     connection: sa.Connection, counts: JobCounters, loads: Sequence[ScriptLoad]
 ) -> None:
     """Once for a job, and not for a URL that a tag names too."""
-    if not loads or any(note.endswith(TRY_A_BROWSER) for note in counts.notes):
+    noted = counts.findings.get(Stage.RUN, [])
+    if not loads or any(one.kind == FindingKind.SCRIPT_LOADS for one in noted):
         return
     by_key = keyed([Found(load.url, 0) for load in loads if load.url])
     known = {by_key[row.key].url for row in _known(connection, counts, by_key)}
     if unseen := next((load for load in loads if load.url not in known), None):
-        counts.note(browser_note(unseen))
+        counts.note(finding_of(unseen))
 
 
 def omit(connection: sa.Connection, counts: JobCounters, omissions: Iterable[Omission]) -> None:
@@ -121,9 +123,7 @@ def add_sources(
     """Return how many were new. An index that lists itself adds nothing."""
     room = MAX_SITEMAPS - counts.sources
     if len(urls) > room:
-        counts.note_unread(
-            f"The site has more than {MAX_SITEMAPS:,} sitemaps; the rest were not read."
-        )
+        counts.note_unread(Finding(FindingKind.TOO_MANY_SITEMAPS, count=MAX_SITEMAPS))
         urls = urls[:room]
     if not urls:
         return 0

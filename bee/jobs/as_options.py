@@ -1,45 +1,43 @@
-"""A stored draft, told as the options that would make it. No secret is among them."""
+"""A stored job, told as the options that would make it. No secret is among them."""
 
 from typing import Any
 from urllib.parse import urlsplit
 
-from bee.jobs.options import Options, WorkerOptions
-from bee.jobs.specification import Draft
+from bee.jobs.options import Options, SharedOptions
+from bee.jobs.specification import NewJob
 from bee.limits import DEFAULT_COOLDOWN
 from bee.urls import origin_of
 
 _HIDDEN = "(hidden)"
 
 
-def targets_of(draft: Draft, pages: int) -> list[str]:
-    """`pages` is how many it names, of which `draft` need hold only the first few."""
-    plan, named = draft.plan, [url for url, _ in draft.pages]
+def targets_of(new_job: NewJob, pages: int) -> list[str]:
+    """`pages` is how many it names, of which `new_job` need hold only the first few."""
+    spec, named = new_job.spec, [url for url, _ in new_job.pages]
     more = [f"and {pages - len(named):,} more"] * (pages > len(named))
-    return [*[f"{plan.origin}/"] * plan.whole_site, *plan.sitemaps, *plan.probes, *named, *more]
+    return [*[f"{spec.origin}/"] * spec.whole_site, *spec.sitemaps, *spec.probes, *named, *more]
 
 
-def options_of(draft: Draft) -> dict[str, Any]:
+def options_of(new_job: NewJob) -> dict[str, Any]:
     """The options that are not at their defaults."""
-    plan, secrets = draft.plan, draft.secrets
+    spec, secrets = new_job.spec, new_job.secrets
     headers = {name: None for own in secrets.site_headers.values() for name in own}
     proxies = secrets.proxies or ({"": secrets.proxy} if secrets.proxy else {})
-    is_cooldown_found = plan.finds_pace and "cooldown" not in plan.given
-    values = plan.model_dump(include=set(WorkerOptions.model_fields)) | {
-        **{name: getattr(draft, name) for name in ("tier", "engine", "max_pages", "min_warm")},
-        "deadline": draft.deadline,
-        "concurrency": "auto" if plan.finds_pace else draft.lanes,
-        "cooldown": DEFAULT_COOLDOWN if is_cooldown_found else draft.cooldown,
-        "traffic": draft.traffic,
-        "profile": list(dict.fromkeys(variant.profile for variant in plan.variants)),
-        "allow_host": plan.allowed_hosts,
-        "retries": plan.retries if "retries" in plan.given else None,
-        "resolve": [":".join(map(str, pin)) for pin in plan.pins],
-        "connect_to": [":".join(str(part or "") for part in one) for one in plan.detours],
-        "ca_bundle": plan.ca_pem and _HIDDEN,
+    is_cooldown_found = spec.finds_pace and "cooldown" not in spec.given
+    values = spec.model_dump(include=set(SharedOptions.model_fields) - {"site"}) | {
+        "concurrency": "auto" if spec.finds_pace else spec.lanes,
+        "cooldown": DEFAULT_COOLDOWN if is_cooldown_found else spec.cooldown,
+        "traffic": new_job.traffic,
+        "profile": list(dict.fromkeys(variant.profile for variant in spec.variants)),
+        "allow_host": spec.allowed_hosts,
+        "retries": spec.retries if "retries" in spec.given else None,
+        "resolve": [":".join(map(str, pin)) for pin in spec.pins],
+        "connect_to": [":".join(str(part or "") for part in one) for one in spec.connect_to],
+        "ca_bundle": spec.ca_pem and _HIDDEN,
         "header": [f"{name}: {_HIDDEN}" for name in headers],
         "refresh_header": [f"{name}: {_HIDDEN}" for name in secrets.refresh_headers],
         "proxy": [f"{name}={_server(url)}".lstrip("=") for name, url in proxies.items()],
-        "webhook": draft.webhook and f"{origin_of(draft.webhook)}/{_HIDDEN}",
+        "webhook": new_job.webhook and f"{origin_of(new_job.webhook)}/{_HIDDEN}",
     }
     defaults = Options.model_fields
     return {key: value for key, value in sorted(values.items()) if value != defaults[key].default}

@@ -4,21 +4,39 @@ The order of locks is fixed: jobs by id, then their rows. Whatever changes a row
 takes its job's lock first; claims, which change none, skip rows that are locked.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from bee.cache.states import WARM
+from bee.findings import Finding, FindingKind
 from bee.jobs import results
 from bee.jobs.states import TaskStatus
 from bee.text import storable
 
-_MAX_NOTES = 50
+_MOST_FINDINGS = 50
+"""Of each stage."""
 COUNTED = f"status, cache, replaced, {results.VISITS} AS visits"
+
+
+class Stage(StrEnum):
+    """Where a finding comes from, which decides when it is forgotten."""
+
+    INPUT = "input"
+    """The user's files. `bee apply` reads them anew."""
+    RUN = "run"
+    """Something that happened. A rescan starts with none."""
+    CHECKS = "checks"
+    """The final checks, whose findings take the place of their last ones."""
+
+
+def stored_findings(by_stage: Mapping[Stage, list[Finding]]) -> list[Finding]:
+    return [finding for stage in Stage for finding in by_stage.get(stage, [])]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -56,7 +74,7 @@ class JobCounters:
     visits_warm: int
     visits_skipped: int
     left_out: dict[str, int]
-    notes: list[str]
+    findings: dict[Stage, list[Finding]]
     keep: bool
     """Whether it goes on when nothing is open, which only ends its first pass."""
     is_kept: bool
@@ -89,16 +107,20 @@ class JobCounters:
         if cache:
             self.verdicts[cache] -= 1
 
-    def note(self, sentence: str) -> None:
-        sentence = storable(sentence)
-        if len(self.notes) >= _MAX_NOTES:
-            sentence = "More notes were left out."
-        if sentence not in self.notes:
-            self.notes.append(sentence)
+    def note(self, finding: Finding, stage: Stage = Stage.RUN) -> None:
+        noted = self.findings.setdefault(stage, [])
+        finding = replace(finding, example=storable(finding.example), cause=storable(finding.cause))
+        if finding not in noted and len(noted) >= _MOST_FINDINGS:
+            finding = Finding(FindingKind.MORE)
+        if finding not in noted:
+            noted.append(finding)
 
-    def note_unread(self, sentence: str) -> None:
+    def note_unread(self, finding: Finding) -> None:
         self.lacks_pages = True
-        self.note(sentence)
+        self.note(finding)
+
+    def forget(self, stage: Stage) -> None:
+        self.findings.pop(stage, None)
 
 
 _COUNTERS = TypeAdapter(JobCounters)
@@ -106,11 +128,11 @@ _LOCK = sa.text("""
     SELECT id, engine || '.' || tier AS queue,
            (SELECT id FROM organisations
             WHERE id = organisation_id AND credits IS NOT NULL) AS payer,
-           ended_at IS NOT NULL AS ended, jsonb_array_length(plan->'variants') AS variants,
+           ended_at IS NOT NULL AS ended, jsonb_array_length(spec->'variants') AS variants,
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, assets, sources, open_sources, waiting_sources,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
-           visits, visits_warm, visits_skipped, left_out, notes,
+           visits, visits_warm, visits_skipped, left_out, findings,
            keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
@@ -123,7 +145,7 @@ _SAVE = sa.text("""
         completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
         visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
-        left_out = t.left_out, notes = t.notes
+        left_out = t.left_out, findings = t.findings
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
 """)
@@ -162,13 +184,13 @@ def wait_for_locks(connection: sa.Connection, job_ids: Iterable[str]) -> None:
         pass
 
 
-def add_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
+def set_finding(
+    connection: sa.Connection, job_id: str, kind: FindingKind, cause: str | None
+) -> None:
+    """For a kind of which a job has at most one. With no cause, it no longer holds."""
     with locked(connection, [job_id]) as by_id:
         for counts in by_id.values():
-            counts.note(sentence)
-
-
-def drop_note(connection: sa.Connection, job_id: str, sentence: str) -> None:
-    with locked(connection, [job_id]) as by_id:
-        for counts in by_id.values():
-            counts.notes = [note for note in counts.notes if note != storable(sentence)]
+            noted = counts.findings.get(Stage.RUN, [])
+            counts.findings[Stage.RUN] = [one for one in noted if one.kind != kind]
+            if cause:
+                counts.note(Finding(kind, cause=cause))

@@ -52,8 +52,8 @@ def newest(
 ) -> list[DeadLetter]:
     rows = connection.execute(
         sa.text("""
-            SELECT d.id, d.job_id, url, plan->'variants'->d.variant->>0 AS profile,
-                   plan->'variants'->d.variant->>1 AS node, tier, engine, priority, found_on,
+            SELECT d.id, d.job_id, url, spec->'variants'->d.variant->>0 AS profile,
+                   spec->'variants'->d.variant->>1 AS node, tier, engine, priority, found_on,
                    t.reason AS error, http_status, trace, history AS attempts, d.created_at
             FROM dead_letters d
             JOIN jobs j ON j.id = d.job_id

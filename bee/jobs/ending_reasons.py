@@ -1,14 +1,21 @@
-"""The sentences on why a job warmed nothing, and on what it left out."""
+"""Why a job warmed nothing, and what it left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from bee.cache.causes import Reason
 from bee.discovery.found import LeftOut
+from bee.findings import Finding, FindingKind
 from bee.jobs.states import JobStatus
 
 DRY_RUN = "dry_run"
 ROBOTS = "robots"
 """Reasons for skipping a task."""
+_LIMITS = {
+    LeftOut.MAX_PAGES: FindingKind.MAX_PAGES,
+    LeftOut.MAX_DEPTH: FindingKind.MAX_DEPTH,
+    LeftOut.TRAP: FindingKind.TRAP,
+    LeftOut.SESSION_ID: FindingKind.SESSION_IDS,
+}
 
 
 def ending(
@@ -33,28 +40,16 @@ def ending(
     return JobStatus.FAILED, f"Nothing was warmed: {cause}"
 
 
-def limit_notes(left_out: Mapping[str, int], strays: Sequence[str]) -> list[str]:
-    notes = {
-        LeftOut.MAX_PAGES: "The run was cut short by --max-pages.",
-        LeftOut.MAX_DEPTH: "The run was cut short by --max-depth.",
-        LeftOut.TRAP: "Links that look like a crawler trap were not followed.",
-        LeftOut.SESSION_ID: (
-            "Links carry a session id, so their pages were requested without it. A visitor who "
-            "follows such a link misses the cache: have the site keep sessions in cookies only."
-        ),
-        LeftOut.OUT_OF_SCOPE: (
-            f"URLs out of scope, and not requested: {left_out.get(LeftOut.OUT_OF_SCOPE, 0):,}, "
-            f"on {_listed(strays)}."
-        ),
-    }
-    return [note for reason, note in notes.items() if left_out.get(reason)]
+def limits_met(left_out: Mapping[str, int], strays: Sequence[str]) -> Iterator[Finding]:
+    for reason, kind in _LIMITS.items():
+        if count := left_out.get(reason):
+            yield Finding(kind, count=count)
+    if count := left_out.get(LeftOut.OUT_OF_SCOPE):
+        yield Finding(FindingKind.OUT_OF_SCOPE, cause=_listed(strays), count=count)
 
 
-def asset_host_note(hosts: Sequence[str]) -> str:
-    return (
-        f"Assets on {_listed(hosts)} were not warmed. If such a host is yours, name it, "
-        f"as in --assets --allow-host {hosts[0]}."
-    )
+def asset_hosts_left_out(hosts: Sequence[str]) -> Finding:
+    return Finding(FindingKind.ASSET_HOSTS, hosts[0], _listed(hosts))
 
 
 def _listed(hosts: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from bee.findings import sentences
 from bee.jobs import counters, final_checks, results, transitions
 from bee.jobs.counters import JobCounters
 from bee.jobs.ending_reasons import ending
@@ -21,7 +22,7 @@ def settle(
     """
     for counts in jobs:
         if not counts.ended and not counts.open_sources and not counts.robots_read:
-            notes = " ".join(counts.notes)
+            notes = " ".join(_notes(counts))
             reason = f"robots.txt could not be read, so nothing was requested. {notes}"
             transitions.end(connection, [counts.id], JobStatus.FAILED, reason.strip())
             counts.ended = True
@@ -81,7 +82,11 @@ def _ending(connection: sa.Connection, counts: JobCounters) -> tuple[JobStatus, 
     if counts.completed:
         return JobStatus.COMPLETED, None
     left_out, strays = final_checks.left_out(connection, counts)
-    return ending(results.reasons(connection, counts.id), left_out, strays, counts.notes)
+    return ending(results.reasons(connection, counts.id), left_out, strays, _notes(counts))
+
+
+def _notes(counts: JobCounters) -> list[str]:
+    return sentences(counters.stored_findings(counts.findings))
 
 
 def _spend_credits(connection: sa.Connection, jobs: Collection[JobCounters]) -> None:

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 from bee.cache import causes
 from bee.cache.states import WARM, Verdict
 from bee.discovery.found import LeftOut
+from bee.findings import Finding, FindingKind
 from bee.jobs import counters, results
-from bee.jobs.counters import JobCounters
-from bee.jobs.ending_reasons import asset_host_note, limit_notes
+from bee.jobs.counters import JobCounters, Stage
+from bee.jobs.ending_reasons import asset_hosts_left_out, limits_met
 
 _TOO_MANY = 5
 """A few old pages may rightly lead to one new one."""
@@ -62,14 +63,14 @@ _DEMOTE = sa.text(f"""
 
 def run(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     """Note what shows only when a job, or a pass of a kept one, is over."""
+    check_pages(connection, done)
     for counts in done:
         counts.left_out, strays = left_out(connection, counts)
-        for note in limit_notes(counts.left_out, strays):
-            counts.note(note)
+        for finding in limits_met(counts.left_out, strays):
+            counts.note(finding, Stage.CHECKS)
         if counts.left_out.get(LeftOut.ASSET_HOST):
             hosts = _hosts_left_out(connection, counts.id, LeftOut.ASSET_HOST)
-            counts.note(asset_host_note(hosts))
-    check_pages(connection, done)
+            counts.note(asset_hosts_left_out(hosts), Stage.CHECKS)
 
 
 def left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, int], list[str]]:
@@ -83,17 +84,19 @@ def left_out(connection: sa.Connection, counts: JobCounters) -> tuple[dict[str, 
 def check_pages(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     """Some faults show only in all of a job's pages together."""
     by_id = {counts.id: counts for counts in done}
+    for counts in done:
+        counts.forget(Stage.CHECKS)
     for job_id, has_redirects, alike in _signs(connection, [c.id for c in done if c.completed]):
         counts = by_id[job_id]
         if has_redirects:
             _demote_shared_redirects(connection, counts)
         if alike:
-            counts.note(causes.all_alike(alike))
+            counts.note(Finding(FindingKind.ALL_ALIKE, count=alike), Stage.CHECKS)
         if counts.failed and (pages := _unread_pages(connection, job_id)):
-            counts.note(causes.links_unread(pages))
+            counts.note(Finding(FindingKind.LINKS_UNREAD, count=pages), Stage.CHECKS)
     for job_id, reasons in results.reasons_by_job(connection, [*by_id], of_warm_too=True).items():
-        for advice in causes.advice(reasons):
-            by_id[job_id].note(advice)
+        for finding in causes.findings_of(reasons):
+            by_id[job_id].note(finding, Stage.CHECKS)
 
 
 def _demote_shared_redirects(connection: sa.Connection, counts: JobCounters) -> None:

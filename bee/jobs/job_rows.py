@@ -7,58 +7,57 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from bee.db.database import Database
-from bee.jobs.specification import Draft
+from bee.jobs.specification import COLUMNS, JobSpec, NewJob
 from bee.scheduler.job_queue_state import Pace
 from bee.urls import url_key
 
 
 def insert_unless_repeated(
     connection: sa.Connection,
-    drafts: Mapping[str, Draft],
+    new_jobs: Mapping[str, NewJob],
     organisation_id: int,
     at: datetime | None,
     idempotency_key: str | None,
 ) -> set[str]:
-    """Store the drafts under these ids, in order, each with its robots.txt as its first source.
+    """Store the jobs under these ids, in order, each with its robots.txt as its first source.
 
     Their domains must exist. Return the ids of those whose idempotency key was new.
     """
     statement = sa.text("""
-        WITH drafts AS (
-            SELECT * FROM json_to_recordset(:drafts) AS (
-                id text, domain text, tier text, engine text, plan text, secrets text, lanes int,
+        WITH new_jobs AS (
+            SELECT * FROM json_to_recordset(:new_jobs) AS (
+                id text, domain text, tier text, engine text, spec text, secrets text, lanes int,
                 cooldown float, max_pages int, min_warm float, deadline float, keeping jsonb,
                 site text, robots_url text, robots_key bigint)
         ), inserted AS (
-            INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, plan, secrets, lanes,
+            INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, spec, secrets, lanes,
                               cooldown, max_pages, min_warm, idempotency_key, start_at, deadline_at,
                               keeping, site, last_number, sources, open_sources)
             SELECT id, :organisation, (SELECT id FROM domains WHERE name = domain), tier, engine,
-                   plan::jsonb, secrets::jsonb, lanes, cooldown, max_pages, min_warm, :key,
+                   spec::jsonb, secrets::jsonb, lanes, cooldown, max_pages, min_warm, :key,
                    start_at, start_at + make_interval(secs => deadline), keeping, site, 1, 1, 1
-            FROM drafts, greatest(CAST(:at AS timestamptz), now()) AS start_at
+            FROM new_jobs, greatest(CAST(:at AS timestamptz), now()) AS start_at
             ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
             RETURNING id)
         INSERT INTO sources (job_id, number, key, url, kind, depth)
-        SELECT id, 1, robots_key, robots_url, 'robots', 0 FROM drafts JOIN inserted USING (id)
+        SELECT id, 1, robots_key, robots_url, 'robots', 0 FROM new_jobs JOIN inserted USING (id)
         RETURNING job_id
     """)
-    figures = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm", "deadline", "site")
-    rows: list[dict[str, object]] = [
-        {name: getattr(draft, name) for name in figures}
+    rows = [
+        new_job.spec.as_row()
         | {
             "id": job_id,
-            "domain": draft.domain,
-            "keeping": {} if draft.plan.keep else None,
-            "plan": draft.plan.model_dump_json(),
-            "secrets": draft.secrets.model_dump_json(),
-            "robots_url": (robots := f"{draft.plan.origin}/robots.txt"),
+            "domain": new_job.spec.domain,
+            "deadline": new_job.spec.deadline,
+            "keeping": {} if new_job.spec.keep else None,
+            "secrets": new_job.secrets.model_dump_json(),
+            "robots_url": (robots := f"{new_job.spec.origin}/robots.txt"),
             "robots_key": url_key(robots),
         }
-        for job_id, draft in drafts.items()
+        for job_id, new_job in new_jobs.items()
     ]
     values = {"organisation": organisation_id, "at": at, "key": idempotency_key}
-    return set(connection.scalars(statement, values | {"drafts": json.dumps(rows)}))
+    return set(connection.scalars(statement, values | {"new_jobs": json.dumps(rows)}))
 
 
 def with_key(connection: sa.Connection, organisation_id: int, key: str | None) -> dict[str, str]:
@@ -73,21 +72,10 @@ def with_key(connection: sa.Connection, organisation_id: int, key: str | None) -
     return {row.name: row.id for row in rows}
 
 
-def store_bounded(connection: sa.Connection, job_id: str, draft: Draft) -> None:
-    """Store the parts of a draft that an organisation's bounds may lower."""
-    connection.execute(
-        sa.text("""
-            UPDATE jobs SET plan = :plan, lanes = :lanes, cooldown = :cooldown,
-                            state_version = state_version + 1
-            WHERE id = :id
-        """),
-        {
-            "id": job_id,
-            "plan": draft.plan.model_dump_json(),
-            "lanes": draft.lanes,
-            "cooldown": draft.cooldown,
-        },
-    )
+def store_spec(connection: sa.Connection, job_id: str, spec: JobSpec) -> None:
+    assignments = ", ".join(f"{name} = :{name}" for name in ("spec", *COLUMNS))
+    statement = f"UPDATE jobs SET {assignments}, state_version = state_version + 1 WHERE id = :id"
+    connection.execute(sa.text(statement), spec.as_row() | {"id": job_id})
 
 
 def store_robots(connection: sa.Connection, job_id: str, robots: str) -> None:

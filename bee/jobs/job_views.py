@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from bee.jobs.results import VISITS
-from bee.jobs.specification import Plan, Secrets
+from bee.jobs.specification import COLUMNS, JobSpec, Secrets
 from bee.jobs.states import JobStatus
 from bee.limits import DEFAULT_LANES
 from bee.tiers import Engine, Tier
@@ -55,33 +55,23 @@ class QueuedJob(JobCounts):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class JobConfig:
-    """For a consumer: how to make its requests."""
-
+class SpecifiedJob:
     id: str
-    options_version: int
-    tier: Tier
-    engine: Engine
-    domain: str
-    lanes: int
-    cooldown: float
-    plan: Plan
+    spec: JobSpec
     secrets: Secrets | None
     """None once the job has ended for good."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerJob(SpecifiedJob):
+    """For a consumer: how to make its requests."""
+
+    options_version: int
     robots: str | None
     seconds_to_deadline: float | None
     seconds_running: float
     kept_since: datetime | None
     read_at: datetime | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class JobPurpose:
-    """For a submission that repeats its idempotency key."""
-
-    id: str
-    plan: Plan
-    min_warm: float | None
 
 
 _View = TypeVar("_View")
@@ -90,23 +80,26 @@ _LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now())
     AND lapses_at <= coalesce(ended_at, now()) AND cache IN ('warmed', 'already_warm')"""
 # Any other field is the column of `jobs` with its name.
 _EXPRESSIONS = {
+    "spec": "spec || jsonb_build_object('domain', d.name, {})".format(
+        ", ".join(f"'{name}', j.{name}" for name in COLUMNS)
+    ),
     "organisation": "o.name",
     "credits": "o.credits",
     "domain": "d.name",
     "crawl_delay": "d.crawl_delay",
     "domain_paused_for": """greatest((SELECT extract(epoch FROM until - now()) FROM pauses
                                       WHERE (domain_id, organisation_id) = (d.id, o.id)), 0)""",
-    "obeys_robots": "NOT (plan->'ignore_robots')::boolean",
-    "finds_pace": "coalesce((plan->'finds_pace')::boolean, false)",
-    "may_go_faster": f"""NOT coalesce(plan->'given' ?| '{{concurrency,cooldown}}', true)
-        AND (plan->>'allowed_networks' IS NULL
+    "obeys_robots": "NOT (spec->'ignore_robots')::boolean",
+    "finds_pace": "coalesce((spec->'finds_pace')::boolean, false)",
+    "may_go_faster": f"""NOT coalesce(spec->'given' ?| '{{concurrency,cooldown}}', true)
+        AND (spec->>'allowed_networks' IS NULL
              OR coalesce((o.bounds->'max_concurrency')::int > {DEFAULT_LANES}, false))""",
     "robots_read": "robots IS NOT NULL",
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",
     "seconds_running": "coalesce(extract(epoch FROM clock_timestamp() - started_at), 0)::float",
-    "replaces": "coalesce(plan->>'purge' IS NOT NULL OR (plan->'refreshes')::boolean, false)",
+    "replaces": "coalesce(spec->>'purge' IS NOT NULL OR (spec->'refreshes')::boolean, false)",
     "awaits_sitemap": """visits IS NOT NULL AND kept_since IS NULL AND open_sources > 0
-        AND NOT listed AND (plan->'whole_site')::boolean AND plan->>'follow_links' IS NULL""",
+        AND NOT listed AND (spec->'whole_site')::boolean AND spec->>'follow_links' IS NULL""",
     "visits_lapsed": f"""CASE WHEN kept_since IS NULL OR visits IS NULL THEN 0 ELSE (
         SELECT coalesce(sum({VISITS}), 0) FROM tasks WHERE {_LAPSED}) END""",
     "lapsed": f"""CASE WHEN kept_since IS NULL THEN '{{}}' ELSE (
@@ -118,7 +111,7 @@ _EXPRESSIONS = {
                                  (SELECT url FROM pages WHERE job_id = j.id AND number = t.number))
         FROM tasks t WHERE job_id = j.id AND due_at IS NOT NULL ORDER BY due_at LIMIT 1) END""",
     "now": "clock_timestamp()",
-    **{key: f"plan->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
+    **{key: f"spec->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
 }
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 

@@ -56,8 +56,8 @@ def _option(default: Any, value: str | None, text: str, **limits: Any) -> Any:
     return Field(default, description=text, json_schema_extra=extra, **limits)
 
 
-class WorkerOptions(BaseModel):
-    """Those that reach workers as they are, as fields of the job's stored `Plan`."""
+class SharedOptions(BaseModel):
+    """The options that become fields of the job's `JobSpec` as they are."""
 
     verify: bool = _option(True, None, "Request a miss again until it is a hit.")
     follow_links: bool | None = _option(None, None, "Default: only for a site with no sitemap.")
@@ -85,9 +85,21 @@ class WorkerOptions(BaseModel):
     ttl: float | None = _option(
         None, "SECONDS", "With --keep: the cache's real lifetime.", ge=2, le=_YEAR
     )
+    site: Text | None = _option(None, "NAME", "Take the target and options from bee.toml.")
+    tier: Tier = _option(Tier.MEDIUM, None, "Share of the fleet.")
+    engine: Engine = _option(Engine.HTTP, None, "How to fetch.")
+    max_pages: int | None = _option(
+        None, "N", "Default: 100,000 when following links, else no limit.", ge=1, le=10**9
+    )
+    min_warm: float | None = _option(
+        None, "PERCENT", "Exit 0 if this much is proven warm, and 4 if not.", ge=0, le=100
+    )
+    deadline: float | None = _option(
+        None, "SECONDS", "End the job then, whoever is watching.", gt=0, le=_YEAR
+    )
 
 
-class Options(WorkerOptions):
+class Options(SharedOptions):
     """None stands for a default that depends on the target or the settings."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -97,18 +109,12 @@ class Options(WorkerOptions):
     )
     base: Text | None = _option(None, "URL", "The origin of bare paths in a file.")
     column: Text | None = _option(None, "NAME", "The column of a file that holds the URLs.")
-    site: Text | None = _option(None, "NAME", "Take the target and options from bee.toml.")
     traffic: Repeatable = _option([], "FILE", "Access logs, or URLs and visits. A glob is allowed.")
-    tier: Tier = _option(Tier.MEDIUM, None, "Share of the fleet.")
-    engine: Engine = _option(Engine.HTTP, None, "How to fetch.")
     concurrency: Annotated[int, Field(ge=1, le=MAX_LANES)] | Literal["auto"] = _option(
         DEFAULT_LANES, "N|auto", "Requests at once. auto finds what the origin can bear."
     )
     cooldown: float = _option(
         DEFAULT_COOLDOWN, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
-    )
-    max_pages: int | None = _option(
-        None, "N", "Default: 100,000 when following links, else no limit.", ge=1, le=10**9
     )
     allow_host: Repeatable = _option([], "HOST", "Another host whose assets are loaded and warmed.")
     profile: Repeatable = _option(["desktop"], "NAME", "desktop, mobile, or one from bee.toml.")
@@ -135,12 +141,6 @@ class Options(WorkerOptions):
         [], "[NAME=]URL", "Send requests through it: one for each region.", repr=False
     )
     retries: int | None = _option(None, "N", "For each failing page. Default: 3.", ge=0, le=10)
-    min_warm: float | None = _option(
-        None, "PERCENT", "Exit 0 if this much is proven warm, and 4 if not.", ge=0, le=100
-    )
-    deadline: float | None = _option(
-        None, "SECONDS", "End the job then, whoever is watching.", gt=0, le=_YEAR
-    )
     at: datetime | None = _option(None, "TIME", "Start later, as in 2030-01-31T04:00+01:00.")
     idempotency_key: Annotated[Text, Field(min_length=1, max_length=200)] | None = _option(
         None, "KEY", "Submitting the same key again gives the same job."
@@ -225,10 +225,10 @@ class Options(WorkerOptions):
 
     @field_validator("connect_to")
     @classmethod
-    def _detours(cls, detours: list[str]) -> list[str]:
-        for detour in detours:
-            ConnectTo.parse(detour)
-        return detours
+    def _connect_to_rules(cls, rules: list[str]) -> list[str]:
+        for rule in rules:
+            ConnectTo.parse(rule)
+        return rules
 
     @field_validator("proxy")
     @classmethod

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from bee.cache.states import Verdict
+from bee.findings import Finding, FindingKind
 from bee.jobs import counters
 from bee.jobs.counters import JobCounters
 from bee.jobs.results import VISITS
@@ -139,7 +140,7 @@ def _count(counts: JobCounters, outcome: Outcome) -> None:
         counts.open_sources -= result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
         counts.waiting_sources += result.status == TaskStatus.WAITING
         if result.status == TaskStatus.FAILED and result.reason:
-            counts.note_unread(result.reason)
+            counts.note_unread(Finding(FindingKind.SOURCE_FAILED, cause=result.reason))
         return
     counts.waiting += result.status == TaskStatus.WAITING
     counts.completed += result.status == TaskStatus.COMPLETED

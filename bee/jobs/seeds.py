@@ -6,26 +6,26 @@ from bee.discovery.found import Found, Kind, Omission
 from bee.discovery.priority import visited_priority
 from bee.discovery.scope import Scope
 from bee.jobs import admission, counters
-from bee.jobs.counters import JobCounters
-from bee.jobs.specification import Draft, Plan
+from bee.jobs.counters import JobCounters, Stage
+from bee.jobs.specification import JobSpec, NewJob
 
 _BATCH = 10_000
 
 
-def kind_of_pages(plan: Plan) -> Kind:
-    return Kind.CRAWL if plan.follow_links else Kind.PAGE
+def kind_of_pages(spec: JobSpec) -> Kind:
+    return Kind.CRAWL if spec.follow_links else Kind.PAGE
 
 
-def starting_urls(plan: Plan) -> set[str]:
+def starting_urls(spec: JobSpec) -> set[str]:
     """A job finds these by itself, and reads them for sitemaps or links as it does."""
-    return {*plan.probes, *[f"{plan.origin}/"] * plan.whole_site}
+    return {*spec.probes, *[f"{spec.origin}/"] * spec.whole_site}
 
 
-def pages_of(draft: Draft) -> tuple[list[Found], list[Omission]]:
-    scope = Scope(draft.domain, draft.plan.include, draft.plan.exclude)
-    kind, omitted = kind_of_pages(draft.plan), list(draft.omissions)
-    found = [Found(url, visited_priority(visits), kind) for url, visits in draft.visited]
-    for url, priority in draft.pages:
+def pages_of(new_job: NewJob) -> tuple[list[Found], list[Omission]]:
+    scope = Scope(new_job.spec.domain, new_job.spec.include, new_job.spec.exclude)
+    kind, omitted = kind_of_pages(new_job.spec), list(new_job.omissions)
+    found = [Found(url, visited_priority(visits), kind) for url, visits in new_job.visited]
+    for url, priority in new_job.pages:
         if refusal := scope.refusal(url):
             omitted.append(Omission(url, refusal))
         else:
@@ -33,15 +33,18 @@ def pages_of(draft: Draft) -> tuple[list[Found], list[Omission]]:
     return found, omitted
 
 
-def add_pages(connection: sa.Connection, counts: JobCounters, draft: Draft) -> None:
-    found, omitted = pages_of(draft)
-    counts.lacks_pages |= draft.lacks_pages
-    for note in draft.notes:
-        counts.note(note)
+def add_pages(connection: sa.Connection, counts: JobCounters, new_job: NewJob) -> None:
+    found, omitted = pages_of(new_job)
+    counts.lacks_pages |= new_job.lacks_pages
+    counts.forget(Stage.INPUT)
+    for finding in new_job.findings:
+        counts.note(finding, Stage.INPUT)
     for start in range(0, len(found), _BATCH):
         admission.admit_listed(connection, counts, admission.keyed(found[start : start + _BATCH]))
     for start in range(0, len(omitted), _BATCH):
         admission.omit(connection, counts, omitted[start : start + _BATCH])
-    if draft.traffic or counts.visits is not None:
+    if new_job.traffic or counts.visits is not None:
         of_tasks = counters.recount_visits(connection, counts)
-        counts.visits = of_tasks + draft.visits_beyond * counts.variants if draft.traffic else None
+        counts.visits = (
+            of_tasks + new_job.visits_beyond * counts.variants if new_job.traffic else None
+        )

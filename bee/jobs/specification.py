@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bee.cache.purges import PurgeAccount
+from bee.cache.purges import Purge, PurgeAccount
 from bee.discovery.found import Omission
+from bee.findings import Finding
 from bee.http.connect_to import ConnectTo, Pin
-from bee.jobs.options import WorkerOptions
-from bee.tiers import Engine, Tier
+from bee.jobs.options import SharedOptions
+from bee.limits import DEFAULT_COOLDOWN, DEFAULT_LANES
 
+COLUMNS = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm", "site")
+"""Fields that SQL filters or counts by. They are columns of `jobs`, and the rest is `jobs.spec`."""
 _PURPOSE = (
-    *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "detours"),
+    *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "connect_to"),
     *("dry_run", "keep", "purge", "refreshes", "expect", "reject", "expect_header", "max_age"),
+    "min_warm",
 )
 
 
@@ -27,9 +31,12 @@ class Variant(NamedTuple):
     node: str | None
 
 
-class Plan(WorkerOptions):
+class JobSpec(SharedOptions):
     model_config = ConfigDict(frozen=True)
 
+    domain: str
+    lanes: int = DEFAULT_LANES
+    cooldown: float = DEFAULT_COOLDOWN
     origin: str
     """Where robots.txt is read."""
     whole_site: bool = False
@@ -40,7 +47,7 @@ class Plan(WorkerOptions):
     variants: list[Variant]
     covered_vary: list[str] = []
     pins: list[Pin] = []
-    detours: list[ConnectTo] = []
+    connect_to: list[ConnectTo] = []
     allowed_hosts: list[str] = []
     ca_pem: str | None = None
     allowed_networks: tuple[str, ...] | None = None
@@ -55,10 +62,20 @@ class Plan(WorkerOptions):
     """The options that the client sent. A bound refuses those, and lowers a default."""
 
     @property
+    def purges_every_copy(self) -> bool:
+        """A vendor's purge drops all of a URL's copies, on all nodes. PURGE may drop only one."""
+        return self.purge not in (None, Purge.HTTP)
+
+    @property
     def profile_count(self) -> int:
         return len({variant.profile for variant in self.variants})
 
-    def asks_the_same_as(self, other: "Plan") -> bool:
+    def as_row(self) -> dict[str, object]:
+        """The values of the columns that store it. The domain is stored in a table of its own."""
+        rest = self.model_dump_json(exclude={"domain", *COLUMNS})
+        return {name: getattr(self, name) for name in COLUMNS} | {"spec": rest}
+
+    def asks_the_same_as(self, other: "JobSpec") -> bool:
         """Whether one's result would stand for the other's. Pace and patience may differ."""
         return all(getattr(self, name) == getattr(other, name) for name in _PURPOSE)
 
@@ -71,7 +88,7 @@ class Secrets(BaseModel):
     site_headers: dict[str, dict[str, str]] = Field({}, repr=False)
     """For each profile, the headers that go to the job's own site and to no other."""
     https_only: bool = False
-    """Whether any URL that they were given for is https, even if the plan's origin is not."""
+    """Whether any URL that they were given for is https, even if the spec's origin is not."""
     proxy: str | None = Field(None, repr=False)
     proxies: dict[str, str] = Field({}, repr=False)
     """The named proxies. Each name is the node of its tasks."""
@@ -85,25 +102,18 @@ class Secrets(BaseModel):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Draft:
-    domain: str
-    tier: Tier
-    engine: Engine
-    lanes: int
-    cooldown: float
-    plan: Plan
+class NewJob:
+    """All that it takes to store a job. A schedule holds one, as JSON."""
+
+    spec: JobSpec
     secrets: Secrets
-    max_pages: int | None = None
-    min_warm: float | None = None
-    deadline: float | None = None
     webhook: str | None = field(default=None, repr=False)
     pages: list[tuple[str, float]] = field(default_factory=list)
     """URLs that were named outright, each with its priority."""
     omissions: list[Omission] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     lacks_pages: bool = False
     """Whether a sitemap in a file could not be read in full."""
-    site: str | None = None
     traffic: list[str] = field(default_factory=list)
     """The files that `visited` was counted in."""
     visited: list[tuple[str, int]] = field(default_factory=list)

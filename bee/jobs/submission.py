@@ -18,8 +18,8 @@ from bee.errors import InvalidInput, NotAllowed, RateLimited, Unavailable
 from bee.jobs import counters, domains, job_rows, job_views, seeds, webhooks
 from bee.jobs.bounds import TOKEN_COST, within_bounds
 from bee.jobs.frontier import Frontier
-from bee.jobs.job_views import JobConfig, JobPurpose, QueuedJob
-from bee.jobs.specification import Draft
+from bee.jobs.job_views import QueuedJob, SpecifiedJob
+from bee.jobs.specification import NewJob
 from bee.scheduler import buckets, due_timer, registry
 from bee.settings import Settings
 from bee.tenants import open_jobs, organisations
@@ -39,13 +39,13 @@ class Submitter:
 
     def submit(
         self,
-        drafts: Sequence[Draft],
+        new_jobs: Sequence[NewJob],
         organisation: str | None,
         *,
         at: datetime | None = None,
         key: str | None = None,
     ) -> list[str]:
-        """Return a job's id for each draft. With no organisation named, there is no limit."""
+        """Return each job's id. With no organisation named, there is no limit."""
 
         def look_up(connection: sa.Connection) -> tuple[Organisation, int, dict[str, str]]:
             owner = organisations.named(connection, organisation or organisations.OPERATOR)
@@ -54,44 +54,46 @@ class Submitter:
             return owner, already_open, job_rows.with_key(connection, owner.id, key)
 
         owner, already_open, known = self.database.run(look_up)
-        names = {draft.domain for draft in drafts}
-        self._require_same_jobs([draft for draft in drafts if draft.domain in known], known)
+        names = {new_job.spec.domain for new_job in new_jobs}
+        self._require_same_jobs(
+            [new_job for new_job in new_jobs if new_job.spec.domain in known], known
+        )
         # A caller that lost the reply must be able to ask again, even with an empty bucket.
         if organisation and (unknown := names - known.keys()):
             require_room(owner, already_open + len(unknown))
-            drafts = self.charge(owner, drafts)
+            new_jobs = self.charge(owner, new_jobs)
         # Apart, or a large submission would keep others waiting for its new domains.
         self.database.run(domains.add_missing, names)
         with self.database.transaction() as connection:
-            new = _store_new(connection, drafts, owner, at, key)
+            new = _store_new(connection, new_jobs, owner, at, key)
             ids = new if len(new) == len(names) else job_rows.with_key(connection, owner.id, key)
             if new and organisation:
                 open_jobs.require_within_bound(connection, owner)
         if new:
-            self.announce([*new.values()], drafts[0], starts_now=at is None)
-        return [ids[draft.domain] for draft in drafts]
+            self.announce([*new.values()], new_jobs[0], starts_now=at is None)
+        return [ids[new_job.spec.domain] for new_job in new_jobs]
 
-    def _require_same_jobs(self, drafts: Sequence[Draft], ids: dict[str, str]) -> None:
+    def _require_same_jobs(self, new_jobs: Sequence[NewJob], ids: dict[str, str]) -> None:
         """Or a step that asks for something else would pass by the earlier job's result."""
-        if not drafts:
+        if not new_jobs:
             return
-        earlier = self.database.run(job_views.by_ids, JobPurpose, list(ids.values()))
+        earlier = self.database.run(job_views.by_ids, SpecifiedJob, list(ids.values()))
         by_id = {job.id: job for job in earlier}
-        for draft in drafts:
-            job = by_id[ids[draft.domain]]
-            if draft.min_warm != job.min_warm or not draft.plan.asks_the_same_as(job.plan):
+        for new_job in new_jobs:
+            job = by_id[ids[new_job.spec.domain]]
+            if not new_job.spec.asks_the_same_as(job.spec):
                 raise InvalidInput(
                     f"Option idempotency_key: job {job.id} has that key, and another target or "
                     "other checks. Give this job a key of its own.",
                     "idempotency_key",
                 )
 
-    def charge(self, organisation: Organisation, drafts: Sequence[Draft]) -> list[Draft]:
-        """Take tokens for all the drafts and return them within bounds, or raise and take none."""
-        drafts = [within_bounds(organisation, draft) for draft in drafts]
+    def charge(self, organisation: Organisation, new_jobs: Sequence[NewJob]) -> list[NewJob]:
+        """Take tokens for all the jobs and return them within bounds, or raise and take none."""
+        new_jobs = [within_bounds(organisation, new_job) for new_job in new_jobs]
         size = organisation.bounds.rate_limit or self.settings.rate_limit
         window = organisation.bounds.rate_window or self.settings.rate_window
-        cost = sum(TOKEN_COST[draft.engine] for draft in drafts)
+        cost = sum(TOKEN_COST[new_job.spec.engine] for new_job in new_jobs)
         if cost > size:
             raise NotAllowed(
                 f"That costs {cost} tokens, and {organisation.name}'s bucket holds {size}."
@@ -108,26 +110,24 @@ class Submitter:
                 f"try again in {seconds} s.",
                 seconds,
             )
-        return drafts
+        return new_jobs
 
     def charge_again(self, job_id: str, owner: Organisation) -> None:
-        [job] = self.database.run(job_views.by_ids, JobConfig, [job_id])
+        [job] = self.database.run(job_views.by_ids, SpecifiedJob, [job_id])
         if job.secrets:
-            names = ("domain", "tier", "engine", "lanes", "cooldown", "plan", "secrets")
-            draft = Draft(**{name: getattr(job, name) for name in names})
-            [draft] = self.charge(owner, [draft])
-            if (draft.plan, draft.lanes, draft.cooldown) != (job.plan, job.lanes, job.cooldown):
-                self.database.run(job_rows.store_bounded, job_id, draft)
+            [bounded] = self.charge(owner, [NewJob(spec=job.spec, secrets=job.secrets)])
+            if bounded.spec != job.spec:
+                self.database.run(job_rows.store_spec, job_id, bounded.spec)
 
-    def announce(self, job_ids: list[str], draft: Draft, *, starts_now: bool) -> None:
+    def announce(self, job_ids: list[str], new_job: NewJob, *, starts_now: bool) -> None:
         """Ultra preempts the others at once, without waiting for the leader."""
         frontier = self.frontier
 
         def tell() -> None:
             with frontier.store.explained():
-                if draft.tier == Tier.ULTRA and starts_now:
+                if new_job.spec.tier == Tier.ULTRA and starts_now:
                     served = registry.engines_served(registry.live_workers(frontier.store))
-                    frontier.set_preemptions(dict.fromkeys(job_ids, draft.engine in served))
+                    frontier.set_preemptions(dict.fromkeys(job_ids, new_job.spec.engine in served))
                 frontier.mark_changed(*job_ids)
 
         try:
@@ -150,31 +150,33 @@ class Submitter:
                 self.frontier.mark_changed(*ids)
 
 
-def store(connection: sa.Connection, draft: Draft, owner: Organisation) -> str:
+def store(connection: sa.Connection, new_job: NewJob, owner: Organisation) -> str:
     """Return the job's id."""
-    domains.add_missing(connection, [draft.domain])
-    return _store_new(connection, [draft], owner, None, None)[draft.domain]
+    domains.add_missing(connection, [new_job.spec.domain])
+    return _store_new(connection, [new_job], owner, None, None)[new_job.spec.domain]
 
 
 def _store_new(
     connection: sa.Connection,
-    drafts: Sequence[Draft],
+    new_jobs: Sequence[NewJob],
     owner: Organisation,
     at: datetime | None,
     key: str | None,
 ) -> dict[str, str]:
-    """Return the ids by domain. A draft whose domain has had this key is left out."""
+    """Return the ids by domain. A job whose domain has had this key is left out."""
     # In a fixed order, as submissions wait for each other's keys.
-    in_order = sorted(drafts, key=lambda draft: draft.domain)
+    in_order = sorted(new_jobs, key=lambda new_job: new_job.spec.domain)
     stored = {}
     for start in range(0, len(in_order), _JOBS_AT_ONCE):
-        by_id = {secrets.token_hex(6): draft for draft in in_order[start : start + _JOBS_AT_ONCE]}
+        by_id = {
+            secrets.token_hex(6): new_job for new_job in in_order[start : start + _JOBS_AT_ONCE]
+        }
         new = job_rows.insert_unless_repeated(connection, by_id, owner.id, at, key)
         with counters.locked(connection, new) as locked:
             for job_id, counts in locked.items():
-                draft = by_id[job_id]
-                if draft.webhook:
-                    webhooks.insert(connection, job_id, draft.webhook)
-                seeds.add_pages(connection, counts, draft)
-                stored[draft.domain] = job_id
+                new_job = by_id[job_id]
+                if new_job.webhook:
+                    webhooks.insert(connection, job_id, new_job.webhook)
+                seeds.add_pages(connection, counts, new_job)
+                stored[new_job.spec.domain] = job_id
     return stored

@@ -5,7 +5,7 @@ from datetime import datetime
 from os import PathLike
 from typing import Literal, TypedDict
 
-from bee.cache.purges import Purge
+from bee.cache.purges import Purge, PurgeName
 from bee.tiers import Engine, Tier
 
 _Texts = str | Sequence[str] | None
@@ -46,7 +46,7 @@ class WarmOptions(TypedDict, total=False):
     page: _Texts
     profile: _Texts
     proxy: _Pairs
-    purge: Purge | Literal["http", "cloudflare", "fastly"] | None
+    purge: Purge | PurgeName | None
     refresh_header: _Pairs
     reject: _Texts
     request_timeout: float | None

@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from bee.jobs import counters
+from bee.jobs import counters, job_views
 from bee.jobs.counters import JobCounters
 from bee.jobs.job_views import QueuedJob
-from bee.jobs.specification import Plan
+from bee.jobs.specification import JobSpec
 from bee.keep.state import KeepStats
-
-_STATS = TypeAdapter(KeepStats)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,7 +31,14 @@ class KeptView(QueuedJob):
 class KeptJob:
     counts: JobCounters
     stats: KeepStats
-    plan: Plan
+    spec: JobSpec
+
+
+@dataclass(frozen=True, slots=True)
+class _StoredState:
+    id: str
+    keeping: KeepStats
+    spec: JobSpec
 
 
 @contextmanager
@@ -43,11 +47,8 @@ def among(
 ) -> Iterator[dict[str, KeptJob]]:
     """Yield the kept ones of these locked jobs, and afterwards store their statistics."""
     ids = [counts.id for counts in jobs.values() if counts.keep and not counts.ended]
-    query = sa.text("SELECT id, keeping, plan FROM jobs WHERE id = ANY(:ids)")
-    kept = {
-        row.id: KeptJob(jobs[row.id], _STATS.validate_python(row.keeping), Plan(**row.plan))
-        for row in (connection.execute(query, {"ids": ids}) if ids else ())
-    }
+    stored = job_views.by_ids(connection, _StoredState, ids) if ids else []
+    kept = {job.id: KeptJob(jobs[job.id], job.keeping, job.spec) for job in stored}
     yield kept
     if kept:
         stats = to_json({job_id: job.stats for job_id, job in kept.items()}).decode()

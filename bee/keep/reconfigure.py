@@ -1,6 +1,5 @@
 """Giving a kept job new options. The pages that stay keep their results and their due times."""
 
-import re
 from itertools import islice
 
 import sqlalchemy as sa
@@ -8,9 +7,9 @@ import sqlalchemy as sa
 from bee.discovery.found import Kind
 from bee.discovery.priority import DEFAULT_PRIORITY, HOME_PRIORITY
 from bee.discovery.scope import Scope
-from bee.jobs import admission, claims, endings, seeds, webhooks
+from bee.jobs import admission, claims, endings, job_rows, seeds, webhooks
 from bee.jobs.counters import JobCounters
-from bee.jobs.specification import Draft, Plan
+from bee.jobs.specification import COLUMNS, JobSpec, NewJob
 from bee.keep import kept_jobs, rescans
 from bee.keep.kept_jobs import KeptJob
 from bee.limits import DEFAULT_LANES
@@ -18,47 +17,42 @@ from bee.scheduler.scaling import ASSUMED_LATENCY
 from bee.urls import domain_of, url_key
 
 _WHERE_PAGES_COME_FROM = {"origin", "whole_site", "probes", "sitemaps", "follow_links"}
-_FIGURES = re.compile(r"\d[\d,]*")
-_STORE = sa.text("""
-    UPDATE jobs j SET tier = :tier, engine = :engine, lanes = :lanes, cooldown = :cooldown,
-        plan = :plan, secrets = :secrets, max_pages = :max_pages, min_warm = :min_warm,
-        state_version = state_version + 1,
-        options_version = options_version + is_new::int
-    FROM (SELECT max_pages AS old_limit,
-                 (engine, plan - 'given', secrets)
-                 <> (:engine, CAST(:plan AS jsonb) - 'given', CAST(:secrets AS jsonb)) AS is_new
+# A worker need not read the job again for these.
+_NOT_FOR_WORKERS = {"given", "deadline", *COLUMNS} - {"engine"}
+_STORE_SECRETS = sa.text("""
+    UPDATE jobs SET secrets = :secrets, options_version = options_version + is_new::int
+    FROM (SELECT :has_new_spec OR secrets <> CAST(:secrets AS jsonb) AS is_new
           FROM jobs WHERE id = :job) old
-    WHERE id = :job RETURNING is_new, old_limit IS DISTINCT FROM max_pages
+    WHERE id = :job RETURNING is_new
 """)
 
 
-def update_kept(connection: sa.Connection, job_id: str, draft: Draft) -> None:
+def update_kept(connection: sa.Connection, job_id: str, new_job: NewJob) -> None:
     with kept_jobs.locked(connection, [job_id]) as locked:
         if not (job := locked.get(job_id)):
             return
-        counts, old, plan = job.counts, job.plan, draft.plan
+        counts, old, spec = job.counts, job.spec, new_job.spec
         job.stats.is_reconfigured = True
-        figures = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm")
-        values = {name: getattr(draft, name) for name in figures} | {"job": job_id}
-        values |= {"plan": plan.model_dump_json(), "secrets": draft.secrets.model_dump_json()}
-        asks_otherwise, has_new_limit = connection.execute(_STORE, values).one()
-        counts.max_pages = draft.max_pages
-        webhooks.replace(connection, job_id, draft.webhook)
+        job_rows.store_spec(connection, job_id, spec)
+        before, after = (one.model_dump(exclude=_NOT_FOR_WORKERS) for one in (old, spec))
+        values = {"job": job_id, "secrets": new_job.secrets.model_dump_json()}
+        asks_otherwise = connection.scalar(
+            _STORE_SECRETS, values | {"has_new_spec": before != after}
+        )
+        counts.max_pages = new_job.spec.max_pages
+        webhooks.replace(connection, job_id, new_job.webhook)
         if asks_otherwise:
             claims.release_all(connection, job_id)
-            _change_variants(connection, job, old, plan)
-            _look_again_soon(connection, counts, draft)
-        has_lost_pages = _change_pages(connection, job, old, draft)
-        if asks_otherwise or has_new_limit or has_lost_pages:
+            _change_variants(connection, job, old, spec)
+            _look_again_soon(connection, counts, new_job)
+        has_lost_pages = _change_pages(connection, job, old, new_job)
+        if asks_otherwise or old.max_pages != spec.max_pages or has_lost_pages:
             rescans.begin_at_once(connection, job)
-        # The files' notes take the place of those with the last figures.
-        renewed = {_FIGURES.sub("", note) for note in draft.notes}
-        counts.notes = [note for note in counts.notes if _FIGURES.sub("", note) not in renewed]
-        seeds.add_pages(connection, counts, draft)
+        seeds.add_pages(connection, counts, new_job)
         endings.settle(connection, [counts])
 
 
-def _change_variants(connection: sa.Connection, job: KeptJob, old: Plan, new: Plan) -> None:
+def _change_variants(connection: sa.Connection, job: KeptJob, old: JobSpec, new: JobSpec) -> None:
     counts = job.counts
     if old.variants == new.variants:
         return
@@ -90,7 +84,7 @@ def _change_variants(connection: sa.Connection, job: KeptJob, old: Plan, new: Pl
     counts.variants = len(new.variants)
 
 
-def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draft) -> None:
+def _look_again_soon(connection: sa.Connection, counts: JobCounters, new_job: NewJob) -> None:
     """Fetch every page again, at half the lanes' rate so that renewals stay on time."""
     statement = sa.text("""
         UPDATE tasks t SET due_at = soon, memory = memory || '{"refreshes": false}'
@@ -98,37 +92,44 @@ def _look_again_soon(connection: sa.Connection, counts: JobCounters, draft: Draf
               WHERE job_id = :job AND due_at IS NOT NULL) picked
         WHERE t.job_id = :job AND t.ctid = picked.ctid AND soon < due_at
     """)
-    lanes = min(draft.lanes, DEFAULT_LANES) if draft.plan.finds_pace else draft.lanes
-    seconds = 2 * counts.total * (draft.cooldown + ASSUMED_LATENCY) / lanes
+    lanes = (
+        min(new_job.spec.lanes, DEFAULT_LANES) if new_job.spec.finds_pace else new_job.spec.lanes
+    )
+    seconds = 2 * counts.total * (new_job.spec.cooldown + ASSUMED_LATENCY) / lanes
     connection.execute(statement, {"job": counts.id, "seconds": seconds})
 
 
-def _change_pages(connection: sa.Connection, job: KeptJob, old: Plan, draft: Draft) -> bool:
+def _change_pages(connection: sa.Connection, job: KeptJob, old: JobSpec, new_job: NewJob) -> bool:
     """Return whether any page has lost its reason to be in the job."""
     counts = job.counts
-    plan, scope = draft.plan, Scope(draft.domain, draft.plan.include, draft.plan.exclude)
-    named = dict(islice(admission.keyed(seeds.pages_of(draft)[0]).items(), draft.max_pages))
+    spec, scope = (
+        new_job.spec,
+        Scope(new_job.spec.domain, new_job.spec.include, new_job.spec.exclude),
+    )
+    named = dict(
+        islice(admission.keyed(seeds.pages_of(new_job)[0]).items(), new_job.spec.max_pages)
+    )
     _change_priorities(connection, counts.id, {key: page.priority for key, page in named.items()})
-    has_moved = any(getattr(old, name) != getattr(plan, name) for name in _WHERE_PAGES_COME_FROM)
-    wanted = named.keys() | set(map(url_key, seeds.starting_urls(plan)))
+    has_moved = any(getattr(old, name) != getattr(spec, name) for name in _WHERE_PAGES_COME_FROM)
+    wanted = named.keys() | set(map(url_key, seeds.starting_urls(spec)))
     query = sa.text("""
         SELECT number, key, url, kind, depth, found_on FROM pages p WHERE job_id = :job
         ORDER BY (SELECT priority FROM tasks WHERE job_id = :job AND number = p.number LIMIT 1)
                  DESC, number
     """)
     pages = connection.execute(query, {"job": counts.id}).all()
-    room = draft.max_pages and draft.max_pages - len(named)
+    room = new_job.spec.max_pages and new_job.spec.max_pages - len(named)
     unwanted, unsure, now_named = [], [], []
     for page in pages:
         if page.key in named:
             now_named += [page.number] * (page.found_on is not None)
         elif page.kind == Kind.ASSET:
-            is_allowed = domain_of(page.url) in (draft.domain, *plan.allowed_hosts)
-            if not is_allowed or scope.excludes(page.url) or (old.assets and not plan.assets):
+            is_allowed = domain_of(page.url) in (new_job.spec.domain, *spec.allowed_hosts)
+            if not is_allowed or scope.excludes(page.url) or (old.assets and not spec.assets):
                 unwanted.append(page.number)
         elif (
             (room is not None and room <= 0)
-            or (plan.max_depth is not None and page.depth > plan.max_depth)
+            or (spec.max_depth is not None and page.depth > spec.max_depth)
             or (page.key not in wanted and scope.refusal(page.url))
         ):
             unwanted.append(page.number)
@@ -139,16 +140,16 @@ def _change_pages(connection: sa.Connection, job: KeptJob, old: Plan, draft: Dra
     if not counts.is_kept:
         unwanted, unsure = unwanted + unsure, []
     rescans.remove(connection, job, unwanted)
-    values = {"job": counts.id, "named": now_named, "kind": seeds.kind_of_pages(plan)}
+    values = {"job": counts.id, "named": now_named, "kind": seeds.kind_of_pages(spec)}
     name = (
         "UPDATE pages SET found_on = NULL, depth = 0 WHERE job_id = :job AND number = ANY(:named)"
     )
     connection.execute(sa.text(name), values)
     if has_moved:
-        rescans.forget_sources(connection, counts, plan.origin)
+        rescans.forget_sources(connection, counts, spec.origin)
         statement = "UPDATE pages SET kind = :kind WHERE job_id = :job AND kind <> 'asset'"
         connection.execute(sa.text(statement), values)
-    rescans.doubt(connection, counts, unsure, plan.origin)
+    rescans.doubt(connection, counts, unsure, spec.origin)
     return bool(unwanted or unsure)
 
 

@@ -127,16 +127,16 @@ def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[i
 
 
 def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: Outcome) -> Outcome:
-    result, plan, renewal = outcome.result, job.plan, outcome.renewal
+    result, spec, renewal = outcome.result, job.spec, outcome.renewal
     was_demoted = (row.reason or "").startswith(causes.SHARED_REDIRECT)
     if was_demoted and result.cache in WARM and list(result.redirects or ()) == row.redirects:
         result = replace(result, cache=Verdict.NOT_WARMING, reason=row.reason, replaced=None)
     first = next(
-        n for n, one in enumerate(plan.variants) if one.node == plan.variants[row.variant].node
+        n for n, one in enumerate(spec.variants) if one.node == spec.variants[row.variant].node
     )
-    is_shared = plan.refreshes and plan.profile_count > 1
+    is_shared = spec.refreshes and spec.profile_count > 1
     hints = next_fetch.hints_among(map(int, job.stats.bounds))
-    rules = next_fetch.Rules(plan.refreshes, plan.ttl, hints, is_shared, row.variant != first)
+    rules = next_fetch.Rules(spec.refreshes, spec.ttl, hints, is_shared, row.variant != first)
     new, fetch, finding = tracking.remember(memory, result, rules, random.random())
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())

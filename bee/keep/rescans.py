@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from bee.cache import causes
 from bee.cache.replacing import EARLIEST_START
 from bee.discovery.found import Found, Kind, LeftOut
+from bee.findings import Finding, FindingKind
 from bee.jobs import counters, final_checks
 from bee.jobs.admission import add_sources
-from bee.jobs.counters import JobCounters
+from bee.jobs.counters import JobCounters, Stage
 from bee.jobs.ending_reasons import ROBOTS
 from bee.jobs.results import VISITS
 from bee.keep import kept_jobs, tracking
@@ -36,7 +36,7 @@ _BEGIN = (
     # robots.txt names sitemaps again, and they their children. A target stays what it proved to be.
     """DELETE FROM sources s WHERE job_id = :job AND (
            kind = 'sitemap' AND url NOT IN (
-               SELECT jsonb_array_elements_text(plan->'probes') FROM jobs WHERE id = :job)
+               SELECT jsonb_array_elements_text(spec->'probes') FROM jobs WHERE id = :job)
            OR kind = 'guess' AND status <> 'completed' AND NOT :listed)""",
     """UPDATE sources s SET status = 'pending', reason = NULL, attempts = 0, failures = 0,
                             crashes = 0, claim = NULL, lease_until = NULL, not_before = NULL
@@ -53,7 +53,7 @@ _BEGIN_IF_KEPT = (
         FROM pages p, jobs j
         WHERE j.id = :job AND t.job_id = :job AND p.job_id = :job AND p.number = t.number
           AND due_at > now() AND kind = 'crawl' AND found_on IS NULL
-          AND ({VISITS} = 0 OR url = (plan->>'origin') || '/')""",
+          AND ({VISITS} = 0 OR url = (spec->>'origin') || '/')""",
 )
 # The next crawl begins with the next reading, which has every page's links read.
 _END_CRAWL = sa.text("UPDATE jobs SET crawled_at = NULL WHERE id = :job")
@@ -77,7 +77,8 @@ def begin_at_once(connection: sa.Connection, job: KeptJob) -> None:
     """)
     counts.sources, counts.open_sources = connection.execute(query, {"job": counts.id}).one()
     counts.waiting_sources = 0
-    counts.notes, counts.left_out, counts.lacks_pages = [], {}, False
+    counts.left_out, counts.lacks_pages = {}, False
+    counts.forget(Stage.RUN)
     job.stats.is_rereading = counts.is_kept
 
 
@@ -189,7 +190,7 @@ def note_listed(
     entries = to_json([(key, page.lastmod, page.found_on) for key, page in by_key.items()]).decode()
     values = {"entries": entries, "is_kept": counts.is_kept, "hold": EARLIEST_START}
     if connection.scalar(statement, {"job": counts.id, **values}):
-        counts.note(causes.IDLE_LASTMOD)
+        counts.note(Finding(FindingKind.IDLE_LASTMOD))
 
 
 def note_linked(connection: sa.Connection, counts: JobCounters, keys: Collection[int]) -> None:

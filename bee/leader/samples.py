@@ -5,13 +5,13 @@ answer ends the run, and the job goes on at its full pace. If none is good, the 
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from bee.cache import causes
 from bee.cache.trust import Trust
 from bee.db.database import Database
+from bee.findings import FindingKind
 from bee.jobs import claims, counters, endings, quarantine, results, trusts
 from bee.jobs.frontier import Frontier
 from bee.jobs.retry import broken_origin_limit, site_down_limit
@@ -46,8 +46,8 @@ class Samples:
         self._scans = scans
         self._database = database
         self._runs: dict[str, _Run] = {}
-        self._noted: dict[str, str] = {}
-        """The note of each kept job whose origin is broken."""
+        self._noted: set[str] = set()
+        """The kept jobs whose findings say that their origin is broken."""
 
     def advance(self, jobs: Sequence[ActiveJob], states: Mapping[JobQueue, JobQueueState]) -> None:
         known = trusts.read(self._frontier.store, [job.id for job in jobs if job.replaces])
@@ -59,8 +59,9 @@ class Samples:
             for job_id, trust in known.items()
             if trust.is_broken or (trust.bad and job_id in down)
         }
-        for job_id in self._noted.keys() - broken.keys():
-            self._change(job_id, counters.drop_note, self._noted.pop(job_id))
+        for job_id in self._noted - broken.keys():
+            self._noted.remove(job_id)
+            self._note_broken(job_id, None)
         runs, self._runs = self._runs, {}
         for job in jobs:
             state, trust = states.get(JobQueue(job.id)), broken.get(job.id)
@@ -85,9 +86,9 @@ class Samples:
         if has_round_failed and is_overdue:
             self._fail(job, trust, down_for)
             return
-        if has_round_failed and job.kept_since and trust and job.id not in self._noted:
-            self._noted[job.id] = causes.origin_broken(_cause(trust), is_kept=True)
-            self._change(job.id, counters.add_note, self._noted[job.id])
+        if has_round_failed and job.kept_since and trust:
+            self._noted.add(job.id)
+            self._note_broken(job.id, _cause(trust))
         failures = trust.bad if trust else state.failures
         if not run.unsent and job.total and (is_overdue or failures >= run.next_round_at):
             run.unsent = self._database.run(claims.samples, job.id)
@@ -107,7 +108,10 @@ class Samples:
 
     def _fail(self, job: ActiveJob, trust: Trust | None, down_for: float) -> None:
         if trust:
-            reason = causes.origin_broken(_cause(trust), is_kept=False)
+            reason = (
+                f"The origin is broken ({_cause(trust)}), so Bee stopped, and the rest of the "
+                "cached copies were left as they were. Fix it, and run the job again."
+            )
         else:
             cause = self._database.run(results.latest_error, job.id) or "no answer"
             reason = (
@@ -117,12 +121,14 @@ class Samples:
         self._scans.run(partial(endings.fail, reason=reason), [job])
         self._frontier.mark_changed(job.id)
 
-    def _change(self, job_id: str, step: Callable[..., None], text: str) -> None:
+    def _note_broken(self, job_id: str, cause: str | None) -> None:
         quarantine.transact(
             self._frontier.store,
             self._database,
             [job_id],
-            lambda connection, _: step(connection, job_id, text),
+            lambda connection, _: counters.set_finding(
+                connection, job_id, FindingKind.ORIGIN_BROKEN, cause
+            ),
         )
         self._frontier.mark_changed(job_id)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bee.findings import Finding, FindingKind
 from bee.reports.views import ReportedJob
 from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.scaling import ASSUMED_LATENCY
@@ -42,7 +43,7 @@ def what_is_next(job: ReportedJob) -> str:
     return f"The job keeps its pages warm. The next is due {when}: {url}"
 
 
-def notes(job: ReportedJob, state: JobQueueState | None) -> Iterator[str]:
+def findings(job: ReportedJob, state: JobQueueState | None) -> Iterator[Finding]:
     if not job.keeping or not job.kept_since:
         return
     if learned := sorted(job.keeping.learned.items(), key=lambda item: -item[1]):
@@ -50,15 +51,14 @@ def notes(job: ReportedJob, state: JobQueueState | None) -> Iterator[str]:
             f"{duration(int(life))} for {count:,}" for life, count in learned[:_LIFETIMES_SHOWN]
         ]
         others = ", and others" * (len(learned) > _LIFETIMES_SHOWN)
-        yield f"Lifetimes learned, where headers are silent or wrong: {', '.join(shown)}{others}."
+        yield Finding(FindingKind.LIFETIMES, cause=", ".join(shown) + others)
     if times := job.keeping.rewarms:
-        how_often = "once" if times == 1 else f"{times:,} times"
-        yield f"The whole site was found purged, and warmed again, {how_often}."
+        yield Finding(FindingKind.REWARMED, count=times)
     if state and (shortage := _shortage(job, job.keeping.rate, state)):
         yield shortage
 
 
-def _shortage(job: ReportedJob, needed: float, state: JobQueueState) -> str | None:
+def _shortage(job: ReportedJob, needed: float, state: JobQueueState) -> Finding | None:
     if state.backing_off or state.down_for is not None:
         return None
     each = state.cooldown + (ASSUMED_LATENCY if state.latency is None else state.latency)
@@ -71,7 +71,5 @@ def _shortage(job: ReportedJob, needed: float, state: JobQueueState) -> str | No
         remedy = "Keep fewer pages, or lift the limit on the pace that `bee why` names"
     if job.obeys_robots and job.crawl_delay:
         remedy = "Lower the site's Crawl-delay, or pass --ignore-robots"
-    return (
-        f"Keeping every page warm takes {needed:,.1f} requests a second, and the lanes allow "
-        f"{allowed:,.1f}, so only the most important pages stay warm. {remedy}."
-    )
+    rates = f"{needed:,.1f} requests a second, and the lanes allow {allowed:,.1f}"
+    return Finding(FindingKind.TOO_FEW_LANES, remedy, rates, job.total - job.completed)

@@ -1,5 +1,6 @@
 """A job's pace, in words."""
 
+from bee.findings import Finding, FindingKind
 from bee.limits import MAX_LANES
 from bee.reports.views import ReportedJob
 from bee.scheduler.job_queue_state import JobQueueState, PaceLimit
@@ -22,12 +23,12 @@ def sentence(job: ReportedJob, state: JobQueueState | None) -> str | None:
     return f"The pace {'was' if job.status.ended else 'is'} {found}, {_limit(job, pace.limit)}."
 
 
-def suggestion(job: ReportedJob, seconds: float) -> str | None:
+def suggestion(job: ReportedJob, seconds: float) -> Finding | None:
     """`seconds` is the whole run, past and to come."""
     is_delayed = job.obeys_robots and job.crawl_delay
     if seconds < _LONG_RUN or not job.may_go_faster or is_delayed or job.dry_run or job.keeping:
         return None
-    return "The default pace suits a small host: --concurrency auto finds what this one can bear."
+    return Finding(FindingKind.DEFAULT_PACE)
 
 
 def _limit(job: ReportedJob, limit: PaceLimit) -> str:

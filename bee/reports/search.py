@@ -12,8 +12,8 @@ from bee.reports.task_rows import Position, select_rows
 KEPT = "kept"
 _IS_KEPT = "keeping IS NOT NULL AND ended_at IS NULL"
 _TARGET = """coalesce(
-    CASE WHEN (plan->'whole_site')::boolean THEN plan->>'origin' || '/' END,
-    plan->'sitemaps'->>0, plan->'probes'->>0,
+    CASE WHEN (spec->'whole_site')::boolean THEN spec->>'origin' || '/' END,
+    spec->'sitemaps'->>0, spec->'probes'->>0,
     (SELECT url FROM pages WHERE job_id = jobs.id ORDER BY number LIMIT 1)
         || CASE WHEN pages > 1 THEN ' and more' ELSE '' END, '')"""
 
@@ -70,7 +70,7 @@ def last_run(connection: sa.Connection, job_id: str) -> str | None:
             FROM jobs WHERE id = :job)
         SELECT id FROM jobs JOIN new USING (domain_id, organisation_id)
         WHERE status = 'completed' AND jobs.created_at < new.created_at
-          AND NOT (plan->'dry_run')::boolean AND {_TARGET} = target
+          AND NOT (spec->'dry_run')::boolean AND {_TARGET} = target
         ORDER BY jobs.created_at DESC LIMIT 1
     """)
     found: str | None = connection.scalar(query, {"job": job_id})

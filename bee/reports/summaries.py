@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from bee.cache.states import Verdict
 from bee.cache.warnings import warnings
+from bee.findings import Finding, FindingKind, sentences
+from bee.jobs.counters import stored_findings
 from bee.jobs.states import JobStatus
 from bee.jobs.waits import waits_of
 from bee.reports import keeping, paces
@@ -45,18 +47,19 @@ def summarise(
     warm, counted = warmth = Warmth.from_counts(tasks, cache, cut_off)
     ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
     shortest_ttl = None if job.keeping else job.shortest_ttl
-    notes = job.notes + warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
-    notes += keeping.notes(job, state)
+    findings = stored_findings(job.findings)
+    findings += warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
+    findings += keeping.findings(job, state)
     left = None if job.status.ended or job.kept_since or quarantine else seconds_left(job, state)
     pace = paces.sentence(job, state)
     suggestion = paces.suggestion(job, ran_for + (left or 0))
     why = explain(job, state, states.get(JobQueue(job.id, of_sources=True)), served, quarantine)
     if suggestion and job.status.ended:
-        notes.append(suggestion)
-    elif remark := pace or suggestion:
+        findings.append(suggestion)
+    elif remark := pace or (suggestion and suggestion.sentence):
         why = f"{remark} {why}" if job.kept_since else f"{why} {remark}"  # That ends in a URL.
     if job.min_warm is not None and job.lacks_pages:
-        notes.append("The gate cannot pass, as the pages of an unread sitemap were never counted.")
+        findings.append(Finding(FindingKind.GATE_LACKS_PAGES))
     gate_passed = None
     if job.min_warm is not None and (job.status.ended or job.kept_since):
         is_unread = job.lacks_pages or (job.open_sources and not job.kept_since)
@@ -73,7 +76,7 @@ def summarise(
         cache=cache,
         waiting={reason.value: waits.by_reason.get(reason, 0) for reason in WaitReason},
         left_out=job.left_out,
-        notes=notes,
+        notes=sentences(findings),
         discovering=bool(job.open_sources) and not job.status.ended,
         consumers=waits.running,
         why=why,

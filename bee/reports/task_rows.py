@@ -45,7 +45,7 @@ def rows_after(
 
 
 def variants_of(connection: sa.Connection, job_id: str) -> list[Variant]:
-    query = sa.text("SELECT plan->'variants' FROM jobs WHERE id = :job")
+    query = sa.text("SELECT spec->'variants' FROM jobs WHERE id = :job")
     return [Variant(*variant) for variant in connection.scalar(query, {"job": job_id}) or []]
 
 

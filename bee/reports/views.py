@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from bee.findings import Finding
+from bee.jobs.counters import Stage
 from bee.jobs.job_views import JobCounts
 from bee.jobs.states import FirstPass
 from bee.keep.state import KeepStats
@@ -40,7 +42,7 @@ class ReportedJob(JobCounts):
     covered_vary: list[str]
     shortest_ttl: int | None
     left_out: dict[str, int]
-    notes: list[str]
+    findings: dict[Stage, list[Finding]]
     keeping: KeepStats | None
     kept_since: datetime | None
     first_pass: FirstPass | None

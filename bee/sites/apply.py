@@ -14,9 +14,9 @@ from pydantic_core import to_json
 from bee.errors import InvalidInput
 from bee.jobs import transitions
 from bee.jobs.bounds import within_bounds
-from bee.jobs.drafting import draft_jobs
 from bee.jobs.options import parse_options
-from bee.jobs.specification import Draft
+from bee.jobs.preparing import prepare_jobs
+from bee.jobs.specification import COLUMNS, NewJob
 from bee.jobs.states import JobStatus
 from bee.jobs.submission import Submitter, store
 from bee.keep import reconfigure
@@ -30,18 +30,19 @@ from bee.tenants.open_jobs import require_room
 from bee.tenants.organisation import Organisation
 
 _STORED = ":stored"
+_NOT_FROM_SETTINGS = {"given", "domain", "deadline", *COLUMNS}
 _PATHS = {"traffic", "header", "refresh_header", "ca_bundle"}
 
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
     entry: SiteEntry
-    draft: Draft
+    new_job: NewJob
     digests: dict[str, str]
 
     @property
     def runs(self) -> bool:
-        return self.draft.plan.keep or self.entry.when is not None
+        return self.new_job.spec.keep or self.entry.when is not None
 
 
 def read_sites(file: SiteFile, settings: Settings) -> list[Wanted]:
@@ -52,22 +53,22 @@ def read_sites(file: SiteFile, settings: Settings) -> list[Wanted]:
 def _wanted(entry: SiteEntry, settings: Settings) -> Wanted:
     with entry.mistakes_named():
         options = parse_options(entry.keywords)
-        drafts = draft_jobs(entry.targets, options, settings, is_local=True)
-        if len(drafts) > 1:
-            raise InvalidInput(f"names {len(drafts)} domains, and a site has one.", "target")
-    [draft] = drafts
-    plan, secrets = draft.plan, draft.secrets
+        new_jobs = prepare_jobs(entry.targets, options, settings, is_local=True)
+        if len(new_jobs) > 1:
+            raise InvalidInput(f"names {len(new_jobs)} domains, and a site has one.", "target")
+    [new_job] = new_jobs
+    spec, secrets = new_job.spec, new_job.secrets
     # Files count by what they hold, so that the same checkout in another folder changes nothing.
     values = options.model_dump(exclude_defaults=True, exclude=_PATHS) | {
-        "target": (plan.origin, plan.whole_site, plan.probes, plan.sitemaps, draft.pages),
-        "traffic": draft.traffic and (draft.visited, draft.visits_beyond),
+        "target": (spec.origin, spec.whole_site, spec.probes, spec.sitemaps, new_job.pages),
+        "traffic": new_job.traffic and (new_job.visited, new_job.visits_beyond),
         "refresh_header": secrets.refresh_headers,
-        "ca_bundle": plan.ca_pem,
+        "ca_bundle": spec.ca_pem,
         "header": [*secrets.site_headers.values()][:1] if options.header else None,
-        **({"cooldown": draft.cooldown} if plan.finds_pace else {}),
+        **({"cooldown": new_job.spec.cooldown} if spec.finds_pace else {}),
         _STORED: (
             secrets.model_dump(exclude_defaults=True),
-            plan.model_dump(exclude_defaults=True, exclude={"given"}),
+            spec.model_dump(exclude_defaults=True, exclude=_NOT_FROM_SETTINGS),
         ),
         **(asdict(entry.when) if entry.when else {}),
     }
@@ -76,7 +77,7 @@ def _wanted(entry: SiteEntry, settings: Settings) -> Wanted:
         for key, value in values.items()
         if value is not None and value not in ([], {})
     }
-    return Wanted(entry, draft, digests)
+    return Wanted(entry, new_job, digests)
 
 
 class Applier:
@@ -116,28 +117,30 @@ class Applier:
 
     def _checked(self, one: Wanted, site: StoredSite | None) -> Wanted:
         with one.entry.mistakes_named():
-            is_anothers = site and site.file != self._file and site.domain != one.draft.domain
+            is_anothers = (
+                site and site.file != self._file and site.domain != one.new_job.spec.domain
+            )
             if site and is_anothers and Path(site.file).exists():
                 raise InvalidInput(
                     f"{site.file} has a site of that name, for {site.domain}: rename one of them."
                 )
             if self._is_bounded and one.runs:
-                return replace(one, draft=within_bounds(self._owner, one.draft))
+                return replace(one, new_job=within_bounds(self._owner, one.new_job))
         return one
 
     def _charge(self, wanted: list[Wanted], stored: dict[str, StoredSite], dry_run: bool) -> None:
         steps = [(one, _step_for(one, stored.get(one.entry.name))) for one in wanted]
-        drafts = [one.draft for one, step in steps if one.runs and step.action != "unchanged"]
-        if self._is_bounded and drafts:
-            new = sum(one.draft.plan.keep and step.action == "created" for one, step in steps)
+        new_jobs = [one.new_job for one, step in steps if one.runs and step.action != "unchanged"]
+        if self._is_bounded and new_jobs:
+            new = sum(one.new_job.spec.keep and step.action == "created" for one, step in steps)
             require_room(self._owner, self._database.run(open_jobs.count, self._owner) + new)
             if not dry_run:
-                self._submitter.charge(self._owner, drafts)
+                self._submitter.charge(self._owner, new_jobs)
 
     def _take(
         self, connection: sa.Connection, step: Applied, one: Wanted, site: StoredSite | None
     ) -> Applied:
-        draft, when, owner = one.draft, one.entry.when, self._owner
+        new_job, when, owner = one.new_job, one.entry.when, self._owner
         if site and step.action in ("created", "ended"):
             _end(connection, site)
         if not one.runs:
@@ -145,17 +148,17 @@ class Applier:
                 site_rows.delete(connection, site.id)
             return step
         if step.action == "created" and when:
-            made = schedule_rows.insert(connection, owner.id, self._is_bounded, draft, when)
+            made = schedule_rows.insert(connection, owner.id, self._is_bounded, new_job, when)
             step = replace(step, schedule_id=made)
         elif step.action == "created":
-            step = replace(step, job_id=store(connection, draft, owner))
+            step = replace(step, job_id=store(connection, new_job, owner))
         elif step.action == "updated" and when and step.schedule_id:
-            schedule_rows.update(connection, step.schedule_id, draft, when)
+            schedule_rows.update(connection, step.schedule_id, new_job, when)
         elif step.action == "updated" and step.job_id:
-            reconfigure.update_kept(connection, step.job_id, draft)
+            reconfigure.update_kept(connection, step.job_id, new_job)
         if step.action != "unchanged" or (site and site.file != self._file):
             ids = step.job_id, step.schedule_id
-            site_rows.store(connection, owner.id, self._file, draft, one.digests, ids)
+            site_rows.store(connection, owner.id, self._file, new_job, one.digests, ids)
         return step
 
     def _prune(self, site: StoredSite, prune: bool, dry_run: bool) -> Applied:
@@ -202,7 +205,7 @@ def _step_for(one: Wanted, site: StoredSite | None) -> Applied:
         return Applied(site=name, action="ended" if site else "unchanged", detail=detail)
     detail = _rhythm(when)
     is_there = site and (site.schedule_id if when else site.job_id and not site.schedule_id)
-    if not site or not is_there or site.domain != one.draft.domain:
+    if not site or not is_there or site.domain != one.new_job.spec.domain:
         if site:
             was = "in place of its last" if site.job_id or site.schedule_id else "as it had ended"
             detail += f", {was}"

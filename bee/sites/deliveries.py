@@ -17,6 +17,7 @@ import structlog
 from bee.db.database import Database
 from bee.db.savepoints import LockTimeout, impatient
 from bee.errors import Unavailable
+from bee.findings import FindingKind
 from bee.http.client import HttpClient
 from bee.http.messages import Fault, FetchError, Request, Route
 from bee.jobs import counters, job_views, webhooks
@@ -113,7 +114,5 @@ def _settle(connection: sa.Connection, delivery: Delivery, problem: str | None, 
     again = backoff(_FIRST_RETRY, delivery.attempts - 1, 0) if problem and not last else None
     with impatient(connection):
         if problem and last:
-            with counters.locked(connection, [delivery.job_id]) as locked:
-                for counts in locked.values():
-                    counts.note(f"The webhook was not delivered: {problem}.")
+            counters.set_finding(connection, delivery.job_id, FindingKind.WEBHOOK_FAILED, problem)
         webhooks.settle(connection, delivery, again)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bee.errors import InvalidInput
 from bee.jobs.as_options import options_of, targets_of
-from bee.jobs.specification import Draft
+from bee.jobs.specification import NewJob
 from bee.sites.alert_rows import FIRST_OF_EACH_SITE
 from bee.sites.recurrence import Recurrence
 from bee.tiers import Tier
@@ -36,7 +36,7 @@ class Schedule:
     """The options that are not at their defaults, with secrets hidden."""
 
 
-_DRAFT = TypeAdapter(Draft)
+_NEW_JOB = TypeAdapter(NewJob)
 _SCHEDULE = TypeAdapter(Schedule)
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 _FAILS = "It fails: "
@@ -54,48 +54,52 @@ class DueSchedule:
     id: int
     owner: str | None
     """The organisation whose bounds apply, or None for the operator's own."""
-    stored_draft: object = field(repr=False)
+    stored_job: object = field(repr=False)
     recurrence: Recurrence
     at: datetime
     now: datetime
     overlaps: bool
 
-    def draft(self) -> Draft:
+    def new_job(self) -> NewJob:
         try:
-            return _DRAFT.validate_python(self.stored_draft)
-        except ValidationError:  # Its text quotes the draft, which may hold credentials.
+            return _NEW_JOB.validate_python(self.stored_job)
+        except ValidationError:  # Its text quotes the job, which may hold credentials.
             raise InvalidInput("its stored options cannot be read") from None
 
 
 def insert(
-    connection: sa.Connection, organisation_id: int, bounded: bool, draft: Draft, when: Recurrence
+    connection: sa.Connection,
+    organisation_id: int,
+    bounded: bool,
+    new_job: NewJob,
+    when: Recurrence,
 ) -> int:
     statement = sa.text("""
-        INSERT INTO schedules (organisation_id, bounded, draft, every, cron, timezone, next_at)
-        VALUES (:organisation, :bounded, :draft, :every, :cron, :timezone, :next_at) RETURNING id
+        INSERT INTO schedules (organisation_id, bounded, job, every, cron, timezone, next_at)
+        VALUES (:organisation, :bounded, :job, :every, :cron, :timezone, :next_at) RETURNING id
     """)
-    values = _values(connection, draft, when) | {
+    values = _values(connection, new_job, when) | {
         "organisation": organisation_id,
         "bounded": bounded,
     }
     return int(connection.execute(statement, values).scalar_one())
 
 
-def update(connection: sa.Connection, schedule_id: int, draft: Draft, when: Recurrence) -> None:
+def update(connection: sa.Connection, schedule_id: int, new_job: NewJob, when: Recurrence) -> None:
     """The schedule keeps its next time, unless its recurrence changes."""
     statement = sa.text("""
-        UPDATE schedules SET draft = :draft, every = :every, cron = :cron, timezone = :timezone,
+        UPDATE schedules SET job = :job, every = :every, cron = :cron, timezone = :timezone,
             next_at = CASE WHEN (every, cron, timezone)
                                 IS NOT DISTINCT FROM (CAST(:every AS float), :cron, :timezone)
                            THEN next_at ELSE :next_at END
         WHERE id = :id
     """)
-    connection.execute(statement, _values(connection, draft, when) | {"id": schedule_id})
+    connection.execute(statement, _values(connection, new_job, when) | {"id": schedule_id})
 
 
-def _values(connection: sa.Connection, draft: Draft, when: Recurrence) -> dict[str, object]:
+def _values(connection: sa.Connection, new_job: NewJob, when: Recurrence) -> dict[str, object]:
     return {
-        "draft": _DRAFT.dump_json(draft).decode(),
+        "job": _NEW_JOB.dump_json(new_job).decode(),
         "every": when.every,
         "cron": when.cron,
         "timezone": when.timezone,
@@ -108,14 +112,14 @@ def newest(
 ) -> list[Schedule]:
     rows = connection.execute(
         sa.text(f"""
-            SELECT s.id, o.name AS organisation, coalesce(draft->>'domain', '?') AS domain,
-                   CASE WHEN draft->>'tier' = ANY(:tiers) THEN draft->>'tier' ELSE 'medium' END
-                       AS tier,
+            SELECT s.id, o.name AS organisation, coalesce(job#>>'{{spec,domain}}', '?') AS domain,
+                   CASE WHEN job#>>'{{spec,tier}}' = ANY(:tiers) THEN job#>>'{{spec,tier}}'
+                        ELSE 'medium' END AS tier,
                    every, cron, timezone, next_at, last_job_id,
-                   CASE WHEN jsonb_typeof(draft->'pages') = 'array' THEN
-                       draft - 'omissions' - 'visited' || jsonb_build_object(
-                           'pages', jsonb_path_query_array(draft, '$.pages[0 to 2]'),
-                           'page_count', jsonb_array_length(draft->'pages')) END AS brief,
+                   CASE WHEN jsonb_typeof(job->'pages') = 'array' THEN
+                       job - 'omissions' - 'visited' || jsonb_build_object(
+                           'pages', jsonb_path_query_array(job, '$.pages[0 to 2]'),
+                           'page_count', jsonb_array_length(job->'pages')) END AS brief,
                    {_SKIPPED_BECAUSE} AS skipped_because
             FROM schedules s JOIN organisations o ON o.id = organisation_id
             WHERE {_OWNED} AND (CAST(:before AS bigint) IS NULL OR s.id < :before)
@@ -128,11 +132,11 @@ def newest(
 
 def _described(brief: Any) -> dict[str, object]:
     try:
-        draft = _DRAFT.validate_python(brief)
+        new_job = _NEW_JOB.validate_python(brief)
     except ValidationError:  # It must still be listed, so that it can be removed.
         return {}
-    targets = targets_of(draft, brief["page_count"])
-    return {"site": draft.site, "targets": targets, "options": options_of(draft)}
+    targets = targets_of(new_job, brief["page_count"])
+    return {"site": new_job.spec.site, "targets": targets, "options": options_of(new_job)}
 
 
 def failing(connection: sa.Connection) -> dict[int, str]:
@@ -168,7 +172,7 @@ def lock_one_due(connection: sa.Connection) -> DueSchedule | None:
         return None
     owner = row.name if row.bounded else None
     recurrence = Recurrence(row.every, row.cron, row.timezone)
-    return DueSchedule(row.id, owner, row.draft, recurrence, row.next_at, row.now, row.busy)
+    return DueSchedule(row.id, owner, row.job, recurrence, row.next_at, row.now, row.busy)
 
 
 def advance(

@@ -12,7 +12,7 @@ from cronsim import CronSimError
 
 from bee.db.savepoints import LockTimeout, impatient
 from bee.errors import InvalidInput, NotAllowed, RateLimited
-from bee.jobs.specification import Draft
+from bee.jobs.specification import NewJob
 from bee.jobs.submission import Submitter, store
 from bee.scheduler import due_timer
 from bee.sites import schedule_rows
@@ -29,18 +29,20 @@ _log = structlog.get_logger(__name__)
 
 class _Made(NamedTuple):
     id: str
-    draft: Draft
+    new_job: NewJob
 
 
-def add(submitter: Submitter, draft: Draft, organisation: str | None, when: Recurrence) -> Schedule:
+def add(
+    submitter: Submitter, new_job: NewJob, organisation: str | None, when: Recurrence
+) -> Schedule:
     with submitter.database.transaction() as connection:
         owner = organisations.named(connection, organisation or organisations.OPERATOR)
         if organisation:
             existing = schedule_rows.newest(connection, organisation, _MOST_FOR_ONE, None)
             if len(existing) == _MOST_FOR_ONE:
                 raise NotAllowed(f"{organisation} has {_MOST_FOR_ONE} schedules: remove one first.")
-            submitter.charge(owner, [draft])
-        schedule_id = schedule_rows.insert(connection, owner.id, bool(organisation), draft, when)
+            submitter.charge(owner, [new_job])
+        schedule_id = schedule_rows.insert(connection, owner.id, bool(organisation), new_job, when)
         [schedule] = schedule_rows.newest(connection, None, 1, schedule_id + 1)
     with suppress(redis.RedisError):
         due_timer.set_due(submitter.frontier.store)
@@ -57,7 +59,7 @@ def fire_due(submitter: Submitter) -> int:
                 break
             job = _fire_or_put_off(connection, submitter, due)
         if job:
-            submitter.announce([job.id], job.draft, starts_now=True)
+            submitter.announce([job.id], job.new_job, starts_now=True)
             made += 1
     return made
 
@@ -77,26 +79,26 @@ def _fire_or_put_off(
 
 
 def _fire(connection: sa.Connection, submitter: Submitter, due: DueSchedule) -> _Made | None:
-    draft, next_at = due.draft(), due.recurrence.after(due.at, due.now)
+    new_job, next_at = due.new_job(), due.recurrence.after(due.at, due.now)
     job_id, skipped_because = None, "Its last job had not ended." if due.overlaps else None
     if not due.overlaps:
         try:
             with connection.begin_nested():
-                job_id = _make_job(connection, submitter, draft, due.owner)
+                job_id = _make_job(connection, submitter, new_job, due.owner)
         except (NotAllowed, RateLimited) as refusal:
             skipped_because = str(refusal)
     schedule_rows.advance(connection, due, next_at, job_id, skipped_because)
-    return _Made(job_id, draft) if job_id else None
+    return _Made(job_id, new_job) if job_id else None
 
 
 def _make_job(
-    connection: sa.Connection, submitter: Submitter, draft: Draft, organisation: str | None
+    connection: sa.Connection, submitter: Submitter, new_job: NewJob, organisation: str | None
 ) -> str:
     owner = organisations.named(connection, organisation or organisations.OPERATOR)
     if organisation:
         require_room(owner, open_jobs.count(connection, owner) + 1)
-        [draft] = submitter.charge(owner, [draft])
-    job_id = store(connection, draft, owner)
+        [new_job] = submitter.charge(owner, [new_job])
+    job_id = store(connection, new_job, owner)
     if organisation:
         open_jobs.require_within_bound(connection, owner)
     return job_id

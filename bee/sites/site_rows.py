@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from bee.jobs.specification import Draft
+from bee.jobs.specification import NewJob
 from bee.sites.alert_state import AlertState
 
 
@@ -76,7 +76,7 @@ def store(
     connection: sa.Connection,
     organisation_id: int,
     file: str,
-    draft: Draft,
+    new_job: NewJob,
     digests: Mapping[str, str],
     made: tuple[str | None, int | None],
 ) -> None:
@@ -90,8 +90,12 @@ def store(
         SET (file, domain, digests, job_id, schedule_id, min_warm, webhook)
           = (:file, :domain, :digests, :job, :schedule, :min_warm, :webhook)
     """)
-    values = {name: getattr(draft, name) for name in ("domain", "min_warm", "webhook")}
-    values |= {"organisation": organisation_id, "name": draft.site, "file": file}
+    values = {
+        "domain": new_job.spec.domain,
+        "min_warm": new_job.spec.min_warm,
+        "webhook": new_job.webhook,
+    }
+    values |= {"organisation": organisation_id, "name": new_job.spec.site, "file": file}
     values |= {"digests": json.dumps(digests), "job": made[0], "schedule": made[1]}
     connection.execute(statement, values)
 

@@ -46,7 +46,7 @@ def reason_to_skip(job: JobContext, work: Work, robots: Robots | str) -> Result 
         return failed(job, work, Failure(robots, retryable=False))
     if not robots.allows(work.next_url):
         reason = ROBOTS
-    elif job.plan.dry_run:
+    elif job.spec.dry_run:
         reason = DRY_RUN
     else:
         return None
@@ -84,10 +84,10 @@ def next_hop(work: Work, response: Response) -> AttemptState | Failure | None:
 
 
 def failed(job: JobContext, work: Work, failure: Failure, base: float | None = None) -> Result:
-    plan = job.plan
+    spec = job.spec
     delay = None
-    if work.failures < plan.retries and (not work.renewal or work.renewal.is_first):
-        base = plan.retry_backoff if base is None else base
+    if work.failures < spec.retries and (not work.renewal or work.renewal.is_first):
+        base = spec.retry_backoff if base is None else base
         delay = retry.backoff(base, work.failures, random.random())
     return retry.after_failure(work, failure, delay, job.seconds_left(), time.time())
 
@@ -96,7 +96,7 @@ def decide(
     job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
 ) -> Result | CheckAgain:
     decision = _decide(job, work, answer, body)
-    if not job.plan.keep or not isinstance(answer, Response):
+    if not job.spec.keep or not isinstance(answer, Response):
         return decision
     now, before = time.time(), work.progress or AttemptState()
     reading = read_cache(answer.headers)
@@ -132,11 +132,11 @@ def _decide(
     assert isinstance(answer, Response)
     hop = next_hop(work, answer)
     if hop is None:
-        decision = judge(answer, work.progress, job.plan.verify)
+        decision = judge(answer, work.progress, job.spec.verify)
         if isinstance(decision, CheckAgain):
             return decision
         if work.replacement and decision.cache in WARM:
-            decision = replacing.as_replaced(decision, answer, job.plan)
+            decision = replacing.as_replaced(decision, answer, job.spec)
         return _unless_flawed(job, work, answer, body, decision)
     if isinstance(hop, Failure):
         return failed(job, work, hop)
@@ -156,7 +156,7 @@ def review(
     assert work.progress
     assert work.replacement
     moment = replacing.Moment(time.time(), job.seconds_since(work.replacement.since))
-    return replacing.review(response, body.checksum, work.progress, job.plan, moment)
+    return replacing.review(response, body.checksum, work.progress, job.spec, moment)
 
 
 def _unless_flawed(
@@ -168,7 +168,7 @@ def _unless_flawed(
         flaw = causes.BLANK
     elif work.kind != Kind.ASSET and response.status < 300:
         saw_it_fetched = result.cache == Verdict.WARMED
-        flaw = next(expectations.unmet(job.plan, response, body.found(), saw_it_fetched), None)
+        flaw = next(expectations.unmet(job.spec, response, body.found(), saw_it_fetched), None)
     if not flaw:
         return _with_hint(job, work, result)
     if result.reason in causes.STILL_OLD:

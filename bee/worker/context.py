@@ -14,7 +14,7 @@ from bee.discovery.scope import Scope
 from bee.http.messages import Request, Route
 from bee.jobs import job_views
 from bee.jobs.frontier import Frontier
-from bee.jobs.job_views import JobConfig
+from bee.jobs.job_views import WorkerJob
 from bee.jobs.specification import Secrets
 from bee.jobs.tasks import Work
 from bee.urls import domain_of, host_and_port
@@ -30,37 +30,33 @@ _NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-a
 
 
 class JobContext:
-    def __init__(self, config: JobConfig, secrets: Secrets, robots: HostRules) -> None:
-        self.id = config.id
-        self.options_version = config.options_version
-        self.domain = config.domain
-        self.tier = config.tier
-        self.engine = config.engine
-        self.plan = plan = config.plan
+    def __init__(self, stored: WorkerJob, secrets: Secrets, robots: HostRules) -> None:
+        self.id = stored.id
+        self.options_version = stored.options_version
+        self.spec = spec = stored.spec
+        self.domain = spec.domain
         self.robots = robots
-        self.scope = Scope(self.domain, plan.include, plan.exclude)
-        self.lanes = config.lanes
+        self.scope = Scope(self.domain, spec.include, spec.exclude)
         self.purge_account = secrets.purge_account
         self.read_at = time.monotonic()
-        self._cooldown = config.cooldown
         self._secrets = secrets
-        self._https_only = secrets.https_only or plan.origin.startswith("https:")
-        self._seconds_to_deadline = config.seconds_to_deadline
-        self._is_kept = config.kept_since is not None
-        self._began_at = self.read_at - config.seconds_running
+        self._https_only = secrets.https_only or spec.origin.startswith("https:")
+        self._seconds_to_deadline = stored.seconds_to_deadline
+        self._is_kept = stored.kept_since is not None
+        self._began_at = self.read_at - stored.seconds_running
 
     @property
     def cooldown(self) -> float:
-        return max(self._cooldown, self.robots.first_delay)
+        return max(self.spec.cooldown, self.robots.first_delay)
 
     @property
     def can_replace(self) -> bool:
-        return bool(self.plan.refreshes or self.plan.purge) and not self.plan.dry_run
+        return bool(self.spec.refreshes or self.spec.purge) and not self.spec.dry_run
 
     @property
     def longest_request(self) -> float:
         """Seconds after which a task that is at a URL is taken to have died."""
-        return self.plan.request_timeout + _SPARE_SECONDS
+        return self.spec.request_timeout + _SPARE_SECONDS
 
     def replaces(self, work: Work) -> bool:
         """Whether the URL's tasks purge or refresh it between them."""
@@ -85,7 +81,7 @@ class JobContext:
         """The job's own headers, which go to its own site alone, and as safely as given."""
         if domain_of(url) != self.domain:
             return {}
-        headers = self._secrets.site_headers.get(self.plan.variants[variant].profile, {})
+        headers = self._secrets.site_headers.get(self.spec.variants[variant].profile, {})
         if self.is_unsafe_for_secrets(url):
             return {name: value for name, value in headers.items() if name.lower() in _NEVER_SECRET}
         return headers
@@ -98,34 +94,34 @@ class JobContext:
         return self.site_headers(url, variant) != self.site_headers(secure, variant)
 
     def route(self, url: str, variant: int) -> Route:
-        plan, address = self.plan, None
-        node = plan.variants[variant].node
+        spec, address = self.spec, None
+        node = spec.variants[variant].node
         proxy = self._secrets.proxies.get(node or "", self._secrets.proxy)
-        if plan.pins:
+        if spec.pins:
             # The node serves the whole site, so a redirect to www. or https stays on it.
             if domain_of(url) != self.domain or self._secrets.proxies:
                 node = None
             place = host_and_port(url)
-            pinned = [pin.address for pin in plan.pins if (pin.host, pin.port) == place]
+            pinned = [pin.address for pin in spec.pins if (pin.host, pin.port) == place]
             address = node if node in pinned or not pinned else pinned[0]
-        elsewhere = next(filter(None, (rule.place_for(url) for rule in plan.detours)), None)
-        return Route(address, proxy, plan.ca_pem, plan.insecure, plan.allowed_networks, elsewhere)
+        elsewhere = next(filter(None, (rule.place_for(url) for rule in spec.connect_to)), None)
+        return Route(address, proxy, spec.ca_pem, spec.insecure, spec.allowed_networks, elsewhere)
 
     def warms_assets_at(self, url: str) -> bool:
         domain = domain_of(url)
-        return domain == self.domain or (self.plan.assets and domain in self.plan.allowed_hosts)
+        return domain == self.domain or (self.spec.assets and domain in self.spec.allowed_hosts)
 
     def may_load(self, url: str) -> bool:
         """Whether an open browser page may have this URL."""
         if domain_of(url) == self.domain:
             return not self.scope.excludes(url)
-        return domain_of(url) in self.plan.allowed_hosts
+        return domain_of(url) in self.spec.allowed_hosts
 
     def request_for(self, work: Work, max_bytes: int) -> Request:
         url, variant = work.next_url, work.variant
-        profile = self.plan.variants[variant].profile
+        profile = self.spec.variants[variant].profile
         own, use = self.site_headers(url, variant), work.use
-        headers = browser_headers(profile, url, self.engine, use, own)
+        headers = browser_headers(profile, url, self.spec.engine, use, own)
         from_page = use.headers if use else ()
         if own or from_page:
             headers = overlay(headers, dict(from_page), own)
@@ -135,7 +131,7 @@ class JobContext:
         is_refresh = work.replacement and work.replacement.step == NextRequest.REFRESH
         if is_refresh and not self.is_unsafe_for_secrets(url):
             headers = overlay(headers, self._secrets.refresh_headers)
-        return Request(url, headers, self.route(url, variant), self.plan.request_timeout, max_bytes)
+        return Request(url, headers, self.route(url, variant), self.spec.request_timeout, max_bytes)
 
 
 class JobContexts:
@@ -181,9 +177,9 @@ class JobContexts:
 
     def _read(self, job_ids: list[str]) -> dict[str, JobContext]:
         began_at, read = time.monotonic(), {}
-        for config in self._database.run(job_views.by_ids, JobConfig, job_ids):
-            if config.secrets is not None:
-                robots = HostRules(config, self._database, self._frontier, self._robots)
-                read[config.id] = JobContext(config, config.secrets, robots)
+        for stored in self._database.run(job_views.by_ids, WorkerJob, job_ids):
+            if stored.secrets is not None:
+                robots = HostRules(stored, self._database, self._frontier, self._robots)
+                read[stored.id] = JobContext(stored, stored.secrets, robots)
         self._kept |= {job_id: (began_at, job) for job_id, job in read.items()}
         return read

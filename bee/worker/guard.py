@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 from bee.cache import causes, probes, replacements
 from bee.cache.attempts import Evidence, Probe
 from bee.cache.headers import read_cache
-from bee.cache.purges import Purge
 from bee.cache.trust import Candidate, Move, Trust
 from bee.cache.verdicts import is_from_a_store
 from bee.discovery.found import Kind
@@ -107,7 +106,7 @@ class Guard:
         self, job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
     ) -> None:
         """The cache may keep a bad answer. A kept job's retry has the header, but needs a purge."""
-        may_purge = job.plan.keep and job.plan.purge and not work.kind.is_source
+        may_purge = job.spec.keep and job.spec.purge and not work.kind.is_source
         if may_purge and _fault_of(job, work, answer, body):
             self._remember_old_copy(job, work)
 
@@ -212,14 +211,14 @@ class Guard:
         # Some sites answer 500 to any unknown path.
         is_absent = work.kind == Kind.GUESS and fault.http_status == 500
         if fault.retryable and not work.failures and not is_absent:
-            result = answers.failed(job, work, fault, min(job.plan.retry_backoff, _SITEMAP_BACKOFF))
+            result = answers.failed(job, work, fault, min(job.spec.retry_backoff, _SITEMAP_BACKOFF))
             if result.retry_in is not None:
                 return NotYet(result, spent)
         return _go_on(work, Probe(Evidence.BROKEN, fault.reason), spent)
 
     def _remember_old_copy(self, job: JobContext, work: Work) -> None:
         """Or a kept job would leave an old or bad copy in the cache until it expires."""
-        if job.plan.keep and work.number and not job.renews(work):
+        if job.spec.keep and work.number and not job.renews(work):
             self.fetcher.database.run(replacements.mark_changed, job.id, work.number)
 
     def _note_fault(
@@ -234,12 +233,12 @@ class Guard:
         request = job.request_for(plain, MAX_BODY_BYTES)
         if is_probe:
             request = replace(request, url=url, headers={**request.headers, **probes.HEADERS})
-        body, inspection = Head(MAX_PARSED_BYTES), Inspection(job.plan, plain)
+        body, inspection = Head(MAX_PARSED_BYTES), Inspection(job.spec, plain)
         keeps_body = work.kind.is_source or (work.kind == Kind.CRAWL and is_home(url))
         answer, feedback = self.fetcher.fetch(
             request,
             lambda status, headers: inspection.sink(status, headers, body if keeps_body else None),
-            engine=job.engine,
+            engine=job.spec.engine,
             is_repeat=work.failures > 0,
         )
         self.fetcher.remember_pause(job.id, url, feedback)
@@ -264,7 +263,7 @@ def _fault_of(
 ) -> Failure | None:
     if isinstance(answer, Response) and answer.status < 300 and not answers.failure_of(answer):
         is_page = work.kind in (Kind.PAGE, Kind.CRAWL)
-        return probes.flaw_of(job.plan, answer, body.found()) if is_page else None
+        return probes.flaw_of(job.spec, answer, body.found()) if is_page else None
     is_gone_for_good = isinstance(answer, Response) and answer.status == 410
     return None if is_gone_for_good else answers.failure_of(answer)
 
@@ -295,14 +294,13 @@ def _candidate(job: JobContext, work: Work) -> Candidate:
         is_guess=work.kind == Kind.GUESS,
         # Another profile's copy of it follows a replacement that has just been judged.
         is_home=is_home(url) and work.kind in (Kind.PAGE, Kind.CRAWL) and not work.replacement,
-        is_kept=job.plan.keep,
+        is_kept=job.spec.keep,
         has_failed=work.has_failed,
         is_refused=(work.probe.http_status or 0) >= 400,
-        is_named=not job.plan.whole_site,
+        is_named=not job.spec.whole_site,
         led_by=tuple(_copy_key(job, hop, work.variant) for hop in hops[:-1]),
     )
 
 
 def _copy_key(job: JobContext, url: str, variant: int) -> str:
-    """A vendor's purge drops all of a URL's copies."""
-    return f"{url_key(url)}/{variant if job.plan.purge in (None, Purge.HTTP) else ''}"
+    return f"{url_key(url)}/{'' if job.spec.purges_every_copy else variant}"

@@ -8,7 +8,7 @@ from bee.discovery.robots import Robots
 from bee.jobs import robots
 from bee.jobs.frontier import Frontier
 from bee.jobs.grants import FrontierClient, Grant
-from bee.jobs.job_views import JobConfig
+from bee.jobs.job_views import WorkerJob
 from bee.scheduler.client import UNUSED, Lease
 from bee.urls import domain_of, origin_of
 from bee.worker.robots_cache import RobotsCache
@@ -38,24 +38,24 @@ class HostRules:
     """
 
     def __init__(
-        self, config: JobConfig, database: Database, frontier: Frontier, cache: RobotsCache
+        self, stored: WorkerJob, database: Database, frontier: Frontier, cache: RobotsCache
     ) -> None:
-        self._job_id = config.id
+        self._job_id = stored.id
         # A kept job reads its files again, and a reading begins before they are stored.
-        self._reading = f"{config.id} {config.read_at} {hash(config.robots)}"
+        self._reading = f"{stored.id} {stored.read_at} {hash(stored.robots)}"
         self._database = database
         self._frontier = frontier
         self._cache = cache
-        self._ignored_domain = config.domain if config.plan.ignore_robots else None
-        host = config.plan.origin.partition("://")[2]
+        self._ignored_domain = stored.spec.domain if stored.spec.ignore_robots else None
+        host = stored.spec.origin.partition("://")[2]
         self._first_origins = (f"http://{host}", f"https://{host}")
         self._unreadable: dict[str, str] = {}
         self._rests_until = 0.0
         self.first_delay = 0.0
         self._delays: dict[str, float] = {}
         self.knows_first = False
-        if config.robots is not None:
-            self.learn_first(config.robots)
+        if stored.robots is not None:
+            self.learn_first(stored.robots)
 
     def learn_first(self, stored: str) -> None:
         if not self._ignored_domain:

@@ -8,7 +8,7 @@ from bee.cache.expectations import texts_sought
 from bee.discovery.found import Kind
 from bee.discovery.search import Search
 from bee.http.client import Writable
-from bee.jobs.specification import Plan
+from bee.jobs.specification import JobSpec
 from bee.jobs.tasks import Work
 
 
@@ -25,9 +25,9 @@ class Head(io.BytesIO):
 
 
 class Inspection:
-    def __init__(self, plan: Plan, work: Work) -> None:
-        self._plan = plan
-        self._is_searched = work.kind != Kind.ASSET and bool(plan.expect or plan.reject)
+    def __init__(self, spec: JobSpec, work: Work) -> None:
+        self._spec = spec
+        self._is_searched = work.kind != Kind.ASSET and bool(spec.expect or spec.reject)
         self._needs_checksum = work.replacement is not None
         self._file: Writable | None = None
         self._search: Search | None = None
@@ -41,7 +41,7 @@ class Inspection:
         """Where the body goes, on its way to `file`."""
         if self._needs_checksum:
             self.checksum = zlib.crc32(f"{status} {headers.get('location')}".encode())
-        if self._is_searched and (texts := texts_sought(self._plan, headers)):
+        if self._is_searched and (texts := texts_sought(self._spec, headers)):
             self._search = Search(texts, headers.get("content-type", "html"))
         self._file = file
         return self if status < 300 and (self._search or self._needs_checksum) else file

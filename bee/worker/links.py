@@ -20,11 +20,11 @@ _ASSET_DEPTH = 5
 
 
 def reads_scripts(job: JobContext) -> bool:
-    return job.plan.assets and job.engine == Engine.HTTP
+    return job.spec.assets and job.spec.engine == Engine.HTTP
 
 
 def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
-    assets = job.plan.assets
+    assets = job.spec.assets
     return (assets or work.kind == Kind.CRAWL) and has_links(
         headers.get("content-type", ""), assets=assets
     )
@@ -41,7 +41,7 @@ def discoveries_in(
         work.next_url,
         response.headers.get("content-type", ""),
         pages=work.kind == Kind.CRAWL,
-        assets=job.plan.assets,
+        assets=job.spec.assets,
     )
     discoveries = sort_links(job, work, links)
     if reads_scripts(job):
@@ -72,7 +72,7 @@ def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
     """Each link becomes a page of the job, or is left out for a reason."""
     discoveries = Discoveries()
     depth = work.depth + 1
-    max_depth = CRAWL_MAX_DEPTH if job.plan.max_depth is None else job.plan.max_depth
+    max_depth = CRAWL_MAX_DEPTH if job.spec.max_depth is None else job.spec.max_depth
     from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
     for written, place, is_asset, use in links:
         url = without_session(written)

@@ -44,7 +44,7 @@ class HttpEngine:
         if isinstance(prepared, NotYet):
             return prepared.completion(grant)
         work, body = prepared, Head(MAX_PARSED_BYTES)
-        inspection = Inspection(job.plan, work)
+        inspection = Inspection(job.spec, work)
 
         def sink(status: int, headers: Mapping[str, str]) -> Writable | None:
             is_wanted = self.wants_body(job, work, status, headers)
@@ -57,14 +57,14 @@ class HttpEngine:
         feedback = Feedback(Signal.NEUTRAL)
         try:
             answer, feedback = self._fetcher.fetch(
-                request, sink, engine=job.engine, is_repeat=work.failures > 0
+                request, sink, engine=job.spec.engine, is_repeat=work.failures > 0
             )
         finally:
             if lane is not grant.lease:
                 # Told each time, as nothing else restores another domain's delay to Redis.
                 delay = domain_of(request.url), job.robots.crawl_delay_at(request.url)
                 self._frontier.return_lane(lane, feedback, delay)
-        if job.plan.finds_pace and isinstance(answer, Response):
+        if job.spec.finds_pace and isinstance(answer, Response):
             feedback = with_signs_of_load(feedback, answer, work)
         if feedback.pause or body.tell() or work.replacement:
             # The lane does not wait for parsing, or for the database.

@@ -11,6 +11,7 @@ from bee.cache.purges import Purge
 from bee.cache.replacements import JobNode
 from bee.cache.verdicts import CheckAgain, Judgement
 from bee.discovery.robots import Robots
+from bee.findings import FindingKind
 from bee.http.failures import Failure
 from bee.http.messages import FetchError, Response
 from bee.jobs import counters, endings
@@ -64,7 +65,7 @@ class Replacer:
             ready = self.fetcher.database.run(
                 replacements.mark_ready, _place(job, work), work.next_url, work.variant
             )
-            if ready < job.plan.profile_count:
+            if ready < job.spec.profile_count:
                 return wait(work, _POLL)
             return _with(work, replace(state, awaits_others_until=0))
         if state.step == NextRequest.CHECK:
@@ -114,7 +115,7 @@ class Replacer:
             return wait(work, too_young, stall=too_young)
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         if (
-            job.plan.purge
+            job.spec.purge
             and work.has_failed
             and not (work.progress and work.progress.purges_again)
         ):
@@ -124,7 +125,7 @@ class Replacer:
         record = run(replacements.read, place, url)
         # Few caches join two misses into one, so the task that purged fetches first.
         head_start = (
-            _HEAD_START if record and job.plan.purge == Purge.HTTP and not record.fresh else 0
+            _HEAD_START if record and job.spec.purge == Purge.HTTP and not record.fresh else 0
         )
         if record and record.seconds_since is not None and record.seconds_since >= head_start:
             done_at = time.time() - record.seconds_since
@@ -138,21 +139,21 @@ class Replacer:
         if not run(replacements.claim_if_free, place, url, [], job.longest_request):
             self.guard.withdraw(job, work, [url])
             return wait(work, _POLL)
-        step = NextRequest.REFRESH if job.plan.refreshes else NextRequest.PURGE
-        state = Replacement(step, has_refreshed=job.plan.refreshes, since=since)
+        step = NextRequest.REFRESH if job.spec.refreshes else NextRequest.PURGE
+        state = Replacement(step, has_refreshed=job.spec.refreshes, since=since)
         return self._drop(job, _with(work, state))
 
     def _drop(self, job: JobContext, work: Work) -> Work | NotYet:
         """The guard has agreed. A refresh is the page's own request, and a purge is sent here."""
         assert work.replacement
         work = _with(work, replace(work.replacement, is_judged=False))
-        return work if job.plan.refreshes else self._send_purge(job, work)
+        return work if job.spec.refreshes else self._send_purge(job, work)
 
     def _send_purge(self, job: JobContext, work: Work) -> NotYet:
         assert work.replacement
         request = replace(job.request_for(work, MAX_PARSED_BYTES), method="PURGE")
         answer, feedback = self.fetcher.fetch(
-            request, None, engine=job.engine, is_repeat=work.failures > 0
+            request, None, engine=job.spec.engine, is_repeat=work.failures > 0
         )
         self.fetcher.remember_pause(job.id, request.url, feedback)
         if feedback.signal == Signal.OK:  # The cache answered, which says nothing of the origin.
@@ -176,7 +177,7 @@ class Replacer:
         return NotYet(answers.failed(job, work, failure), feedback)
 
     def _ask_the_vendor(self, job: JobContext, work: Work) -> NotYet:
-        kind, account, store = job.plan.purge, job.purge_account, self.frontier.store
+        kind, account, store = job.spec.purge, job.purge_account, self.frontier.store
         assert kind
         assert account
         vendor = purge_apis.VENDORS[kind]
@@ -186,7 +187,7 @@ class Replacer:
             # It polls, as pages that are purged already must go on being warmed.
             return wait(work, min(seconds, 1), stall=min(seconds, _POLL))
         run, place = self.fetcher.database.run, _place(job, work)
-        has_assets = job.plan.assets or job.engine != Engine.HTTP
+        has_assets = job.spec.assets or job.spec.engine != Engine.HTTP
         # In a kept job, the pages that are next in line have not changed.
         most = 1 if work.renewal else vendor.urls_a_call // (1 + has_assets)
         others = self.guard.admit_more(job, work, self._next_pages(job, place, most))
@@ -206,8 +207,7 @@ class Replacer:
             if isinstance(error, purge_apis.Refused):
                 return self._fail_job(job, work, str(error))
             if isinstance(error, purge_apis.Throttled):
-                note = f"{vendor.name}'s API asked Bee to wait before further purges."
-                run(counters.add_note, job.id, note)
+                run(counters.set_finding, job.id, FindingKind.PURGES_THROTTLED, vendor.name)
                 return wait(work, _POLL)
             return NotYet(answers.failed(job, work, Failure(str(error), retryable=True)))
         run(replacements.finish, place, urls)
@@ -215,13 +215,13 @@ class Replacer:
 
     def _next_pages(self, job: JobContext, place: JobNode, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
-        lanes, each = 1 if job.robots.first_delay else job.lanes, job.cooldown + 0.05
-        if job.plan.finds_pace:
+        lanes, each = 1 if job.robots.first_delay else job.spec.lanes, job.cooldown + 0.05
+        if job.spec.finds_pace:
             state = self.frontier.survey([JobQueue(job.id)]).get(JobQueue(job.id))
             lanes = state.lanes if state else 1
             each = max(each, job.cooldown + ((state and state.latency) or 0.25))
-        requests_a_second = lanes / each if job.engine == Engine.HTTP else 0
-        count = min(math.ceil(requests_a_second / (2 * len(job.plan.variants))), most) - 1
+        requests_a_second = lanes / each if job.spec.engine == Engine.HTTP else 0
+        count = min(math.ceil(requests_a_second / (2 * len(job.spec.variants))), most) - 1
         urls = (
             self.fetcher.database.run(replacements.next_in_line, place, count) if count > 0 else []
         )
@@ -242,8 +242,8 @@ class Replacer:
 
 
 def _place(job: JobContext, work: Work) -> JobNode:
-    node = job.plan.variants[work.variant].node
-    return JobNode(job.id, node if node and job.plan.purge in (None, Purge.HTTP) else "")
+    node = job.spec.variants[work.variant].node
+    return JobNode(job.id, node if node and not job.spec.purges_every_copy else "")
 
 
 def _with(work: Work, replacement: Replacement) -> Work:

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from bee.discovery.found import Found, Kind, LeftOut, Omission
 from bee.discovery.priority import sitemap_priority
 from bee.discovery.sitemaps import Entry, Problem, read_sitemap
+from bee.findings import Finding, FindingKind
 from bee.jobs import admission
 from bee.jobs.counters import JobCounters
 from bee.jobs.grants import Completion
@@ -79,7 +80,7 @@ def _write_in_turn(
         _write(writer, batch, connection, counts)
 
     try:
-        with nullcontext() if writer.job.tier == Tier.ULTRA else _bulk_writing:
+        with nullcontext() if writer.job.spec.tier == Tier.ULTRA else _bulk_writing:
             return writer.write_if_claimed(write)
     finally:
         inserting.set()
@@ -102,7 +103,7 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
                 batch.omissions.append(Omission(entry.url, refusal))
             else:
                 priority = sitemap_priority(entry.url, entry.priority)
-                lastmod = entry.modified_at if writer.job.plan.keep else None
+                lastmod = entry.modified_at if writer.job.spec.keep else None
                 pages.append(Found(entry.url, priority, kind, 0, parent, None, lastmod))
         elif domain_of(entry.url) not in (writer.job.domain, domain_of(parent)):
             batch.elsewhere.append(entry.url)
@@ -112,7 +113,7 @@ def _sort(writer: SourceWriter, entries: Iterable[Entry | Problem]) -> _Batch:
         else:
             batch.sitemaps.append(entry.url)
     batch.pages = admission.keyed(pages)
-    if writer.job.plan.dry_run:
+    if writer.job.spec.dry_run:
         batch.skips = reasons_to_skip(writer.job.robots, (page.url for page in pages))
     return batch
 
@@ -124,13 +125,10 @@ def _write(
     counts.listed |= batch.names_pages
     counts.lacks_pages |= batch.is_cut_short
     for problem in batch.problems[:_NOTED_PROBLEMS]:
-        counts.note(f"In the sitemap {work.url}: {problem.rstrip('.')}.")
+        counts.note(Finding(FindingKind.SITEMAP_FLAW, work.url, problem.rstrip(".")))
     unread = admission.not_among_sources(connection, counts.id, batch.elsewhere)
     for url in unread[:_NOTED_PROBLEMS]:
-        counts.note_unread(
-            f"The sitemap {url} was not read: it is on another host than its index. "
-            "Name it in robots.txt, and warm the whole site."
-        )
+        counts.note_unread(Finding(FindingKind.SITEMAP_ELSEWHERE, url))
     last_number = counts.last_number
     admission.admit_listed(connection, counts, batch.pages, batch.skips)
     if counts.keep:

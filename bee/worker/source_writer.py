@@ -11,6 +11,7 @@ from bee.discovery.found import Found, Kind, LeftOut, Omission
 from bee.discovery.priority import HOME_PRIORITY, sitemap_priority
 from bee.discovery.robots import Robots
 from bee.errors import Locked
+from bee.findings import Finding, FindingKind
 from bee.http.messages import FetchError, Response
 from bee.jobs import (
     admission,
@@ -54,11 +55,11 @@ class SourceWriter:
 
     @property
     def page_kind(self) -> Kind:
-        return Kind.CRAWL if self.job.plan.follow_links else Kind.PAGE
+        return Kind.CRAWL if self.job.spec.follow_links else Kind.PAGE
 
     @property
     def is_first_contact(self) -> bool:
-        return self.grant.work.url == f"{self.job.plan.origin}/robots.txt"
+        return self.grant.work.url == f"{self.job.spec.origin}/robots.txt"
 
     def write_if_claimed(self, write: Write) -> JobCounters | None:
         """Return the job's counters after the write, or None if the source is no longer ours."""
@@ -108,14 +109,14 @@ class SourceWriter:
             if write:
                 write(connection, counts)
             recording.record_if_claimed(connection, {counts.id: counts}, [outcome])
-            if self.job.plan.whole_site and not (counts.open_sources or counts.listed):
+            if self.job.spec.whole_site and not (counts.open_sources or counts.listed):
                 self._look_elsewhere(connection, counts)
 
         return self.write_if_claimed(close) is not None
 
     def settle_robots(self, read: Robots | None) -> Completion:
         """`read` is None for an unreadable file that the job was told to ignore."""
-        plan, robots, work = self.job.plan, read or Robots(""), self.grant.work
+        spec, robots, work = self.job.spec, read or Robots(""), self.grant.work
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
             if read and domain_of(work.url) == self.job.domain:
@@ -131,17 +132,15 @@ class SourceWriter:
                 rescans.note_robots(connection, counts, robots.text)
             job_rows.store_robots(connection, counts.id, robots.text)
             counts.robots_read = True
-            sitemaps = list(plan.sitemaps)
-            for named in robots.sitemaps if plan.whole_site else ():
+            sitemaps = list(spec.sitemaps)
+            for named in robots.sitemaps if spec.whole_site else ():
                 try:
                     sitemaps.append(canonical(named, work.next_url))
                 except BadUrl as error:
-                    counts.note_unread(
-                        f"robots.txt names a sitemap that cannot be read, {named}: {error}."
-                    )
-            admission.add_sources(connection, counts, plan.probes, Kind.PROBE)
+                    counts.note_unread(Finding(FindingKind.SITEMAP_MISNAMED, named, str(error)))
+            admission.add_sources(connection, counts, spec.probes, Kind.PROBE)
             admission.add_sources(connection, counts, sitemaps, Kind.SITEMAP)
-            if plan.whole_site and plan.follow_links:
+            if spec.whole_site and spec.follow_links:
                 self._admit_home(connection, counts)
 
         is_stored = self._close_if_claimed(write, Result(TaskStatus.COMPLETED))
@@ -154,7 +153,7 @@ class SourceWriter:
 
         def write(_: sa.Connection, counts: JobCounters) -> None:
             if even_for_a_guess or work.kind != Kind.GUESS:
-                counts.note_unread(f"The sitemap {work.url} was not read: {cause}.")
+                counts.note_unread(Finding(FindingKind.SITEMAP_UNREAD, work.url, cause))
 
         return self.settle(write, TaskStatus.FAILED)
 
@@ -166,7 +165,7 @@ class SourceWriter:
         discoveries = Discoveries([page])
         if job.scope.refusal(url):
             discoveries = Discoveries(omissions=[Omission(url, LeftOut.EXCLUDED)])
-        elif fetched and not job.plan.dry_run and not job.replaces(self.grant.work):
+        elif fetched and not job.spec.dry_run and not job.replaces(self.grant.work):
             self._add_early_result(discoveries, page, fetched)
 
         def write(connection: sa.Connection, counts: JobCounters) -> None:
@@ -177,8 +176,8 @@ class SourceWriter:
     def fail_job(self, reason: str) -> Completion:
         job_id = self.job.id
         if self.grant.work.renewal:  # A kept job goes on by what it has read before.
-            note = f"Nothing was read again. {reason}"
-            return self.settle(lambda _, counts: counts.note(note), TaskStatus.FAILED)
+            finding = Finding(FindingKind.NOT_RESCANNED, cause=reason)
+            return self.settle(lambda _, counts: counts.note(finding), TaskStatus.FAILED)
 
         def write(connection: sa.Connection, _: JobCounters) -> None:
             transitions.end(connection, [job_id], JobStatus.FAILED, storable(reason))
@@ -192,7 +191,7 @@ class SourceWriter:
         decision = answers.decide(job, work, answer, inspection)
         if isinstance(decision, CheckAgain):
             decision = Result(TaskStatus.PENDING, progress=decision.progress, attempted=False)
-        elif job.engine != Engine.HTTP:
+        elif job.spec.engine != Engine.HTTP:
             return  # A browser has yet to render it.
         elif isinstance(answer, Response) and links.links_wanted_in(job, work, answer.headers):
             linked = links.discoveries_in(job, work, answer, body) or Discoveries()
@@ -204,17 +203,17 @@ class SourceWriter:
     def _look_elsewhere(self, connection: sa.Connection, counts: JobCounters) -> None:
         """No sitemap has named a page: try the next usual place, and last of all the home page."""
         for path in _USUAL_PLACES:
-            if admission.add_sources(connection, counts, [self.job.plan.origin + path], Kind.GUESS):
+            if admission.add_sources(connection, counts, [self.job.spec.origin + path], Kind.GUESS):
                 return
-        if self.job.plan.follow_links is None and (counts.visits is not None or counts.keep):
+        if self.job.spec.follow_links is None and (counts.visits is not None or counts.keep):
             rescans.note_crawl(connection, counts.id)
         self._admit_home(connection, counts)
 
     def _admit_home(self, connection: sa.Connection, counts: JobCounters) -> None:
         """--include does not apply: the pages that it picks are found from here."""
-        plan = self.job.plan
-        kind = Kind.PAGE if plan.follow_links is False else Kind.CRAWL
-        home = Found(f"{plan.origin}/", HOME_PRIORITY, kind)
+        spec = self.job.spec
+        kind = Kind.PAGE if spec.follow_links is False else Kind.CRAWL
+        home = Found(f"{spec.origin}/", HOME_PRIORITY, kind)
         last_number = counts.last_number
         admission.admit_listed(connection, counts, admission.keyed([home]))
         rescans.note_joined(connection, counts, last_number)

@@ -12,6 +12,7 @@ from bee.cache.verdicts import CheckAgain, Judgement
 from bee.discovery.found import Kind
 from bee.discovery.robots import Robots, robots_text
 from bee.discovery.sitemaps import sniff
+from bee.findings import Finding, FindingKind
 from bee.http.failures import Failure, status_failure
 from bee.http.messages import Fault, FetchError, Response
 from bee.jobs import retry
@@ -58,7 +59,7 @@ class SourceReader:
     def run(self, job: JobContext, grant: Grant) -> Completion:
         writer = SourceWriter(self.fetcher.database, self.frontier, job, grant)
         completion = self._read(writer)
-        if job.plan.dry_run and job.robots.knows_first and completion == Completion():
+        if job.spec.dry_run and job.robots.knows_first and completion == Completion():
             if grant.lease.domain:
                 self.frontier.free_lane(grant.lease, UNUSED)
             dry_runs.skip_pending(writer, self.stopping)
@@ -75,7 +76,7 @@ class SourceReader:
         prepared = work if work.kind == Kind.ROBOTS else replacer.prepare(job, work)
         if isinstance(prepared, NotYet):
             return prepared.completion(grant)
-        work, inspection = prepared, Inspection(job.plan, prepared)
+        work, inspection = prepared, Inspection(job.spec, prepared)
         lane = lane_for(self.frontier, grant)
         if not isinstance(lane, Lease):
             return Completion(again=work, again_in=min(lane or 1, 1), is_stalled=True)
@@ -111,7 +112,7 @@ class SourceReader:
 
     def _may_probe(self, job: JobContext, work: Work) -> bool:
         """Where no page may be requested, only a name that suggests a sitemap earns a look."""
-        if job.plan.dry_run or job.scope.refusal(work.url):
+        if job.spec.dry_run or job.scope.refusal(work.url):
             return _is_named_like_a_sitemap(work)
         return True
 
@@ -166,26 +167,26 @@ class SourceReader:
         job, work = writer.job, writer.grant.work
         if failure is None or (isinstance(answer, Response) and answer.status < 400):
             return writer.settle_robots(Robots(""))
-        if isinstance(answer, Response) and job.plan.ignore_robots and writer.is_first_contact:
+        if isinstance(answer, Response) and job.spec.ignore_robots and writer.is_first_contact:
             return writer.settle_robots(None)
         progress, now = work.progress or AttemptState(), time.time()
         first_try_at = progress.first_try_at or now
         if isinstance(answer, FetchError) and answer.fault == Fault.TIMEOUT and not progress.tries:
-            first_try_at -= min(job.plan.request_timeout, retry.FIRST_CONTACT_SECONDS)
+            first_try_at -= min(job.spec.request_timeout, retry.FIRST_CONTACT_SECONDS)
         waits = writer.is_first_contact and job.seconds_left() is not None
         delay = retry.first_contact_delay(progress.tries, now - first_try_at, has_deadline=waits)
         if failure.retryable and delay is not None:
             if waits and not progress.tries:
                 # The deadline may end the job between two tries, and knows no cause.
-                note = f"Bee waited for the site, as {work.url} failed at first: {failure.reason}."
-                writer.write_if_claimed(lambda _, counts: counts.note(note))
+                finding = Finding(FindingKind.WAITED_FOR_SITE, work.url, failure.reason)
+                writer.write_if_claimed(lambda _, counts: counts.note(finding))
             progress = replace(progress, tries=progress.tries + 1, first_try_at=first_try_at)
             return answers.completion_of(writer.grant, CheckAgain(progress, delay))
         if not writer.is_first_contact:
             return writer.settle(reason=storable(failure.reason))
         if isinstance(answer, FetchError):
             advice = _ADVICE.get(answer.fault, "Check the address, and that the site is up.")
-            return writer.fail_job(f"Cannot reach {job.plan.origin}: {failure.reason}. {advice}")
+            return writer.fail_job(f"Cannot reach {job.spec.origin}: {failure.reason}. {advice}")
         return writer.fail_job(
             f"{work.url} answers {failure.reason}, which allows no request. "
             "Mend it, or pass --ignore-robots."
@@ -197,7 +198,7 @@ class SourceReader:
             return writer.settle_unread("it is empty, or not a sitemap")
         # Some sites answer 500 to any unknown path.
         if failure.retryable and not (work.kind == Kind.GUESS and failure.http_status == 500):
-            base = min(job.plan.retry_backoff, _SITEMAP_BACKOFF)
+            base = min(job.spec.retry_backoff, _SITEMAP_BACKOFF)
             result = answers.failed(job, work, failure, base)
             if result.retry_in is not None:
                 return answers.completion_of(writer.grant, result)
@@ -216,17 +217,14 @@ def _unless_new(
         state = reviewed.progress.replacement
         return None if state and state.is_new else answers.completion_of(writer.grant, reviewed)
     if isinstance(reviewed, Judgement) and reviewed.reason and work.kind != Kind.PROBE:
-        note = f"The sitemap {work.url} may lack new pages. It is {reviewed.reason}."
-        writer.write_if_claimed(lambda _, counts: counts.note(note))
+        finding = Finding(FindingKind.SITEMAP_OLD, work.url, reviewed.reason)
+        writer.write_if_claimed(lambda _, counts: counts.note(finding))
     return None
 
 
 def _note_old_copy(writer: SourceWriter, work: Work) -> None:
-    note = (
-        f"The sitemap {work.url} is broken at the origin ({work.probe.fault}), so its cached copy "
-        "was read, which may lack new pages."
-    )
-    writer.write_if_claimed(lambda _, counts: counts.note_unread(note))
+    finding = Finding(FindingKind.SITEMAP_BROKEN, work.url, work.probe.fault or "")
+    writer.write_if_claimed(lambda _, counts: counts.note_unread(finding))
 
 
 def _robots_in(answer: Response | FetchError, body: IO[bytes]) -> Robots | None:

@@ -57,8 +57,8 @@ def test_the_command_says_what_it_replaced_and_never_the_secret(fleet, site, tmp
     assert "6 replaced" in run.stdout
     assert "<b>6</b>replaced" in page
     assert [json.loads(row)["replaced"] for row in rows.splitlines()] == [True] * 6
-    plan = fleet.sql("SELECT plan::text FROM jobs WHERE id = :id", id=job)[0][0]
-    assert SECRET not in run.stdout + run.stderr + rows + page + plan + fleet.logs()
+    spec = fleet.sql("SELECT spec::text FROM jobs WHERE id = :id", id=job)[0][0]
+    assert SECRET not in run.stdout + run.stderr + rows + page + spec + fleet.logs()
 
 
 def passing_nginx(url):

@@ -8,7 +8,7 @@ from bee.cache.states import Verdict
 from bee.cache.verdicts import CheckAgain, Judgement
 from bee.discovery.found import Kind
 from bee.http.messages import Response
-from bee.jobs.specification import Plan, Variant
+from bee.jobs.specification import JobSpec, Variant
 from bee.jobs.tasks import Work
 from bee.worker.inspection import Inspection
 
@@ -19,9 +19,9 @@ VARY = {"vary": "Accept-Encoding"}
 REFRESH, PURGE = {"refreshes": True}, {"purge": "http"}
 
 
-def plan(**options):
+def spec(**options):
     variants = [Variant("desktop", None), Variant("mobile", None)]
-    return Plan(origin="https://shop.test", variants=variants, **options)
+    return JobSpec(domain="shop.test", origin="https://shop.test", variants=variants, **options)
 
 
 def answer(headers):
@@ -41,7 +41,7 @@ def answer(headers):
 def test_every_profile_of_a_page_that_varies_waits_for_the_others(how, headers):
     """One that did not could lose its copy to theirs, and would leave them waiting for it."""
     progress = AttemptState(replacement=Replacement(fresh=(NEW,)))
-    decision = replacing.review(answer(headers | VARY), NEW, progress, plan(**how), MOMENT)
+    decision = replacing.review(answer(headers | VARY), NEW, progress, spec(**how), MOMENT)
     assert isinstance(decision, CheckAgain)
     assert decision.progress.replacement.awaits_others_until
 
@@ -55,7 +55,7 @@ def test_every_profile_of_a_page_that_varies_waits_for_the_others(how, headers):
 )
 def test_other_encodings_may_be_old_unless_varnish_is_the_cache_that_answers(headers, reason):
     warm = Judgement(None, 200, Verdict.WARMED, vary="accept-encoding")
-    assert replacing.as_replaced(warm, answer(headers | VARY), plan(**REFRESH)).reason == reason
+    assert replacing.as_replaced(warm, answer(headers | VARY), spec(**REFRESH)).reason == reason
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_other_encodings_may_be_old_unless_varnish_is_the_cache_that_answers(hea
     ],
 )
 def test_an_error_is_rejected_in_any_text_and_a_marker_is_expected_only_in_html(kind, flaws):
-    wishes, response = plan(expect=["build-2"], reject=["error"]), answer({"content-type": kind})
+    wishes, response = spec(expect=["build-2"], reject=["error"]), answer({"content-type": kind})
     body = Inspection(wishes, Work(0, 0, 0, "https://shop.test/", Kind.PAGE, 0, 0, 0, 0))
     if sink := body.sink(200, response.headers, None):
         sink.write(b"upstream connect error")
@@ -80,12 +80,12 @@ def test_an_error_is_rejected_in_any_text_and_a_marker_is_expected_only_in_html(
 def test_a_young_copy_is_given_only_the_second_that_its_age_needs_to_grow(age, delay):
     progress = AttemptState(replacement=Replacement(waits=3, last_age=496))
     hit = answer({"cf-cache-status": "HIT", "age": str(age)})
-    assert replacing.review(hit, NEW, progress, plan(purge="cloudflare"), MOMENT).delay == delay
+    assert replacing.review(hit, NEW, progress, spec(purge="cloudflare"), MOMENT).delay == delay
 
 
 @pytest.mark.parametrize(("age", "is_new"), [(14, True), (500, False)])
 def test_a_slow_origins_answer_is_new_though_squid_counts_its_time_twice(age, is_new):
     progress = AttemptState(replacement=Replacement(has_refreshed=True, fresh=(NEW,)))
     hit = answer({"x-cache": "HIT from squid", "age": str(age)})
-    decision = replacing.review(hit, NEW, progress, plan(**REFRESH), MOMENT)
+    decision = replacing.review(hit, NEW, progress, spec(**REFRESH), MOMENT)
     assert isinstance(decision, AttemptState) == is_new

@@ -147,5 +147,5 @@ def test_what_may_be_an_applications_hit_does_not_make_up_for_a_proxys_miss(head
 
 def test_the_advice_for_a_lasting_miss_allows_for_a_silent_cache_in_front():
     result = verdict([VARNISH_MISS | FRESH] * 3)
-    [advice] = causes.advice([Reason(result.cache, result.reason, 1, "/")])
-    assert "no status header" in advice
+    [finding] = causes.findings_of([Reason(result.cache, result.reason, 1, "/")])
+    assert "no status header" in finding.remedy

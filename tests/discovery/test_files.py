@@ -6,8 +6,9 @@ import pytest
 
 from bee import files
 from bee.errors import InvalidInput
-from bee.jobs.drafting import draft_jobs
+from bee.findings import sentences
 from bee.jobs.options import parse_options
+from bee.jobs.preparing import prepare_jobs
 from bee.settings import Settings
 
 SITE = "https://example.com"
@@ -15,9 +16,9 @@ A, B = f"{SITE}/a", f"{SITE}/b"
 SITEMAP = f"<urlset>\n<url>\n<loc>{A}</loc>\n</url>\n</urlset>"
 
 
-def draft_of(target, **options):
-    [draft] = draft_jobs([target], parse_options(options), Settings(), is_local=True)
-    return draft
+def new_job_of(target, **options):
+    [new_job] = prepare_jobs([target], parse_options(options), Settings(), is_local=True)
+    return new_job
 
 
 @pytest.fixture
@@ -32,15 +33,15 @@ def save(tmp_path):
 @pytest.fixture
 def read(save):
     def read(data, **options):
-        draft = draft_of(save(data), **options)
-        return [url for url, _ in draft.pages], " ".join(draft.notes)
+        new_job = new_job_of(save(data), **options)
+        return [url for url, _ in new_job.pages], " ".join(sentences(new_job.findings))
 
     return read
 
 
 @pytest.fixture
 def headers(save):
-    return lambda data: draft_of(SITE, header=f"@{save(data)}").secrets.site_headers["desktop"]
+    return lambda data: new_job_of(SITE, header=f"@{save(data)}").secrets.site_headers["desktop"]
 
 
 @pytest.mark.parametrize("value", ["`c'by/or$Ke~", "a~{b~}", "+AGE-", "a; charset=cp1252; é"])
@@ -121,7 +122,7 @@ def test_a_base_must_be_an_origin(read, base):
 @pytest.mark.parametrize("option", ["base", "column"])
 def test_the_options_of_a_file_are_refused_without_one(option):
     with pytest.raises(InvalidInput, match=f"Option {option}: it is for a file"):
-        draft_of(SITE, **{option: "example.com"})
+        new_job_of(SITE, **{option: "example.com"})
 
 
 @pytest.mark.parametrize(
@@ -163,7 +164,7 @@ def test_a_file_over_the_limit_is_refused(read, monkeypatch):
 
 def test_a_command_that_reads_no_file_does_not_import_the_decoder(tmp_path):
     code = (
-        "import sys, bee.cli.app, bee.jobs.drafting, bee.settings; bee.settings.load_settings();"
+        "import sys, bee.cli.app, bee.jobs.preparing, bee.settings; bee.settings.load_settings();"
         "sys.exit('charset_normalizer' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -11,7 +11,7 @@ from bee.discovery import visit_counts
 from bee.discovery.traffic import read_traffic
 from bee.jobs.options import parse_options
 from bee.settings import Settings
-from bee.sites.drafting import draft_request
+from bee.sites.preparing import prepare_request
 from tests.support.caches import Nginx
 from tests.support.site import Reply
 from tests.support.waiting import eventually
@@ -95,7 +95,7 @@ def test_only_visitors_successful_gets_of_this_site_count(read, line, saved):
     ]
     visited = read(saved("\n".join(lines)))
     assert list(counts(visited).items()) == [("/list?page=2", 3), ("/a", 2), ("/caf%C3%A9", 1)]
-    assert visited.notes[-1].endswith("not understood: 1.")
+    assert visited.findings[-1].sentence.endswith("not understood: 1.")
 
 
 def test_strangers_urls_become_no_pages(read):
@@ -182,7 +182,7 @@ def test_a_file_with_no_good_line_is_refused(read, content, message):
 @pytest.mark.parametrize("option", ["traffic", "site"])
 def test_the_http_api_reads_no_file(option):
     with pytest.raises(InvalidInput, match="the HTTP API reads"):
-        draft_request([ORIGIN], {option: "x"}, Settings(), is_local=False)
+        prepare_request([ORIGIN], {option: "x"}, Settings(), is_local=False)
 
 
 def test_nginxs_own_log_orders_the_pages_and_weighs_the_summary(agency, site, running, tmp_path):

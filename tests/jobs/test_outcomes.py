@@ -1,8 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from bee.cache import causes
 from bee.discovery.found import Found, Kind, LeftOut, Omission
+from bee.findings import Finding, FindingKind
 from bee.jobs import admission, claims, endings, outcomes
 from bee.jobs.states import JobStatus, TaskStatus
 from bee.jobs.tasks import Discoveries, Outcome, Result
@@ -141,6 +141,7 @@ def test_jobs_that_end_in_one_batch_each_get_their_own_ending(records):
     ]
     records.database.run(recording.record, batch)
     alike, plain, failed = map(records.job, results)
-    assert (alike.status, alike.notes) == ("completed", [causes.all_alike(3)])
-    assert (plain.status, plain.notes, plain.reason) == ("completed", [], None)
+    found = {"checks": [Finding(FindingKind.ALL_ALIKE, count=3)]}
+    assert (alike.status, alike.findings) == ("completed", found)
+    assert (plain.status, plain.findings, plain.reason) == ("completed", {}, None)
     assert (failed.status, "HTTP 404" in failed.reason) == ("failed", True)

@@ -8,7 +8,7 @@ import pytest
 from bee.discovery.found import Found, Kind
 from bee.jobs import admission, counters, job_rows
 from bee.jobs.ending_reasons import ROBOTS
-from bee.jobs.job_views import JobConfig
+from bee.jobs.job_views import WorkerJob
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Discoveries, Result
 from bee.keep import rescans
@@ -123,7 +123,7 @@ def test_no_page_leaves_because_the_one_that_links_to_it_failed_for_a_moment(kep
 
 
 def test_a_target_that_was_a_sitemap_is_read_again_as_one(kept):
-    kept.sql("UPDATE jobs SET plan = plan || :plan", plan=json.dumps({"probes": [f"{SITE}/feed"]}))
+    kept.sql("UPDATE jobs SET spec = spec || :spec", spec=json.dumps({"probes": [f"{SITE}/feed"]}))
     kept.begin(), kept.read("/feed", "/a", kind=Kind.PROBE), kept.read("/child.xml", "/b")
     kept.change(lambda *held: rescans.note_sitemap(*held, f"{SITE}/feed"))
     kept.finish(), kept.begin()
@@ -132,7 +132,7 @@ def test_a_target_that_was_a_sitemap_is_read_again_as_one(kept):
 
 def test_rules_that_a_worker_took_up_during_a_reading_do_not_outlast_it(kept, records):
     def allows():
-        config = records.job(kept.id, JobConfig)
+        config = records.job(kept.id, WorkerJob)
         return HostRules(config, records.database, records.frontier, cache).first.allows(SITE + "/")
 
     cache = RobotsCache()

@@ -69,8 +69,8 @@ def check_it_fires_once_mended(records):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ("draft = draft - 'plan'", "cannot be read"),
-        ("draft = '[]'", "cannot be read"),
+        ("job = job - 'spec'", "cannot be read"),
+        ("job = '[]'", "cannot be read"),
         ("timezone = 'Mars/Olympus'", "time zone"),
         ("cron = 'never'", "cron"),
     ],
@@ -105,7 +105,7 @@ def ended_jobs(client, site, count):
 @pytest.mark.parametrize(
     "damage",
     [
-        "jobs SET plan = plan - 'dry_run' WHERE id = :id",
+        "jobs SET spec = spec - 'dry_run' WHERE id = :id",
         "webhooks SET url = 'ftp://' WHERE job_id = :id",
     ],
 )
@@ -117,8 +117,8 @@ def test_a_webhook_that_raises_is_retried_and_given_up(client, records, site, da
     assert [seen.path for seen in site.requests] == ["/1"]
     records.sql("UPDATE webhooks SET attempts = 7, due_at = now() WHERE due_at IS NOT NULL")
     assert deliveries.deliver_due(records.database, HttpClient()) == 1
-    [(notes,)] = records.sql("SELECT notes FROM jobs WHERE id = :id", id=sick)
-    assert "not delivered" in notes[0]
+    [(findings,)] = records.sql("SELECT findings FROM jobs WHERE id = :id", id=sick)
+    assert findings["run"][0]["kind"] == "webhook_failed"
 
 
 def test_locked_webhooks_do_not_fill_the_batch(client, records, site):
@@ -158,7 +158,7 @@ def test_a_locked_lease_counts_as_taken(records):
 @pytest.mark.usefixtures("two_schedules")
 @pytest.mark.long
 def test_beat_and_a_worker_go_past_a_damaged_schedule(records, database_url, redis_url, site):
-    records.sql("UPDATE schedules SET draft = '{}'")
+    records.sql("UPDATE schedules SET job = '{}'")
     with Fleet(database_url, redis_url) as fleet:
         fleet.start_beat(), fleet.start_worker()
         site.add_pages(1)

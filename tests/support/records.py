@@ -4,9 +4,9 @@ import sqlalchemy as sa
 
 from bee.cache.states import Verdict
 from bee.jobs import claims, job_views, transitions
-from bee.jobs.drafting import draft_jobs
 from bee.jobs.frontier import Frontier
 from bee.jobs.options import parse_options
+from bee.jobs.preparing import prepare_jobs
 from bee.jobs.states import TaskStatus
 from bee.jobs.submission import store
 from bee.jobs.tasks import Outcome, Result
@@ -38,9 +38,9 @@ class Records:
         """A running job whose robots.txt has been read."""
         urls = [f"https://{host}/{number}" for number in range(pages)]
         options = parse_options(options).model_copy(update={"page": urls})
-        [draft] = draft_jobs([], options, Settings(), is_local=True)
+        [new_job] = prepare_jobs([], options, Settings(), is_local=True)
         owner = self.database.run(organisations.named, organisation)
-        job_id = self.database.run(store, draft, owner)
+        job_id = self.database.run(store, new_job, owner)
         self.database.run(transitions.start, [job_id])
         self.sql("UPDATE sources SET status = 'completed' WHERE job_id = :id", id=job_id)
         self.sql("UPDATE jobs SET robots = '', open_sources = 0 WHERE id = :id", id=job_id)

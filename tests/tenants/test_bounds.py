@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from bee import Bee, InvalidInput, NotAllowed
-from bee.jobs.drafting import draft_jobs
 from bee.jobs.options import Options
+from bee.jobs.preparing import prepare_jobs
 from bee.jobs.states import TaskStatus
 from bee.jobs.submission import Submitter
 from bee.jobs.tasks import Result
@@ -18,7 +18,7 @@ from tests.support.web import create_organisation
 
 SITE = "http://127.0.0.1:1"
 DEAD = Result(TaskStatus.FAILED, "HTTP 500", failed_at=1, trace="HTTP 500")
-FIGURES = "SELECT plan->'request_timeout', plan->'retries' FROM jobs"
+FIGURES = "SELECT spec->'request_timeout', spec->'retries' FROM jobs"
 
 
 @pytest.fixture
@@ -123,4 +123,4 @@ def test_a_purge_needs_leave_and_never_has_the_operators_token(acme, monkeypatch
     with pytest.raises(NotAllowed, match="the operator's tokens"):
         acme().warm(SITE, purge="fastly")
     with pytest.raises(InvalidInput, match="the HTTP API uses none"):
-        draft_jobs([SITE], Options(purge="fastly"), Settings(), is_local=False)
+        prepare_jobs([SITE], Options(purge="fastly"), Settings(), is_local=False)

@@ -19,10 +19,10 @@ HIT = {"X-Cache-Status": "HIT"}
 COPIES = """
     WITH made AS (INSERT INTO domains (name) SELECT 'copy-' || n || '.test'
                   FROM generate_series(1, 1000) n RETURNING id, name)
-    INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, status, plan, lanes, cooldown,
+    INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, status, spec, lanes, cooldown,
                       created_at, start_at, ended_at)
     SELECT left(md5(name), 12), organisation_id, made.id, tier, engine,
-           CASE WHEN n % 10 = 0 THEN 'failed' ELSE 'completed' END, plan, lanes, cooldown,
+           CASE WHEN n % 10 = 0 THEN 'failed' ELSE 'completed' END, spec, lanes, cooldown,
            at, at, at
     FROM jobs, made, CAST(substring(name FROM '[0-9]+') AS int) n,
          LATERAL (SELECT timestamptz '2020-03-01 00:30Z' - n * interval '1 hour' AS at) moment

@@ -21,7 +21,7 @@ def test_a_job_that_was_read_before_its_robots_txt_is_read_again(records):
 
 def test_a_job_that_cannot_be_read_fails_none_that_is_read_with_it(records):
     ids = [records.add_job(1) for _ in range(8)]
-    records.sql("UPDATE jobs SET plan = '{}' WHERE id = :id", id=ids[4])
+    records.sql("UPDATE jobs SET spec = '{}' WHERE id = :id", id=ids[4])
     contexts = JobContexts(records.database, records.frontier)
     with ThreadPoolExecutor(len(ids)) as pool:
         reads = {job_id: pool.submit(contexts.of, job_id, 0) for job_id in ids}

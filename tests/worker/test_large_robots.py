@@ -1,7 +1,7 @@
 """However large and many the robots.txt files, they share a fixed room and a share of time."""
 
 from bee.discovery.robots import Robots
-from bee.jobs.job_views import JobConfig
+from bee.jobs.job_views import WorkerJob
 from bee.worker.hosts import HostRules
 from bee.worker.robots_cache import RobotsCache
 
@@ -12,7 +12,7 @@ LARGE += "Disallow: /*/1$\n"
 def rules_of(records, cache, text, host):
     job = records.add_job(1, host)
     records.sql("UPDATE jobs SET robots = :text WHERE id = :id", text=text, id=job)
-    return HostRules(records.job(job, JobConfig), records.database, records.frontier, cache)
+    return HostRules(records.job(job, WorkerJob), records.database, records.frontier, cache)
 
 
 def test_rules_that_lost_their_room_are_read_again(records):

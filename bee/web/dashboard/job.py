@@ -98,11 +98,11 @@ def download(visit: Visit, job_id: str, show: Text = "", reason: Text = "") -> R
 @router.post("/again")
 def warm_again(visit: Posted, job_id: str, once: Field = "") -> Response:
     owner = visit.bee.job(job_id).status().organisation
-    draft = visit.run(reruns.draft_of, job_id)
+    new_job = visit.run(reruns.rerun_of, job_id)
     key = f"dashboard:{job_id}:{once.encode(errors='replace').hex()[:64]}" if once else None
     with visit.servers.use() as connections:
         [new] = Submitter(*connections, visit.servers.settings).submit(
-            [draft], None if owner == organisations.OPERATOR else owner, key=key
+            [new_job], None if owner == organisations.OPERATOR else owner, key=key
         )
     return RedirectResponse(f"/jobs/{new}", 303)
 

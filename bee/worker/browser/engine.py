@@ -89,7 +89,7 @@ def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -
         work.next_url,
         "text/html; charset=utf-8",
         pages=work.kind == Kind.CRAWL,
-        assets=job.plan.assets,
+        assets=job.spec.assets,
     )
     for url in rendering.navigations if work.kind == Kind.CRAWL else ():
         with suppress(BadUrl):

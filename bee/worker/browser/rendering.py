@@ -60,7 +60,7 @@ class Rendering:
         job, work = self._job, self._work
         headers = job.request_for(work, 0).headers
         agent = next(value for name, value in headers.items() if name.lower() == "user-agent")
-        patience = job.plan.request_timeout
+        patience = job.spec.request_timeout
         async with chromium.fresh_context(**identity.context_options(agent)) as context:
             try:
                 page = await asyncio.wait_for(self._open(context, agent), patience + 10)
@@ -162,7 +162,7 @@ class Rendering:
         if request.method == "GET":
             self.loaded[url] = self.loaded[url] or result
         # Without its script the page hides what it loads and links to, so a retry is worth it.
-        can_retry = self._work.failures < self._job.plan.retries
+        can_retry = self._work.failures < self._job.spec.retries
         is_own = domain_of(url) == self._job.domain
         if request.resource_type == "script" and result.failed_at and is_own and can_retry:
             self._fail(Error(f"a script failed ({result.reason})"))

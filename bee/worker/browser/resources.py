@@ -167,9 +167,12 @@ class Resources:
                 feedback = prepared.feedback
                 return prepared.decision, None, b""
             request = replace(job.request_for(prepared, MAX_PARSED_BYTES * 2), method=method)
-            inspection = Inspection(job.plan, prepared)
+            inspection = Inspection(job.spec, prepared)
             answer, feedback = self._fetcher.fetch(
-                request, partial(inspection.sink, file=body), engine=job.engine, is_repeat=False
+                request,
+                partial(inspection.sink, file=body),
+                engine=job.spec.engine,
+                is_repeat=False,
             )
         finally:
             self._frontier.return_lane(lease, feedback)

@@ -1,7 +1,7 @@
 """Each asset that may yet be requested says how a page asks for it: 0.1 stored only headers.
 
 A job's states are no longer listed here too, so that a new one needs no migration.
-Three of its columns get plainer names.
+Columns get plainer names, notes become findings, and all options become one specification.
 """
 
 from alembic import op
@@ -10,15 +10,41 @@ revision = "0011"
 down_revision = "0010"
 
 
+_IN_SPEC = ["domain", "tier", "engine", "lanes", "max_pages", "min_warm", "deadline", "site"]
+
+
+def _findings(notes: str) -> str:
+    return f"""(
+        SELECT coalesce(jsonb_agg(jsonb_build_object('kind', 'sentence', 'cause', note)), '[]')
+        FROM jsonb_path_query({notes}, '$[*]') note)"""
+
+
+def _spec(plan: str) -> str:
+    return f"""({plan}) - 'detours'
+               || jsonb_build_object('connect_to', coalesce({plan} -> 'detours', '[]'))"""
+
+
 def upgrade() -> None:
     op.execute("ALTER TABLE jobs DROP CONSTRAINT IF EXISTS jobs_known_status")
     op.alter_column("jobs", "edition", new_column_name="options_version")
     op.alter_column("jobs", "revision", new_column_name="state_version")
     op.alter_column("jobs", "rest", new_column_name="cooldown")
-    op.execute("""
-        UPDATE schedules
-        SET draft = draft - 'rest' || jsonb_build_object('cooldown', draft -> 'rest')
-        WHERE draft -> 'rest' IS NOT NULL
+    op.alter_column("jobs", "plan", new_column_name="spec")
+    op.alter_column("jobs", "notes", new_column_name="findings", server_default="{}")
+    op.execute(f"""
+        UPDATE jobs SET findings = jsonb_build_object('run', {_findings("findings")}),
+            spec = {_spec("spec")}
+                   || jsonb_build_object('deadline', extract(epoch FROM deadline_at - start_at))
+    """)
+    op.alter_column("schedules", "draft", new_column_name="job")
+    op.execute(f"""
+        UPDATE schedules SET job = job - ARRAY{[*_IN_SPEC, "rest", "plan", "notes"]}
+            || jsonb_build_object(
+                'findings', {_findings("job -> 'notes'")},
+                'spec', {_spec("job -> 'plan'")} || jsonb_build_object('cooldown', job -> 'rest')
+                        || (SELECT jsonb_object_agg(key, value) FROM jsonb_each(job)
+                            WHERE key = ANY(ARRAY{_IN_SPEC})))
+        WHERE jsonb_typeof(job -> 'plan') = 'object'
     """)
     op.execute(r"""
         UPDATE tasks t SET progress = coalesce(progress - 'headers', '{}') || jsonb_build_object(

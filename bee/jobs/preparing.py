@@ -1,4 +1,4 @@
-"""From targets and options to a draft for each domain. It touches no server."""
+"""From targets and options to a new job for each domain. It touches no server."""
 
 import base64
 import ssl
@@ -14,84 +14,74 @@ from bee.errors import InvalidInput
 from bee.files import read_text
 from bee.http.connect_to import ConnectTo, Pin
 from bee.http.proxies import parse_proxies
-from bee.jobs.options import Options, WorkerOptions, parse_headers
-from bee.jobs.specification import Draft, Plan, Secrets, Variant
+from bee.jobs.options import Options, SharedOptions, parse_headers
+from bee.jobs.specification import JobSpec, NewJob, Secrets, Variant
 from bee.settings import Settings
 
 _MAX_VARIANTS = 1000
 
 
-def draft_jobs(
+def prepare_jobs(
     named: Sequence[str], options: Options, settings: Settings, *, is_local: bool
-) -> list[Draft]:
-    planner = _Planner(options, settings, is_local)
+) -> list[NewJob]:
+    preparer = _Preparer(options, settings, is_local)
     targets = read_targets(named, options, may_read_files=is_local)
     # A pin that is silently unused would warm the wrong node and report success.
-    pins = planner.pins
+    pins = preparer.pins
     if pins and not any(_is_pin_for(pin, domain) for pin in pins for domain in targets):
         raise InvalidInput(
             f"Option resolve: none names the host and port of {next(iter(targets))}.", "resolve"
         )
     for text in options.connect_to:
-        detour = ConnectTo.parse(text)
-        if not any(_is_detour_for(detour, domain) for domain in (*targets, *options.allow_host)):
+        rule = ConnectTo.parse(text)
+        if not any(_is_rule_for(rule, domain) for domain in (*targets, *options.allow_host)):
             raise InvalidInput(
                 f"Option connect_to: {text} does not name the host and port of "
                 f"{next(iter(targets))}, nor of an allowed host.",
                 "connect_to",
             )
-    lanes, cooldown = options.lanes_and_cooldown
-    drafts = [
-        Draft(
-            domain=domain,
-            tier=options.tier,
-            engine=options.engine,
-            lanes=lanes,
-            cooldown=cooldown,
-            plan=planner.plan(domain, target),
-            secrets=planner.secrets(target),
-            max_pages=options.max_pages,
-            min_warm=options.min_warm,
-            deadline=options.deadline,
+    new_jobs = [
+        NewJob(
+            spec=preparer.spec(domain, target),
+            secrets=preparer.secrets(target),
             webhook=options.webhook,
             pages=target.pages,
             omissions=target.omissions,
-            notes=target.notes,
+            findings=target.findings,
             lacks_pages=target.lacks_pages,
-            site=options.site,
         )
         for domain, target in targets.items()
     ]
-    return [_with_traffic(drafts, options, is_local)] if options.traffic else drafts
+    return [_with_traffic(new_jobs, options, is_local)] if options.traffic else new_jobs
 
 
-def _with_traffic(drafts: list[Draft], options: Options, is_local: bool) -> Draft:
+def _with_traffic(new_jobs: list[NewJob], options: Options, is_local: bool) -> NewJob:
     from bee.discovery.traffic import read_traffic  # The parsers are slow to import.
 
     if not is_local:
         raise InvalidInput("Option traffic: the HTTP API reads no file.", "traffic")
-    if len(drafts) > 1:
+    if len(new_jobs) > 1:
         raise InvalidInput(
-            f"Option traffic: it is for one site, and {len(drafts)} are named.", "traffic"
+            f"Option traffic: it is for one site, and {len(new_jobs)} are named.", "traffic"
         )
-    [draft] = drafts
+    [new_job] = new_jobs
     own_agents = {
         value
-        for headers in draft.secrets.site_headers.values()
+        for headers in new_job.secrets.site_headers.values()
         for name, value in headers.items()
         if name.lower() == "user-agent"
     }
-    visited = read_traffic(draft.plan.origin, options, own_agents)
+    visited = read_traffic(new_job.spec.origin, options, own_agents)
     return replace(
-        draft,
+        new_job,
         traffic=options.traffic,
         visited=visited.pages,
         visits_beyond=visited.beyond,
-        notes=draft.notes + visited.notes,
+        findings=new_job.findings + visited.findings,
     )
 
 
-class _Planner:
+class _Preparer:
     def __init__(self, options: Options, settings: Settings, is_local: bool) -> None:
         """`is_local`: the caller is the operator, and may use this machine's files and networks."""
         self.options, self.settings, self.is_local = options, settings, is_local
@@ -111,7 +101,7 @@ class _Planner:
         self.proxy = proxies.get(None)
         self.regions = {name: url for name, url in proxies.items() if name}
 
-    def plan(self, domain: str, target: Target) -> Plan:
+    def spec(self, domain: str, target: Target) -> JobSpec:
         options, pins = self.options, self.pins
         nodes = dict.fromkeys(pin.address for pin in pins if _is_pin_for(pin, domain))
         if self.regions and len(nodes) > 1:
@@ -124,8 +114,12 @@ class _Planner:
         variants = [Variant(name, node) for name in profiles for node in nodes or [None]]
         if len(variants) > _MAX_VARIANTS:
             raise InvalidInput(f"Option resolve: at most {_MAX_VARIANTS} copies a page.", "resolve")
-        return Plan(
-            **options.model_dump(include=set(WorkerOptions.model_fields)),
+        lanes, cooldown = options.lanes_and_cooldown
+        return JobSpec(
+            **options.model_dump(include=set(SharedOptions.model_fields)),
+            domain=domain,
+            lanes=lanes,
+            cooldown=cooldown,
             origin=target.origin,
             whole_site=target.whole_site,
             probes=target.probes,
@@ -138,7 +132,7 @@ class _Planner:
                 ]
             ),
             pins=pins,
-            detours=[ConnectTo.parse(text) for text in options.connect_to],
+            connect_to=[ConnectTo.parse(text) for text in options.connect_to],
             allowed_hosts=options.allow_host,
             ca_pem=self.ca_pem,
             allowed_networks=None if self.is_local else self.settings.allow_networks,
@@ -176,9 +170,9 @@ def _is_pin_for(pin: Pin, domain: str) -> bool:
     return domain == (host if pin.port in (80, 443) else f"{host}:{pin.port}")
 
 
-def _is_detour_for(detour: ConnectTo, domain: str) -> bool:
+def _is_rule_for(rule: ConnectTo, domain: str) -> bool:
     roots = [f"{scheme}://{www}{domain}/" for scheme in ("http", "https") for www in ("", "www.")]
-    return any(map(detour.place_for, roots))
+    return any(map(rule.place_for, roots))
 
 
 def _refresh_headers(options: Options, usual: dict[str, str], is_local: bool) -> dict[str, str]:

@@ -1,23 +1,23 @@
-"""From a caller's keywords to drafts, with a named site's values beneath them."""
+"""From a caller's keywords to new jobs, with a named site's values beneath them."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from bee.errors import InvalidInput
-from bee.jobs.drafting import draft_jobs
 from bee.jobs.options import Options, parse_options
-from bee.jobs.specification import Draft
+from bee.jobs.preparing import prepare_jobs
+from bee.jobs.specification import NewJob
 from bee.settings import Settings
 
 
-def draft_request(
+def prepare_request(
     named: Sequence[str], keywords: dict[str, Any], settings: Settings, *, is_local: bool
-) -> tuple[list[Draft], Options]:
+) -> tuple[list[NewJob], Options]:
     """With `site`, what is not given comes from bee.toml. It is for one run, unless `keep` is."""
     given = {name: value for name, value in keywords.items() if value is not None}
     if "site" not in given:
         options = parse_options(given)
-        return draft_jobs(named, options, settings, is_local=is_local), options
+        return prepare_jobs(named, options, settings, is_local=is_local), options
     if not is_local:
         raise InvalidInput("Option site: the HTTP API reads none of the operator's files.", "site")
     from bee.sites.site_file import SiteFile  # Its model takes long to build.
@@ -30,4 +30,4 @@ def draft_request(
     with entry.mistakes_named(but=frozenset([*given, *["target"] * has_target])):
         options = parse_options(own | given)
         targets = named if has_target else entry.targets
-        return draft_jobs(targets, options, settings, is_local=True), options
+        return prepare_jobs(targets, options, settings, is_local=True), options
