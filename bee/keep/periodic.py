@@ -29,12 +29,12 @@ _RESCANS_AT_ONCE = 5
 
 class KeptJobs:
     def __init__(
-        self, frontier: Frontier, database: Database, scans: Scans, reread_seconds: float
+        self, frontier: Frontier, database: Database, scans: Scans, rescan_seconds: float
     ) -> None:
         self._frontier = frontier
         self._scans = scans
         self._database = database
-        self._reread_seconds = reread_seconds
+        self._rescan_seconds = rescan_seconds
         self._spot_checks_sent_at: dict[str, float] = {}
         self.idle: set[str] = set()
         """Jobs with no task that is due soon."""
@@ -75,13 +75,13 @@ class KeptJobs:
         return min(max(soonest, _SOONEST_POLL), _LATEST_POLL)
 
     def _rescan(self, jobs: list[KeptView]) -> None:
-        read = [job for job in jobs if job.keeping and job.keeping.is_rereading]
+        read = [job for job in jobs if job.keeping and job.keeping.is_rescanning]
         overdue = [
             job
             for job in jobs
             if job not in read
             and job.read_at
-            and (job.now - job.read_at).total_seconds() >= self._reread_seconds
+            and (job.now - job.read_at).total_seconds() >= self._rescan_seconds
         ]
         self.changed |= self._scans.run(rescans.finish, read[:_RESCANS_AT_ONCE])
         self.changed |= self._scans.run(rescans.begin, overdue[:_RESCANS_AT_ONCE])

@@ -79,7 +79,7 @@ def begin_at_once(connection: sa.Connection, job: KeptJob) -> None:
     counts.waiting_sources = 0
     counts.left_out, counts.lacks_pages = {}, False
     counts.forget(Stage.RUN)
-    job.stats.is_rereading = counts.is_kept
+    job.stats.is_rescanning = counts.is_kept
 
 
 def forget_sources(connection: sa.Connection, counts: JobCounters, origin: str) -> None:
@@ -262,7 +262,7 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
             if counts.left_out.get(LeftOut.MAX_PAGES) and counts.pages < (counts.max_pages or 0):
                 begin_at_once(connection, job)  # There is room now for those turned away.
                 continue
-            job.stats.is_rereading = False
+            job.stats.is_rescanning = False
             final_checks.run(connection, [counts])
 
 

@@ -55,7 +55,7 @@ class KeepStats:
     """A kept job's own state, which moves with its counters. It is stored as JSON."""
 
     rate: float = 0
-    """The sum of its tasks'."""
+    """Requests a second needed to keep every page warm."""
     bounds: dict[str, int] = field(default_factory=dict)
     learned: dict[str, int] = field(default_factory=dict)
     """Tasks by the age at which their copies are gone, and by the lifetime that was learned."""
@@ -64,6 +64,6 @@ class KeepStats:
     rewarm_from: int | None = None
     """The page that a new warming of the whole site has reached."""
     rewarms: int = 0
-    is_rereading: bool = False
+    is_rescanning: bool = False
     is_reconfigured: bool = False
     """Since its last regular reading. The pages that join are new to the job, not to the site."""

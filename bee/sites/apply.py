@@ -65,7 +65,7 @@ def _wanted(entry: SiteEntry, settings: Settings) -> Wanted:
         "refresh_header": secrets.refresh_headers,
         "ca_bundle": spec.ca_pem,
         "header": [*secrets.site_headers.values()][:1] if options.header else None,
-        **({"cooldown": new_job.spec.cooldown} if spec.finds_pace else {}),
+        **({"cooldown": options.lanes_and_cooldown[1]} if spec.finds_pace else {}),
         _STORED: (
             secrets.model_dump(exclude_defaults=True),
             spec.model_dump(exclude_defaults=True, exclude=_NOT_FROM_SETTINGS),

@@ -134,7 +134,7 @@ def test_an_unread_sitemap_misses_the_gate_and_the_rest_is_warmed(warm, site, ch
     site.serve_with("/sitemap-2", lambda _: child)
     summary, _ = warm(site.url, min_warm=1)
     assert (summary.warm_percent, summary.gate_passed) == (100, False)
-    assert "never counted" in summary.notes[-1]
+    assert sum("never counted" in note for note in summary.notes) == 1
 
 
 @pytest.mark.parametrize(("robots", "passes"), [("", True), ("Sitemap: /gone.xml", False)])

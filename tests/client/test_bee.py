@@ -89,7 +89,7 @@ def test_several_targets_make_one_job_for_each_domain(bee, make_site, tmp_path):
         (one.domain, 3),
         (two.domain, 2),
     ]
-    assert "line 3" in summaries[0].notes[0]
+    assert sum("line 3" in note for note in summaries[0].notes) == 1
 
 
 def test_a_site_that_forbids_everything_gets_no_other_request(bee, site):

@@ -95,8 +95,11 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
     records.sql("""UPDATE tasks SET progress = '{"headers": [["X-A", "1"]]}'
                    WHERE number = (SELECT max(number) FROM tasks)""")
     old_names = {"options_version": "edition", "state_version": "revision", "cooldown": "rest"}
+    old_names |= {"spec": "plan", "findings": "notes"}
     for name, old in old_names.items():
         records.sql(f"ALTER TABLE jobs RENAME {name} TO {old}")
+    records.sql("ALTER TABLE schedules RENAME job TO draft")
+    records.sql("UPDATE jobs SET notes = '[]'")
     records.sql("UPDATE bee_schema_version SET version_num = '0010'")
     schema.migrate(records.database)
     assert [work.use for work in records.claim(job, 3)] == [

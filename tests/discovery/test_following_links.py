@@ -36,7 +36,7 @@ def test_an_endless_calendar_ends_and_says_why(warm, open_site):
         open_site.serve(f"/cal?year={year}", links(f"/cal?year={year + 1}"))
     summary, rows = warm(open_site.url)
     assert (len(rows), summary.left_out) == (21, {"max_depth": 1})
-    assert "--max-depth" in summary.notes[0]
+    assert "The run was cut short by --max-depth." in summary.notes
 
 
 def test_include_and_exclude_choose_pages_and_keep_their_assets(warm, open_site):

@@ -53,7 +53,7 @@ def keep(request, own_fleet):
 
 
 @pytest.fixture
-def rereading(own_fleet):
+def rescanning(own_fleet):
     fleet = own_fleet(reread_seconds=1, lease_seconds=3)
     fleet.start_worker()
     return fleet
@@ -126,14 +126,14 @@ def test_a_purge_of_the_whole_site_is_noticed_and_made_good(keep, site, running)
     assert [row.lifetime for row in job.results()] == [None] * 40
 
 
-def test_pages_join_and_leave_but_not_for_a_sitemap_that_fails(keep, rereading, site):
+def test_pages_join_and_leave_but_not_for_a_sitemap_that_fails(keep, rescanning, site):
     site.fallback = lambda seen: Reply(seen.path, headers=HIT)
     site.serve("/robots.txt", f"Sitemap: {site.url}/one.xml\nSitemap: {site.url}/two.xml")
     (
         site.serve("/one.xml", urlset(site.url, "/a", "/b")),
         site.serve("/two.xml", urlset(site.url, "/c")),
     )
-    job = keep(site.url, rereading, retries=0)
+    job = keep(site.url, rescanning, retries=0)
     site.serve("/one.xml", urlset(site.url, "/a", "/new")), site.serve("/two.xml", status=500)
     eventually(lambda: paths_of(job) == ["/a", "/c", "/new"])
     site.serve("/one.xml", "<urlset></urlset>")
@@ -155,7 +155,7 @@ def test_pages_join_and_leave_but_not_for_a_sitemap_that_fails(keep, rereading, 
     ],
 )
 def test_a_later_lastmod_replaces_that_page_alone(
-    keep, rereading, site, running, make_cache, options
+    keep, rescanning, site, running, make_cache, options
 ):
     def publish(*dates):
         entries = (
@@ -166,7 +166,7 @@ def test_a_later_lastmod_replaces_that_page_alone(
 
     origin, cache = Origin(site, pages=3), running(make_cache(site.url))
     publish("2030-01-02", "2030-01-02", "2030-01-02")
-    keep(cache.url, rereading, **options)
+    keep(cache.url, rescanning, **options)
     origin.release = 2
     publish("2030-01-02T09:00:00+01:00", "2030-01-02T00:00Z", "2030-01-01")
     eventually(lambda: asked(site)[origin.paths[0]] == 2)
@@ -199,19 +199,19 @@ def test_a_lastmod_that_moves_with_no_change_is_not_believed(
 
 
 @pytest.mark.long
-def test_a_crawled_site_is_crawled_again(keep, rereading, site):
+def test_a_crawled_site_is_crawled_again(keep, rescanning, site):
     def link(path, *targets):
         links = "".join(f"<a href={target}>x</a>" for target in targets)
         site.serve(path, f"{path}{links}", headers=HIT | SHORT)
 
     link("/", "/a", "/b"), link("/a", "/deep"), link("/b"), link("/deep"), link("/new")
-    job = keep(site.url, rereading, ttl=2)
+    job = keep(site.url, rescanning, ttl=2)
     assert paths_of(job) == ["/", "/a", "/b", "/deep"]
     link("/", "/a", "/new")
     eventually(lambda: paths_of(job) == ["/", "/a", "/deep", "/new"], 60)
 
 
-def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rereading, site):
+def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rescanning, site):
     paths, is_up = site.add_pages(2), True
 
     def page(_):
@@ -220,16 +220,16 @@ def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rereading, site
 
     for path in paths:
         site.serve_with(path, page)
-    job = keep(site.url, rereading, ttl=2, retries=0, tier="ultra")
+    job = keep(site.url, rescanning, ttl=2, retries=0, tier="ultra")
     is_up = False
     site.serve("/robots.txt", status=500)
     eventually(lambda: job.status().tasks["failed"] == 2)
     eventually(lambda: "Nothing was read again" in " ".join(job.status().notes), 60)
-    rereading.workers[0].kill(), rereading.redis.flushall(), rereading.start_worker()
+    rescanning.workers[0].kill(), rescanning.redis.flushall(), rescanning.start_worker()
     is_up = True
     eventually(lambda: job.status().warm_percent == 100, 90)
-    assert rereading.client().dead_letters() == []
-    assert rereading.redis.zcard("bee:preempting") == 0
+    assert rescanning.client().dead_letters() == []
+    assert rescanning.redis.zcard("bee:preempting") == 0
 
 
 @pytest.mark.long

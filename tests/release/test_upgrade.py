@@ -222,7 +222,8 @@ def _check_sites_go_on(bee, api, origin, story):
     _check_finishes(api, daily["last_job_id"], origin, paths_of("daily"))
     for name, text in story["files"].items():
         (bee.folder / name).write_text(text)
-    assert [site["action"] for site in bee.json("apply")["sites"]] == ["unchanged"] * 2
+    applied = [(site["action"], site["changed"]) for site in bee.json("apply")["sites"]]
+    assert applied == [("unchanged", [])] * 2
 
 
 def _check_nothing_done_is_done_again(origin, shown):

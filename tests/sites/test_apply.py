@@ -206,13 +206,13 @@ def test_a_crawled_site_keeps_its_linked_pages_through_changes(agency, bee, site
     settled(job)
 
     site.serve("/sitemap.xml", status=404)
-    rereading = f"SELECT 1 FROM jobs WHERE id = '{job.id}' AND keeping->'is_rereading' = 'true'"
-    eventually(lambda: not agency.fleet.sql(rereading))
+    rescanning = f"SELECT 1 FROM jobs WHERE id = '{job.id}' AND keeping->'is_rescanning' = 'true'"
+    eventually(lambda: not agency.fleet.sql(rescanning))
     # As when every page was renewed between two readings.
     agency.fleet.sql(f"UPDATE jobs SET crawled_at = created_at WHERE id = '{job.id}'")
     views.write_text("Page,Views\n/,9\n/b,5")
     agency.apply()
-    eventually(lambda: not agency.fleet.sql(rereading))
+    eventually(lambda: not agency.fleet.sql(rescanning))
     assert paths_of(job) == {"/", "/a", "/b", "/c"}
 
 

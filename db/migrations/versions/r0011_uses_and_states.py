@@ -36,6 +36,10 @@ def upgrade() -> None:
             spec = {_spec("spec")}
                    || jsonb_build_object('deadline', extract(epoch FROM deadline_at - start_at))
     """)
+    op.execute("""
+        UPDATE jobs SET keeping = keeping - 'is_rereading' || '{"is_rescanning": true}'
+        WHERE keeping -> 'is_rereading' = 'true'
+    """)
     op.alter_column("schedules", "draft", new_column_name="job")
     op.execute(f"""
         UPDATE schedules SET job = job - ARRAY{[*_IN_SPEC, "rest", "plan", "notes"]}
