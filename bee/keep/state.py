@@ -37,7 +37,7 @@ class RenewalState:
     failures: int = 0
     """Fetches in a row that did not leave it warm."""
     rate: float = 0
-    """Requests a second that keeping it takes."""
+    """Requests a second needed to keep this page warm."""
     refreshes: bool = False
     """Whether its next fetch carries the refresh header."""
     is_doubted: bool = False
