@@ -23,7 +23,7 @@ _MORE_IDLE = 1.03
 """Each fetch tries a little longer, in case the loss had another cause."""
 
 
-class Finding(Enum):
+class Evidence(Enum):
     NOTHING = auto()
     STILL_THERE = auto()
     GONE_EARLY = auto()
@@ -54,7 +54,7 @@ def bound_to_share(known: Lifetime | None) -> int | None:
 
 def learn(
     known: Lifetime | None, copy: Copy, *, is_doubted: bool = False, is_shared: bool = False
-) -> tuple[Lifetime, Finding]:
+) -> tuple[Lifetime, Evidence]:
     """`is_doubted`: the whole site seems to have been purged. `is_shared`: others refresh it."""
     stored_at = copy.fetched_at
     if copy.age is not None and (stored_at is None or copy.age > copy.at - stored_at + _SAME_COPY):
@@ -63,7 +63,7 @@ def learn(
         first = Lifetime(copy.at, stored_at or copy.at, is_guess=stored_at is None)
         return _as_told(
             replace(first, has_age=copy.age is not None), copy.lifetime
-        ), Finding.NOTHING
+        ), Evidence.NOTHING
     if _differs(known.told, copy.lifetime):
         known = _as_told(known, copy.lifetime)
     expected = not known.is_guess and is_settled(known)
@@ -73,7 +73,7 @@ def learn(
     if stored_at is None or is_same:
         is_early = expected and copy.at - known.stored_at < known.lived
         known = _still_there(known, copy)
-        return known, Finding.STILL_THERE if is_early else Finding.NOTHING
+        return known, Evidence.STILL_THERE if is_early else Evidence.NOTHING
     age = stored_at - known.stored_at
     is_anothers = is_shared and not copy.fetched_at and stored_at > known.seen_at + _SAME_COPY
     was_forced = copy.was_forced or is_anothers
@@ -94,7 +94,7 @@ def learn(
         copies=known.copies + 1,
         was_excused=is_excused,
     )
-    return known, Finding.GONE_EARLY if is_early and not is_doubted else Finding.NOTHING
+    return known, Evidence.GONE_EARLY if is_early and not is_doubted else Evidence.NOTHING
 
 
 def _differs(told: int | None, now_told: int | None) -> bool:

@@ -1,7 +1,5 @@
 """Periodic work for kept jobs: renewals, lapses, spot checks and rescans."""
 
-import random
-import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
@@ -35,7 +33,6 @@ class KeptJobs:
         self._scans = scans
         self._database = database
         self._rescan_seconds = rescan_seconds
-        self._spot_checks_sent_at: dict[str, float] = {}
         self.idle: set[str] = set()
         """Jobs with no task that is due soon."""
         self.due: list[JobQueue] = []
@@ -44,9 +41,6 @@ class KeptJobs:
     def advance(self, active: Mapping[str, KeptView]) -> float:
         """Return the seconds until it is next wanted."""
         jobs = {job.id: job for job in active.values() if job.keeping and job.started_at}
-        self._spot_checks_sent_at = {
-            job_id: self._spot_checks_sent_at.get(job_id) or _some_time_ago() for job_id in jobs
-        }
         if not jobs:
             self.idle = set()
             return _LATEST_POLL
@@ -55,9 +49,9 @@ class KeptJobs:
             renewals.rewarm, [j.id for j in kept if j.keeping and j.keeping.rewarm_from is not None]
         )
         self._rescan([job for job in kept if not job.open_sources])
-        self._run(
+        self._change(
             partial(renewals.send_spot_checks, count=_SPOT_CHECKS),
-            [j.id for j in kept if self._wants_spot_checks(j)],
+            [job.id for job in kept if _wants_spot_checks(job)],
         )
 
         due = self._database.run(renewals.next_due, jobs)
@@ -71,42 +65,33 @@ class KeptJobs:
         }
         self.due = [JobQueue(job_id) for job_id, seconds in waits.items() if seconds <= 0]
         self.idle = {job_id for job_id in jobs if waits.get(job_id, _IDLE_FOR) >= _IDLE_FOR}
-        soonest = 0 if self.changed else min(waits.values(), default=_LATEST_POLL)
+        rescans_in = [self._until_rescan(job) for job in kept if not job.open_sources]
+        soonest = 0 if self.changed else min([*waits.values(), *rescans_in], default=_LATEST_POLL)
         return min(max(soonest, _SOONEST_POLL), _LATEST_POLL)
 
     def _rescan(self, jobs: list[KeptView]) -> None:
         read = [job for job in jobs if job.keeping and job.keeping.is_rescanning]
-        overdue = [
-            job
-            for job in jobs
-            if job not in read
-            and job.read_at
-            and (job.now - job.read_at).total_seconds() >= self._rescan_seconds
-        ]
+        overdue = [job for job in jobs if job not in read and self._until_rescan(job) <= 0]
         self.changed |= self._scans.run(rescans.finish, read[:_RESCANS_AT_ONCE])
         self.changed |= self._scans.run(rescans.begin, overdue[:_RESCANS_AT_ONCE])
 
-    def _wants_spot_checks(self, job: KeptView) -> bool:
-        delay = job.crawl_delay if job.obeys_robots else 0
-        each = max(job.cooldown, delay) if delay else job.cooldown / job.lanes
-        wait = max(_SPOT_CHECKS_EVERY, _SPOT_CHECKS * each / _SPOT_CHECKS_SHARE)
-        if job.keeping and job.keeping.suspicion:
-            wait = max(_SPOT_CHECKS_IF_SUSPECT, 2 * _SPOT_CHECKS * each)
-        if time.monotonic() - self._spot_checks_sent_at[job.id] < wait:
-            return False
-        self._spot_checks_sent_at[job.id] = time.monotonic()
-        return True
+    def _until_rescan(self, job: KeptView) -> float:
+        return self._rescan_seconds - (job.now - (job.read_at or job.now)).total_seconds()
 
     def _change(
         self, step: Callable[[sa.Connection, set[str]], None], ids: Collection[str]
     ) -> None:
-        self._run(step, ids)
+        quarantine.transact(self._frontier.store, self._database, ids, step)
         self.changed.update(ids)
 
-    def _run(self, step: Callable[[sa.Connection, set[str]], None], ids: Collection[str]) -> None:
-        quarantine.transact(self._frontier.store, self._database, ids, step)
 
-
-def _some_time_ago() -> float:
-    """A random start, so that a new leader's jobs do not all send spot checks at once."""
-    return time.monotonic() - random.uniform(0, _SPOT_CHECKS_EVERY)
+def _wants_spot_checks(job: KeptView) -> bool:
+    if not (job.keeping and job.kept_since):
+        return False
+    delay = job.crawl_delay if job.obeys_robots else 0
+    each = max(job.cooldown, delay) if delay else job.cooldown / job.lanes
+    wait = max(_SPOT_CHECKS_EVERY, _SPOT_CHECKS * each / _SPOT_CHECKS_SHARE)
+    if job.keeping.suspicion:
+        wait = max(_SPOT_CHECKS_IF_SUSPECT, 2 * _SPOT_CHECKS * each)
+    last = max(job.keeping.spot_checked_at, job.kept_since.timestamp())
+    return job.now.timestamp() - last >= wait

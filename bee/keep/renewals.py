@@ -137,7 +137,7 @@ def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: 
     is_shared = spec.refreshes and spec.profile_count > 1
     hints = next_fetch.hints_among(map(int, job.stats.bounds))
     rules = next_fetch.Rules(spec.refreshes, spec.ttl, hints, is_shared, row.variant != first)
-    new, fetch, finding = tracking.remember(memory, result, rules, random.random())
+    new, fetch, evidence = tracking.remember(memory, result, rules, random.random())
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())
     is_same = row.digest is not None and result.digest == row.digest
@@ -145,7 +145,7 @@ def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: 
         new = replace(new, is_lastmod_idle=True)
     tracking.count(job.stats, memory, -1)
     tracking.count(job.stats, new, 1)
-    tracking.weigh(job.stats, finding)
+    tracking.weigh(job.stats, evidence)
     if not job.counts.is_kept and row.cache == Verdict.WARMED and result.cache in WARM:
         # The first pass's summary tells what that pass did, whatever a second look found.
         result = replace(result, cache=Verdict.WARMED, replaced=row.replaced)
@@ -218,7 +218,11 @@ def send_spot_checks(connection: sa.Connection, job_ids: Collection[str], count:
                            AND CASE WHEN is_down THEN status = 'failed' ELSE {_IS_WARM} END
                          ORDER BY random() LIMIT 1) picked))
     """)
-    connection.execute(statement, {"jobs": list(job_ids), "count": count})
+    with kept_jobs.locked(connection, job_ids) as jobs:
+        connection.execute(statement, {"jobs": list(jobs), "count": count})
+        now = connection.execute(sa.select(sa.func.now())).scalar_one()
+        for job in jobs.values():
+            job.stats.spot_checked_at = now.timestamp()
 
 
 def _json(value: object) -> str:

@@ -61,6 +61,8 @@ class KeepStats:
     """Tasks by the age at which their copies are gone, and by the lifetime that was learned."""
     suspicion: int = 0
     """Evidence of a full purge. With enough of it, the site is warmed again."""
+    spot_checked_at: float = 0
+    """By PostgreSQL's clock, so that a new leader carries on where the last one stopped."""
     rewarm_from: int | None = None
     """The page that a new warming of the whole site has reached."""
     rewarms: int = 0

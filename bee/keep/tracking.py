@@ -6,7 +6,7 @@ from bee.cache.states import WARM
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Renewal, Result
 from bee.keep import lifetimes, next_fetch
-from bee.keep.lifetimes import Finding
+from bee.keep.lifetimes import Evidence
 from bee.keep.next_fetch import NextFetch, Rules
 from bee.keep.state import KeepStats, RenewalState
 
@@ -16,10 +16,10 @@ _LOSS, _PURGED = 2, 8
 
 def remember(
     memory: RenewalState, result: Result, rules: Rules, chance: float
-) -> tuple[RenewalState, NextFetch, Finding]:
-    finding, known, failures = Finding.NOTHING, None, 0
+) -> tuple[RenewalState, NextFetch, Evidence]:
+    evidence, known, failures = Evidence.NOTHING, None, 0
     if result.copy and result.cache in WARM:
-        known, finding = lifetimes.learn(
+        known, evidence = lifetimes.learn(
             memory.lifetime, result.copy, is_doubted=memory.is_doubted, is_shared=rules.is_shared
         )
         fetch = next_fetch.choose(known, rules, chance)
@@ -40,7 +40,7 @@ def remember(
         parsed_at=memory.parsed_at,
         changed_at=memory.changed_at,
     )
-    return new, fetch, finding
+    return new, fetch, evidence
 
 
 def after_renewal(
@@ -88,10 +88,10 @@ def count(keeping: KeepStats, memory: RenewalState, step: int) -> None:
                 del tasks[key]
 
 
-def weigh(keeping: KeepStats, finding: Finding) -> None:
-    if finding == Finding.STILL_THERE:
+def weigh(keeping: KeepStats, evidence: Evidence) -> None:
+    if evidence == Evidence.STILL_THERE:
         keeping.suspicion = max(keeping.suspicion - 1, 0)
-    elif finding == Finding.GONE_EARLY:
+    elif evidence == Evidence.GONE_EARLY:
         keeping.suspicion += _LOSS
     if keeping.suspicion >= _PURGED:
         keeping.suspicion, keeping.rewarm_from = 0, 0

@@ -101,5 +101,5 @@ def test_a_broken_page_is_tried_less_and_less_often():
 def test_a_purge_is_told_from_evictions(findings, rewarms):
     state, kinds = KeepStats(), {"x": "GONE_EARLY", ".": "STILL_THERE"}
     for finding in findings:
-        tracking.weigh(state, lifetimes.Finding[kinds[finding]])
+        tracking.weigh(state, lifetimes.Evidence[kinds[finding]])
     assert state.rewarms == rewarms
