@@ -115,12 +115,13 @@ def test_a_lifetime_that_no_header_tells_is_learned_and_shown(keep, site, runnin
     assert {row.lifetime for row in job.results()} & {2, 3, 4}
 
 
-def test_a_purge_of_the_whole_site_is_noticed_and_made_good(keep, site, running):
+def test_a_purge_of_the_whole_site_is_noticed_and_made_good(keep, fleet, site, running):
     origin = Origin(site, pages=40)
     cache = running(purged_varnish(site.url))
     job = keep(cache.url)
     for path in origin.paths:
         requests.request("PURGE", cache.url + path, timeout=10)
+    fleet.pass_time(job, 30)
     eventually(lambda: min(asked(site)[path] for path in origin.paths) == 2, 90)
     assert "found purged, and warmed again, once" in " ".join(job.status().notes)
     assert [row.lifetime for row in job.results()] == [None] * 40

@@ -97,9 +97,9 @@ def test_a_broken_page_is_tried_less_and_less_often():
     assert waits == [5, 10, 20, 2560, 3600, 3600]
 
 
-@pytest.mark.parametrize(("findings", "rewarms"), [("xxxx", 1), ("x..." * 50, 0), ("xx.x.xx", 1)])
-def test_a_purge_is_told_from_evictions(findings, rewarms):
+@pytest.mark.parametrize(("signs", "rewarms"), [("xxxx", 1), ("x..." * 50, 0), ("xx.x.xx", 1)])
+def test_a_purge_is_told_from_evictions(signs, rewarms):
     state, kinds = KeepStats(), {"x": "GONE_EARLY", ".": "STILL_THERE"}
-    for finding in findings:
-        tracking.weigh(state, lifetimes.Evidence[kinds[finding]])
+    for sign in signs:
+        tracking.weigh(state, lifetimes.Evidence[kinds[sign]])
     assert state.rewarms == rewarms

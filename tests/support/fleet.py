@@ -230,6 +230,18 @@ class Fleet:
     def database(self):
         return Database(self.database_url)
 
+    def pass_time(self, job, seconds):
+        """Move a kept job's clock on, so that its spot checks and its rescan are that much nearer."""
+        self.sql(
+            """UPDATE jobs SET kept_since = kept_since - make_interval(secs => :seconds),
+                   read_at = read_at - make_interval(secs => :seconds),
+                   keeping = keeping || jsonb_build_object(
+                       'spot_checked_at', (keeping->>'spot_checked_at')::float - :seconds)
+               WHERE id = :job""",
+            job=job.id,
+            seconds=seconds,
+        )
+
     def cancel_unended_jobs(self):
         for (job_id,) in self.sql("SELECT id FROM jobs WHERE ended_at IS NULL"):
             self._janitor.job(str(job_id)).cancel()
