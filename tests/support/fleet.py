@@ -231,7 +231,7 @@ class Fleet:
         return Database(self.database_url)
 
     def pass_time(self, job, seconds):
-        """Move a kept job's clock on, so that its spot checks and its rescan are that much nearer."""
+        """Move a kept job's clock on, towards its next spot checks and rescan."""
         self.sql(
             """UPDATE jobs SET kept_since = kept_since - make_interval(secs => :seconds),
                    read_at = read_at - make_interval(secs => :seconds),
