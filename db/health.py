@@ -78,7 +78,8 @@ def stuck_tasks(connection: sa.Connection) -> int:
         SELECT count(*) FROM (SELECT job_id, lease_until FROM tasks
                               UNION ALL SELECT job_id, lease_until FROM sources) claimed
         JOIN jobs ON jobs.id = job_id
-        WHERE lease_until < now() - interval '30 seconds' AND jobs.status = 'running'
+        WHERE lease_until < now() - interval '30 seconds'
+          AND ended_at IS NULL AND jobs.status <> 'paused'
     """)
     return int(connection.execute(query).scalar_one())
 

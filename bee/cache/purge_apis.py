@@ -55,6 +55,8 @@ class Vendor(NamedTuple):
     name: str
     call: Callable[[PurgeAccount, Sequence[str], bool], Call]
     """Builds the API call from the account, the URLs, and whether the job warms assets."""
+    accepts: Callable[[dict[str, Any]], bool]
+    """Whether the JSON of a 2xx answer says that the purge was made."""
     urls_a_call: int
     calls_a_second: int
     advice: str
@@ -80,6 +82,7 @@ VENDORS = {
     Purge.CLOUDFLARE: Vendor(
         "Cloudflare",
         _cloudflare,
+        lambda answer: answer.get("success") is True,
         100,
         2,
         "Check CLOUDFLARE_ZONE_ID, and that CLOUDFLARE_API_TOKEN has the Cache Purge permission.",
@@ -88,6 +91,7 @@ VENDORS = {
     Purge.FASTLY: Vendor(
         "Fastly",
         _fastly,
+        lambda answer: answer.get("status") == "ok",
         1,
         20,
         "Check that FASTLY_API_TOKEN has the purge_select scope for this service.",
@@ -129,7 +133,7 @@ def purge(kind: Purge, account: PurgeAccount, urls: Sequence[str], *, has_assets
     except requests.RequestException as error:
         raise PurgeError(f"{name}'s API is out of reach ({type(error).__name__})") from None
     status, answer = response.status_code, _json_of(response)
-    if status == 200 and (answer.get("success") is True or answer.get("status") == "ok"):
+    if 200 <= status < 300 and VENDORS[kind].accepts(answer):
         return
     wait = retry_after(response.headers.get("Retry-After"), time.time())
     if status == 429 or (status >= 500 and wait):

@@ -3,7 +3,7 @@
 import os
 import re
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, assert_never
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,23 +29,26 @@ class PurgeAccount(BaseModel):
 
 
 def purge_account(purge: Purge | None, is_local: bool) -> PurgeAccount | None:
-    if purge in (None, Purge.HTTP):
+    if purge is None or purge is Purge.HTTP:
         return None
     if not is_local:
         raise InvalidInput(
             f"Option purge: {purge} needs a token, and the HTTP API uses none of the operator's.",
             "purge",
         )
-    if purge == Purge.CLOUDFLARE:
-        return PurgeAccount(
-            api=_api("CLOUDFLARE_BASE_URL", "https://api.cloudflare.com/client/v4"),
-            token=_variable("CLOUDFLARE_API_TOKEN", r"[!-~]+", "a token"),
-            zone=_variable("CLOUDFLARE_ZONE_ID", r"[0-9a-fA-F]{32}", "a zone's 32-digit id"),
-        )
-    return PurgeAccount(
-        api=_api("FASTLY_API_ENDPOINT", "https://api.fastly.com"),
-        token=_variable("FASTLY_API_TOKEN", r"[!-~]+", "a token"),
-    )
+    match purge:
+        case Purge.CLOUDFLARE:
+            return PurgeAccount(
+                api=_api("CLOUDFLARE_BASE_URL", "https://api.cloudflare.com/client/v4"),
+                token=_variable("CLOUDFLARE_API_TOKEN", r"[!-~]+", "a token"),
+                zone=_variable("CLOUDFLARE_ZONE_ID", r"[0-9a-fA-F]{32}", "a zone's 32-digit id"),
+            )
+        case Purge.FASTLY:
+            return PurgeAccount(
+                api=_api("FASTLY_API_ENDPOINT", "https://api.fastly.com"),
+                token=_variable("FASTLY_API_TOKEN", r"[!-~]+", "a token"),
+            )
+    assert_never(purge)
 
 
 def _api(name: str, usual: str) -> str:

@@ -11,7 +11,6 @@ from rich.text import Text
 
 from bee.cli.progress import PlainLines, Progress
 from bee.cli.wording import tasks_done
-from bee.jobs.states import JobStatus
 from bee.text import printable
 
 _MAX_JOB_ROWS = 10
@@ -38,7 +37,7 @@ def picture(progress: Progress, console: Console) -> RenderableType:
     parts: list[RenderableType] = [grid]
     if len(progress.jobs) > 1:
         room = max(min(_MAX_JOB_ROWS, console.height - _OTHER_ROWS), 0)
-        jobs = sorted(progress.unended, key=lambda job: job.status != JobStatus.RUNNING)
+        jobs = sorted(progress.unended, key=lambda job: not job.status.is_working)
         for job in jobs[:room]:
             done, total = tasks_done(job), job.tasks["total"]
             grid.add_row(*_row(job.domain, done, total, f"{done:,}/{total:,} {job.status}"))

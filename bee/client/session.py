@@ -18,7 +18,6 @@ from bee.embedded.home import log_of
 from bee.errors import NotFound, NoWorker, Unavailable, Unusable, WaitTimeout
 from bee.jobs import dead_letters, job_views
 from bee.jobs.job_views import QueuedJob
-from bee.jobs.states import JobStatus
 from bee.jobs.submission import Submitter
 from bee.reports.keeping import after_first_pass
 from bee.reports.snapshot import Snapshot, read_snapshot
@@ -129,7 +128,7 @@ class Session:
             # If Redis is down, none can, and the leader's sweep tells it afterwards.
             with suppress(redis.RedisError):
                 frontier.sync(jobs)
-                if any(job.tier == Tier.ULTRA and job.status != JobStatus.RUNNING for job in jobs):
+                if any(job.tier == Tier.ULTRA and not job.status.is_working for job in jobs):
                     frontier.set_preemptions({job_id: False})
                 frontier.mark_changed(job_id)
         return result

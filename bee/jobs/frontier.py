@@ -45,7 +45,7 @@ def job_queues_of(job: JobCounts) -> list[JobQueue]:
 def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[str, object]]:
     if job.status == JobStatus.PENDING:
         return
-    state = "closed" if job.status.ended else "paused" if job.status == JobStatus.PAUSED else "open"
+    state = "closed" if job.status.ended else "open" if job.status.is_working else "paused"
     may_start = job.robots_read and not job.awaits_sitemap
     shared = {
         "state_version": job.state_version,

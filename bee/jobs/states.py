@@ -16,6 +16,15 @@ class JobStatus(StrEnum):
     def ended(self) -> bool:
         return self in (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.CANCELLED)
 
+    @property
+    def is_working(self) -> bool:
+        """Whether its tasks are fetched. The leader and the frontier ask only this."""
+        return self is JobStatus.RUNNING
+
+    @property
+    def can_pause(self) -> bool:
+        return self in (JobStatus.PENDING, JobStatus.RUNNING)
+
 
 class TaskStatus(StrEnum):
     PENDING = "pending"

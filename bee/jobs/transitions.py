@@ -30,7 +30,7 @@ class _Transition(NamedTuple):
 _START = _Transition(
     (JobStatus.PENDING,), "status = 'running', started_at = now()", "start_at <= now()"
 )
-_PAUSE = _Transition((JobStatus.PENDING, JobStatus.RUNNING), "status = 'paused'")
+_PAUSE = _Transition(tuple(one for one in JobStatus if one.can_pause), "status = 'paused'")
 _RESUME = _Transition(
     (JobStatus.PAUSED,), "status = CASE WHEN started_at IS NULL THEN 'pending' ELSE 'running' END"
 )

@@ -118,7 +118,7 @@ def _still_there(known: Lifetime, copy: Copy) -> Lifetime:
     )
     gone, told = known.gone, known.told
     is_sure = copy.age is not None
-    # It is the fetch before that this one proves: had that found it stale, it would be new now.
+    # Only the previous fetch's age is proven: had the copy been stale then, it would be new now.
     has_outlived = gone and (age_before > gone + TICK if is_sure else age > _FAR_LONGER * gone)
     if has_outlived and gone and told and told > max(gone, age_before * is_sure):
         return _as_told(known, told)

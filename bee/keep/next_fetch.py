@@ -7,6 +7,7 @@ from bee.keep.lifetimes import TICK, is_as_told, is_settled, learned, tolerance
 from bee.keep.state import Lifetime
 
 _SOONEST, _LATEST = 1.1, 86400
+"""Bounds on every wait."""
 _FIRST_LOOK = 5
 _GROWTH = 0.3
 _REFRESH_FROM, _REFRESH_BY = 0.83, 0.88
@@ -45,7 +46,9 @@ class NextFetch(NamedTuple):
 def after_a_failure(failures: int, may_pass: bool, chance: float) -> NextFetch:
     """For a page that is broken or that no cache keeps. `may_pass` is for a 5xx and its like."""
     first, last = (_FIRST_RETRY, _LAST_RETRY) if may_pass else (_FIRST_LOOK_AGAIN, _LAST_LOOK_AGAIN)
-    wait = min(first * 2.0 ** min(failures, 20), last) * (1 + chance / 5)
+    wait = _bounded(
+        min(first * 2.0 ** min(failures, 20) * (1 + chance / 5), last * (1 - chance / 5))
+    )
     return NextFetch(wait, 2 * wait + _FIRST_LOOK_AGAIN, rate=1 / wait)
 
 
@@ -75,14 +78,17 @@ def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
         refresh = 0 if known.is_guess else life * share
         if rules.is_shared and rules.follows and known.has_age and age < _REFRESH_BY * life:
             look, refresh = min(look, _FOLLOW_AT * life), None
-    due_in = min(max(min(look, look if refresh is None else refresh) - age, _SOONEST), _LATEST)
-    # With no lifetime to go by, the last hit counts for as long again as Bee meant to trust it.
+    due_in = _bounded(min(look, look if refresh is None else refresh) - age)
+    # A copy with no known lifetime counts as warm for twice the wait until its next fetch.
     left = gone - age if gone and age < gone and not known.is_guess else 2 * due_in
     refreshes = refresh is not None and refresh <= max(look, age + _SOONEST)
     interval = (gone or age + due_in) * (_REFRESH_FROM if rules.refreshes else 1)
-    return NextFetch(
-        due_in, max(left, due_in) + _LAPSES_AFTER, refreshes, _REQUESTS_A_COPY / interval
-    )
+    rate = max(_REQUESTS_A_COPY / interval, 1 / _LATEST)
+    return NextFetch(due_in, max(left, due_in) + _LAPSES_AFTER, refreshes, rate)
+
+
+def _bounded(wait: float) -> float:
+    return min(max(wait, _SOONEST), _LATEST)
 
 
 def _safe_lifetime(known: Lifetime, age: float) -> float | None:
@@ -99,7 +105,7 @@ def _look_at_expiry(age: float, gone: float, known: Lifetime) -> float | None:
         return gone
     if age < gone + TICK or (known.has_age and age < gone + 2 * TICK + _SOONEST):
         return age + _SOONEST
-    # A visitor was quicker, so the copy is from about then.
+    # A visitor refilled the cache as the last copy expired, so this copy ends one lifetime later.
     return 2 * gone + TICK if age < 2 * gone and not known.has_age else None
 
 
@@ -124,7 +130,8 @@ def _look_to_learn(age: float, known: Lifetime, rules: Rules, chance: float) -> 
             return None
         if shorter:
             return shorter[int(chance**2 * len(shorter))]
-        # With no Age a loss shows only until a visitor comes, so all ages must get their turn.
+        # With no Age, an early loss shows only until a visitor refills the cache. So the look is
+        # spread, on a log scale, from 75% of the lifetime down to a thirtieth of that.
         return known.lived * (0.75 - chance / 4 if known.has_age else 0.75 / 30**chance)
     least = max(age, known.lived)
     most = gone - tolerance(gone) if gone else _LATEST
@@ -133,6 +140,6 @@ def _look_to_learn(age: float, known: Lifetime, rules: Rules, chance: float) -> 
     hint = next((hint for hint in rules.hints if least + TICK < hint < most), None)
     if gone is None or hint:
         return hint
-    # A bound that other pages share is likely to be the lifetime, and one hit just short shows it.
+    # Other pages expired at this age too. A hit just before that age confirms it as the lifetime.
     is_shared = any(abs(hint - gone) <= tolerance(gone) for hint in rules.hints)
     return most + 0.1 if is_shared and known.copies % 2 else (least + gone) / 2

@@ -9,7 +9,6 @@ from bee.db.database import Database
 from bee.jobs import quarantine
 from bee.jobs.frontier import Frontier
 from bee.jobs.scans import Scans
-from bee.jobs.states import JobStatus
 from bee.keep import renewals, rescans
 from bee.keep.kept_jobs import KeptView
 from bee.scheduler.queues import JobQueue
@@ -44,7 +43,7 @@ class KeptJobs:
         if not jobs:
             self.idle = set()
             return _LATEST_POLL
-        kept = [job for job in jobs.values() if job.kept_since and job.status == JobStatus.RUNNING]
+        kept = [job for job in jobs.values() if job.kept_since and job.status.is_working]
         self._change(
             renewals.rewarm, [j.id for j in kept if j.keeping and j.keeping.rewarm_from is not None]
         )
@@ -61,7 +60,7 @@ class KeptJobs:
         waits = {
             one.job_id: one.seconds
             for one in due
-            if one.seconds is not None and jobs[one.job_id].status == JobStatus.RUNNING
+            if one.seconds is not None and jobs[one.job_id].status.is_working
         }
         self.due = [JobQueue(job_id) for job_id, seconds in waits.items() if seconds <= 0]
         self.idle = {job_id for job_id in jobs if waits.get(job_id, _IDLE_FOR) >= _IDLE_FOR}

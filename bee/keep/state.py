@@ -68,4 +68,4 @@ class KeepStats:
     rewarms: int = 0
     is_rescanning: bool = False
     is_reconfigured: bool = False
-    """Since its last regular reading. The pages that join are new to the job, not to the site."""
+    """Whether `bee apply` began this rescan. Pages that join are then not new to the site."""

@@ -11,7 +11,7 @@ from bee.keep.next_fetch import NextFetch, Rules
 from bee.keep.state import KeepStats, RenewalState
 
 _LOSS, _PURGED = 2, 8
-"""A copy that went early counts twice what one that is there does, so evictions come to nothing."""
+"""A lost copy adds 2 and a present copy takes 1 off, so scattered evictions never reach 8."""
 
 
 def remember(

@@ -54,7 +54,7 @@ class ActiveJobs:
     @property
     def is_busy(self) -> bool:
         return any(
-            job.status == JobStatus.RUNNING
+            job.status.is_working
             and (job.id not in self.idle or job.open_tasks or job.open_sources)
             for job in self.jobs.values()
         )
@@ -108,7 +108,7 @@ class ActiveJobs:
         )
         eager = {job_queue.job_id for job_queue, state in states.items() if preempts(state)}
         preempting = {
-            job.id: job.status == JobStatus.RUNNING
+            job.id: job.status.is_working
             and not job.kept_since
             and job.engine in served
             and (job.open_tasks > job.waiting or job.open_sources > job.waiting_sources)
@@ -143,7 +143,10 @@ class ActiveJobs:
                 self.jobs[job.id] = job
 
     def _stopped(self, records: list[ActiveJob]) -> list[ActiveJob]:
-        """End the jobs that are done or may not go on. One that is due and unstarted is locked."""
+        """End the jobs that are done or may not go on.
+
+        A job that is due, and yet has not started, has its row locked by someone else.
+        """
         stopped = self._scans.run(endings.finish, [job for job in records if _is_done(job)])
         stops = {job.id: _reason_to_stop(job) for job in records if not _is_done(job)}
         for reason in filter(None, set(stops.values())):
@@ -197,6 +200,6 @@ def _reason_to_stop(job: ActiveJob) -> str | None:
         return None
     if job.deadline_at and job.deadline_at <= job.now:
         return "The deadline passed before every page was warmed."
-    if job.credits == 0 and job.status == JobStatus.RUNNING:
+    if job.credits == 0 and job.status.is_working:
         return f"The page credits of {job.organisation} are spent."
     return None

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 import structlog
 
 from bee.db.health import ConnectionUse
-from bee.jobs.states import JobStatus
 from bee.jobs.waits import waits_of
 from bee.leader.active_jobs import ActiveJob
 from bee.scheduler import allocations, pools, registry, scaling
@@ -63,8 +62,7 @@ class Allocator:
         running = [
             job
             for job in jobs
-            if job.status == JobStatus.RUNNING
-            and (not job.kept_since or job.open_tasks or items.get(job.id))
+            if job.status.is_working and (not job.kept_since or job.open_tasks or items.get(job.id))
         ]
         by_queue: dict[str, list[JobQueueState]] = defaultdict(list)
         for state in states.values():
@@ -138,7 +136,7 @@ class Allocator:
     def overlooks(self, jobs: Iterable[ActiveJob]) -> bool:
         """Whether one of them has work in a queue that had none at the last allocation."""
         return any(
-            job.status == JobStatus.RUNNING
+            job.status.is_working
             and job.robots_read
             and job.open_tasks > job.waiting
             and queue_of(job.engine, job.tier) not in self._in_demand

@@ -16,7 +16,6 @@ from bee.jobs import claims, counters, endings, quarantine, results, trusts
 from bee.jobs.frontier import Frontier
 from bee.jobs.retry import broken_origin_limit, site_down_limit
 from bee.jobs.scans import Scans
-from bee.jobs.states import JobStatus
 from bee.jobs.tasks import Work
 from bee.leader.active_jobs import ActiveJob
 from bee.scheduler.job_queue_state import JobQueueState
@@ -65,7 +64,7 @@ class Samples:
         runs, self._runs = self._runs, {}
         for job in jobs:
             state, trust = states.get(JobQueue(job.id)), broken.get(job.id)
-            if job.status != JobStatus.RUNNING or not state or not _is_in_trouble(state, trust):
+            if not job.status.is_working or not state or not _is_in_trouble(state, trust):
                 continue
             identity = job.state_version, trust.bad_since if trust else state.failing_since
             run = runs.get(job.id)

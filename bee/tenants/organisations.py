@@ -69,7 +69,7 @@ def unpledged_credits(connection: sa.Connection, organisation_id: int) -> int | 
         SELECT credits - (SELECT count(*) FROM tasks
                           WHERE lease_until IS NOT NULL AND job_id || '' IN (
                               SELECT id FROM jobs WHERE organisation_id = :id
-                                 AND ended_at IS NULL AND status = 'running'))
+                                 AND ended_at IS NULL AND status <> 'paused'))
         FROM organisations WHERE id = :id
     """)
     unpledged: int | None = connection.scalar(query, {"id": organisation_id})
