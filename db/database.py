@@ -22,13 +22,12 @@ SCHEMA = "bee"
 
 # Set for each transaction, because PgBouncer in transaction mode keeps no session settings.
 # The idle limit frees the locks of a process that was frozen in mid-transaction.
-# Hot tables grow a thousandfold between two ANALYZEs, so the planner is kept to their indexes.
 _BEGIN = (
     f"BEGIN; SELECT set_config('search_path', '{SCHEMA}', true),"
     " set_config('statement_timeout', '60s', true),"
     " set_config('lock_timeout', '{lock_ms}', true),"
     " set_config('idle_in_transaction_session_timeout', '15s', true),"
-    " set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+    " set_config('jit', 'off', true)"
 )
 _PASSING_FAULTS = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 _OWN_FAULTS = ("55P03", "57014", "54")

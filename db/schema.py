@@ -38,7 +38,7 @@ def migrate(database: Database) -> None:
     with database.transaction() as connection:
         connection.exec_driver_sql(
             "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '60s';"
-            " SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on;"
+            " SET LOCAL idle_in_transaction_session_timeout = 0;"
             f" SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
         )
         found = _schema_in_use(connection)
