@@ -20,16 +20,18 @@ class FileText(NamedTuple):
     encoding: str
 
 
-def read_text(path: Path, option: str | None = None) -> str:
+def read_text(path: Path, option: str | None = None, limit: int = MAX_FILE_BYTES) -> str:
     with path.expanduser().open("rb") as file:
-        return decode(read_bytes(file, str(path), option), str(path), option).text
+        return decode(read_bytes(file, str(path), option, limit), str(path), option).text
 
 
-def read_bytes(file: IO[bytes], name: str, option: str | None) -> bytes:
-    data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
+def read_bytes(
+    file: IO[bytes], name: str, option: str | None, limit: int = MAX_FILE_BYTES
+) -> bytes:
+    data = file.read(limit + 1)
+    if len(data) > limit:
         raise InvalidInput(
-            f"Cannot read {name}: it is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.",
+            f"Cannot read {name}: it is over the limit of {limit >> 20} MiB. Split it.",
             option,
         )
     return data

@@ -21,6 +21,7 @@ class Rank(IntEnum):
 
 
 _LIFETIME = "Send `Cache-Control: public, s-maxage=SECONDS` with pages that are the same for all"
+_CHECK = "`bee check {example}` prints the lines."
 
 
 class FindingKind(StrEnum):
@@ -179,6 +180,19 @@ class FindingKind(StrEnum):
         "{count:,} of the URLs redirect to {cause}, so their own pages were not warmed.",
         "Look for a login, a maintenance mode or a wrong rule.",
     )
+    COLD_REDIRECTS = (
+        "cold_redirects",
+        Rank.WARNING,
+        "The origin answers the redirects of {count:,} URL{s} each time, as at {example}.",
+        "List the pages that they lead to, or let the cache keep redirects.",
+    )
+    SLOW_HITS = (
+        "slow_hits",
+        Rank.WARNING,
+        "A hit is about as slow as the origin for {count:,} page{s}, as at {example}.",
+        "Look for a part that the cache fetches at each visit, by ESI or SSI. Such a part can also "
+        "be old by itself.",
+    )
     HELD_BY_INNER_CACHE = (
         "held_by_inner_cache",
         Rank.WARNING,
@@ -205,14 +219,16 @@ class FindingKind(StrEnum):
         "header_ignored",
         Rank.COLD,
         "The cache ignored the refresh header.",
-        "Check the refresh header's name and value, and that each cache on the way acts on it.",
+        "Check the refresh header's name and value, and that each cache on the way acts on it. In "
+        "nginx that takes proxy_cache_bypass, or for PHP fastcgi_cache_bypass, or "
+        "uwsgi_cache_bypass: the one that matches its cache.",
     )
     REFRESH_NOT_STORED = (
         "refresh_not_stored",
         Rank.COLD,
         "The refresh header must make the cache store what it fetches.",
         "Look for proxy_no_cache or a Vary in nginx, return (pass) in Varnish, or a page that "
-        "forbids storing.",
+        f"forbids storing. Under Vary, have nginx keep one copy for all: {_CHECK}",
     )
     PURGE_IGNORED = (
         "purge_ignored",
@@ -221,12 +237,23 @@ class FindingKind(StrEnum):
         "Check that it reaches the cache and not the origin, that it is for this site, and what "
         "else is in the cache key.",
     )
-    OTHER_ENCODINGS = (
-        "other_encodings",
-        Rank.WARNING,
-        "The cache may keep a copy for each Accept-Encoding (Vary), so that some browsers still "
-        "get an old one.",
-        "Have it keep one copy for all.",
+    REVALIDATED = (
+        "revalidated",
+        Rank.COLD,
+        "The origin sends new bytes under the old ETag or Last-Modified, so the cache keeps the "
+        "old ones.",
+        "Have those headers change with each release.",
+    )
+    OLD_COPIES = (
+        "old_copies",
+        Rank.BROKEN,
+        "Visitors still get {count:,} old cop{ies}, as at {example}, so no gate passes.",
+    )
+    OLD_FOR_OTHERS = (
+        "old_for_others",
+        Rank.BROKEN,
+        "A visitor with {cause} still gets an old copy of {example}, so no gate passes.",
+        "Add a --profile for each such copy, or use a purge that drops them all.",
     )
     PURGES_THROTTLED = (
         "purges_throttled",
@@ -235,11 +262,41 @@ class FindingKind(StrEnum):
     )
 
     # Other visitors
-    VARIES_BY_ACCEPT = (
-        "varies_by_accept",
+    BROWSERS_MISS = (
+        "browsers_miss",
+        Rank.COLD,
+        "The cache stores nothing for {cause}, as at {example}.",
+        "Look for a rule on the User-Agent, and put the device in the cache key in its place.",
+    )
+    BROWSERS_APART = (
+        "browsers_apart",
+        Rank.DETAIL,
+        "The cache keeps other copies for {cause}, as at {example}.",
+    )
+    RETURNING_MISS = (
+        "returning_miss",
         Rank.WARNING,
-        "The cache keeps a copy for each Accept (Vary), and Bee warmed the one for {example}.",
-        "Other browsers miss, unless the cache reduces Accept to a format.",
+        "Visitors with an analytics cookie miss the cache, and no warming helps them.",
+        f"Have the cache drop those cookies: {_CHECK}",
+    )
+    RETURNING_APART = (
+        "returning_apart",
+        Rank.WARNING,
+        "The cache keeps another copy for visitors with an analytics cookie, which is not warmed.",
+        f"Have the cache drop those cookies: {_CHECK}",
+    )
+    CAMPAIGNS_MISS = (
+        "campaigns_miss",
+        Rank.WARNING,
+        "Visitors from a campaign link or an advert miss the cache, and no warming helps them.",
+        f"Take tracking parameters out of the cache key: {_CHECK}",
+    )
+    LANGUAGES_APART = (
+        "languages_apart",
+        Rank.WARNING,
+        "Visitors with another Accept-Language do not get the warm copy, as at {example}.",
+        "Add a --profile for each language of the site. If it has one, take that header out of "
+        "Vary and the cache key.",
     )
     VARIES = (
         "varies",
@@ -257,6 +314,13 @@ class FindingKind(StrEnum):
     # What was left out
     MAX_PAGES = "max_pages", Rank.WARNING, "The run was cut short by --max-pages."
     MAX_DEPTH = "max_depth", Rank.WARNING, "The run was cut short by --max-depth."
+    TOO_MANY_UNLISTED = (
+        "too_many_unlisted",
+        Rank.WARNING,
+        "The pages link to more than Bee takes beside the sitemaps, so {count:,} were left out, "
+        "and may stay old.",
+        "List them in a sitemap, or pass --follow-links.",
+    )
     TRAP = "trap", Rank.WARNING, "Links that look like a crawler trap were not followed."
     SESSION_IDS = (
         "session_ids",
@@ -318,7 +382,17 @@ class FindingKind(StrEnum):
         Rank.DETAIL,
         "Visits to pages past {cause}, which count as not warm: {count:,}.",
     )
-    VISITS_LEFT_OUT = "visits_left_out", Rank.DETAIL, "Visits left out as {cause}: {count:,}."
+    VISITS_LEFT_OUT = (
+        "visits_left_out",
+        Rank.DETAIL,
+        "Visits to {cause}, which are not requested and count as not warm: {count:,}.",
+    )
+    VISITS_TAGGED = (
+        "visits_tagged",
+        Rank.DETAIL,
+        "Visits that count as not warm for their tracking parameters ({cause}): {count:,}.",
+    )
+    LOG_MISSES = "log_misses", Rank.DETAIL, "The largest causes of the log's misses: {cause}."
 
     # Keeping, pace and delivery
     TOO_FEW_LANES = (
@@ -369,7 +443,8 @@ class Finding:
 
     def _worded(self, template: str) -> str:
         times = "once" if self.count == 1 else f"{self.count:,} times"
-        return template.format(**asdict(self), s="s" * (self.count != 1), times=times)
+        endings = {"s": "", "ies": "y"} if self.count == 1 else {"s": "s", "ies": "ies"}
+        return template.format(**asdict(self), **endings, times=times)
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

@@ -32,3 +32,5 @@ MAX_REDIRECTS = 10
 
 # Distinct links taken from one page or stylesheet.
 MAX_LINKS_PER_PAGE = 100_000
+MAX_VARIANTS = 1000
+"""Profiles times nodes. Stored tasks are numbered by it, so it never changes."""

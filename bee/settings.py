@@ -194,13 +194,17 @@ def _read_variables() -> dict[str, Any]:
     return found
 
 
+_MAX_CONFIG_BYTES = 4 * 2**20
+"""Room for ten thousand sites. Parsing takes twenty times a file's size in memory."""
+
+
 def config_path() -> Path:
     return Path(os.environ.get("BEE_CONFIG") or "bee.toml")
 
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(read_text(path, limit=_MAX_CONFIG_BYTES))
     except OSError as error:
         raise InvalidInput(f"Cannot read the settings file {path}: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:

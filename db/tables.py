@@ -146,6 +146,7 @@ jobs = sa.Table(
         _required(counter, sa.Integer, "0")
         for counter in (
             *("last_number", "pages", "assets", "sources", "open_sources", "waiting_sources"),
+            "unlisted",
             *("total", "waiting", "completed", "failed", "skipped", "replaced"),
         )
     ),
@@ -154,6 +155,10 @@ jobs = sa.Table(
     sa.Column("shortest_ttl", sa.BigInteger),
     _required("left_out", JSONB, "'{}'::jsonb"),
     _required("findings", JSONB, "'{}'::jsonb"),
+    _required("sections", JSONB, "'{}'::jsonb"),
+    _required("visitors", JSONB, "'{}'::jsonb"),
+    sa.Column("traffic", JSONB, comment="What the logs say beyond each page's visits."),
+    sa.Column("visits_hit_percent", sa.Double),
     sa.Column("keeping", JSONB),
     sa.Column("first_pass", JSONB),
     sa.Column("pace", JSONB),
@@ -162,7 +167,10 @@ jobs = sa.Table(
     sa.Column("schedule_id", sa.BigInteger),
     _required("options_version", sa.Integer, "0"),
     sa.Column("visits", sa.BigInteger),
-    *(_required(name, sa.BigInteger, "0") for name in ("visits_warm", "visits_skipped")),
+    *(
+        _required(name, sa.BigInteger, "0")
+        for name in ("visits_warm", "visits_skipped", "visits_missed")
+    ),
     sa.Index(
         "jobs_of_schedule", "schedule_id", "created_at", postgresql_where="schedule_id IS NOT NULL"
     ),
@@ -210,6 +218,7 @@ tasks = sa.Table(
     sa.Column("edge", sa.Text),
     sa.Column("vary", sa.Text),
     sa.Column("replaced", sa.Boolean),
+    sa.Column("section", sa.SmallInteger),
     sa.Column("redirects", JSONB),
     sa.Column("progress", JSONB),
     sa.Column("history", JSONB, comment="Each failed attempt, with its time."),

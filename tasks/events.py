@@ -101,6 +101,6 @@ def _show(job: JobSummary) -> None:
     elif failure := failure_of(job):
         Events.send("failed", uuid=job.id, exception=failure, result=failure)
     else:
-        (warm, counted), ran = Warmth.of(job), job.ended_at - (job.started_at or job.ended_at)
+        (warm, counted, _), ran = Warmth.of(job), job.ended_at - (job.started_at or job.ended_at)
         result = f"{warm:,} of {counted:,} proven warm, {job.tasks['failed']:,} failed"
         Events.send("succeeded", uuid=job.id, result=result, runtime=ran.total_seconds())

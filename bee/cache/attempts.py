@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from bee.cache.states import CacheState
+from bee.cache.states import CacheState, Verdict
+from bee.cache.visitors import Visitor
 from bee.http.messages import Use
 
 
@@ -28,6 +29,76 @@ class Answer(NamedTuple):
     age: int | None
     seconds: float
     """The time to the first byte."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A page's verdict, with what was measured on the way to it."""
+
+    reason: str | None
+    http_status: int
+    cache: Verdict
+    cold_ms: float | None = None
+    warm_ms: float | None = None
+    cold_ttfb_ms: float | None = None
+    warm_ttfb_ms: float | None = None
+    size: int | None = None
+    digest: int | None = None
+    edge: str | None = None
+    ttl: int | None = None
+    vary: str | None = None
+    replaced: bool | None = None
+    redirects: tuple[str, ...] | None = None
+
+
+class Look(NamedTuple):
+    """One answer in a sample: whether a cache gave it, and what tells its copy from another."""
+
+    at: float
+    status: int
+    """0 if no answer came."""
+    state: CacheState = CacheState.NO_SIGN
+    is_inner_hit: bool = False
+    has_aged: bool = False
+    """Whether its Age is more than an answer straight from the origin could have."""
+    digest: int | None = None
+    """Of the bytes as they were sent, which differ with the encoding."""
+    checksum: int | None = None
+    """Of the unpacked bytes. None for an answer that came before the sample."""
+    stored_at: float | None = None
+    expires_at: float | None = None
+    copy_id: str | None = None
+
+
+class Sighting(NamedTuple):
+    """What a sample needs to know of a warm task's last answer."""
+
+    kind: str
+    """The type of content, the task's node and the Vary header."""
+    section: str
+    look: Look
+    is_untouched: bool
+    """Whether Bee has just stored this copy, so that other visitors' copies would stand out."""
+    use: Use | None = None
+    asks_akamai: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A warm task's verdict, held back while its page is requested as other visitors."""
+
+    judgement: Judgement
+    copy: Copy | None
+    sighting: Sighting
+    nonce: str
+    is_quick: bool = False
+    """Ask as the browsers least like Chrome, and as the rest only if those differ."""
+    first: tuple[Visitor, ...] = ()
+    """The browsers that have tasks already. They are asked first, so no copy gets a second."""
+    asks_others: bool = False
+    tags: tuple[str, ...] = ()
+    """Sets of tracking parameters from the site's log, each as `name&name`."""
+    looks: tuple[Look, ...] = ()
 
 
 class NextRequest(StrEnum):
@@ -58,6 +129,10 @@ class Probe(NamedTuple):
     fault: str | None = None
     """What was wrong with the origin's answer."""
     http_status: int | None = None
+    validator: str | None = None
+    """A good answer's ETag or Last-Modified, until the cached copy has been compared with it."""
+    checksum: int | None = None
+    """That answer's, and afterwards that of a cached copy with its validator and other bytes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +155,8 @@ class Replacement:
     """Whether the latest answer was the new copy."""
     is_judged: bool = False
     """Whether the guard has been told what took the old copy's place."""
+    outdated: int | None = None
+    """The old copy's checksum, if the origin gives other bytes under the same ETag or date."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,3 +188,6 @@ class AttemptState:
     """Whether this retry has voided the purge that came before its failure."""
     missed_at: float | None = None
     """For a kept job: when the latest answer that was no hit came."""
+    sample: Sample | None = None
+    is_redirect_cold: bool = False
+    """Whether the origin itself answers one of the redirects, each time."""

@@ -31,14 +31,17 @@ PURGED = "the whole site was purged, and it is yet to be warmed again"
 BLANK = "the cache holds a blank page"
 SHARED_REDIRECT = "redirects, with other pages, to "
 HELD_BY = "held by an inner cache: "
-OTHER_ENCODINGS = "replaced for Chrome's Accept-Encoding only"
-"""The two reasons above belong to pages that are warm."""
-HEADER_IGNORED = "still the old copy: the cache ignored the refresh header"
-NOT_STORED = "still the old copy: the cache fetched the page anew, and did not store it"
-PURGE_IGNORED = "still the old copy after the purge"
+"""This reason belongs to pages that are warm."""
+OLD = "still the old copy"
+HEADER_IGNORED = f"{OLD}: the cache ignored the refresh header"
+NOT_STORED = f"{OLD}: the cache fetched the page anew, and did not store it"
+PURGE_IGNORED = f"{OLD} after the purge"
+REVALIDATED = f"{OLD}: the origin told the cache that nothing has changed"
+KEPT_AFTER_A_FAULT = f"; what visitors get is {OLD}"
+COLD_REDIRECT = "the origin answers its redirect each time; the page that it leads to is warm"
+UNLISTED = "linked, in no sitemap, and not cached"
 LEFT_ALONE = "; the cache was left as it was"
 """The end of a reason."""
-STILL_OLD = (HEADER_IGNORED, NOT_STORED, PURGE_IGNORED)
 
 # By how a reason starts.
 _KINDS = {
@@ -57,7 +60,8 @@ _KINDS = {
     HEADER_IGNORED: FindingKind.HEADER_IGNORED,
     NOT_STORED: FindingKind.REFRESH_NOT_STORED,
     PURGE_IGNORED: FindingKind.PURGE_IGNORED,
-    OTHER_ENCODINGS: FindingKind.OTHER_ENCODINGS,
+    REVALIDATED: FindingKind.REVALIDATED,
+    COLD_REDIRECT: FindingKind.COLD_REDIRECTS,
     BLANK: FindingKind.BLANK,
     SHARED_REDIRECT: FindingKind.SHARED_REDIRECT,
     HELD_BY: FindingKind.HELD_BY_INNER_CACHE,

@@ -6,10 +6,31 @@ from collections.abc import Iterator, Mapping
 from bee.cache.headers import read_cache
 from bee.cache.options import CacheOptions
 from bee.cache.verdicts import is_from_a_store
-from bee.http.messages import Response
+from bee.http.messages import Response, Use
 
 _LONGEST_QUOTE = 80
 _is_text = re.compile(r"text/|html|json|[/+]xml", re.IGNORECASE).search
+_NEEDS = {
+    "style": "a style sheet",
+    "script": "a script",
+    "image": "an image",
+    "font": "a font",
+    "video": "a video",
+    "audio": "a sound",
+}
+
+
+def wrong_type(use: Use | None, response: Response) -> str | None:
+    """For an asset that a browser would refuse, such as a fallback page for a lost script."""
+    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if not (use and kind and response.status == 200 and use.destination in _NEEDS):
+        return None
+    if use.destination == "style":
+        is_wrong = kind != "text/css"
+    else:
+        # Modules may import JSON.
+        is_wrong = "html" in kind or (kind == "application/json" and use.destination != "script")
+    return f"it is {_quoted(kind)}, and not {_NEEDS[use.destination]}" if is_wrong else None
 
 
 def texts_sought(options: CacheOptions, headers: Mapping[str, str]) -> list[str]:

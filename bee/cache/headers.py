@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bee.cache.signs import (
     CONTROLS,
     EDGES,
+    MAKERS,
     NGINX_WORDS,
     NOT_SIGNS,
     SIGNS,
@@ -31,6 +32,8 @@ _remark = re.compile(r"\([^()]*+\)")
 _leading_word = re.compile(r"[\w-]*").match
 _leading_number = re.compile(r'"?(-?[0-9]{1,18})').match
 _via_codes = re.compile(r"\[(?:u.)?c(.)s.f.[^\]]{0,40}\]", re.IGNORECASE)
+_is_a_parents_hit = re.compile(r"TCP_(?:MEM_|IMS_|REFRESH_FAIL_)?HIT", re.IGNORECASE).match
+_is_nginx = re.compile("nginx|openresty|angie", re.IGNORECASE).search
 _MOST_MEMBERS = 10
 
 
@@ -57,6 +60,8 @@ class Reading:
     """Header names, in lower case and sorted."""
     edge: str | None
     is_akamai: bool
+    copy_id: str | None
+    """Varnish names the request that stored the copy."""
 
 
 class _Status(NamedTuple):
@@ -110,6 +115,8 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
     if ttl is None and obstacle is None and state != CacheState.PASS:
         ttl = left
     is_stored, is_age_true = _storage(statuses)
+    # Akamai's parent, behind an edge that missed.
+    is_stored |= bool(_is_a_parents_hit(headers.get("x-cache-remote", "")))
     return Reading(
         state=state,
         inner_hit=holder.shown if holder and state_of(holder) == CacheState.HIT else None,
@@ -122,8 +129,19 @@ def read_cache(headers: Mapping[str, str]) -> Reading:
         lifetime=None if ttl is None or ttl + (age or 0) <= 0 else ttl + max(age or 0, 0),
         vary=vary,
         edge=_edge(headers),
-        is_akamai=_is_akamai(headers),
+        is_akamai=is_akamai(headers),
+        copy_id=headers.get("x-varnish", "").rpartition(",")[2].strip().partition(" ")[2] or None,
     )
+
+
+def maker_of(headers: Mapping[str, str]) -> str | None:
+    """Of the outermost cache, or with no sign of one, of the server that could be one."""
+    for header, word, maker in MAKERS:
+        # HAProxy is given nginx's status header, but nginx always names itself.
+        is_borrowed = maker == "nginx" and not _is_nginx(headers.get("server", ""))
+        if header in headers and word in headers[header].lower() and not is_borrowed:
+            return maker
+    return None
 
 
 def _is_a_host(status: _Status) -> bool:
@@ -228,9 +246,9 @@ _READERS = {
 }
 
 
-def _is_akamai(headers: Mapping[str, str]) -> bool:
-    told = f"{headers.get('server')} {headers.get('server-timing')}".lower()
-    return "akamai" in told or "ak_p;" in told or any("akamai" in name for name in headers)
+def is_akamai(headers: Mapping[str, str]) -> bool:
+    told = f"{headers.get('server')} {headers.get('server-timing')} {' '.join(headers)}".lower()
+    return "akamai" in told or "ak_p;" in told
 
 
 def _directives(headers: Mapping[str, str]) -> Mapping[str, str]:

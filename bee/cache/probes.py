@@ -28,6 +28,12 @@ def flaw_of(
     return Failure(flaw, False, page.status) if flaw else None
 
 
+def validator_of(answer: Response | FetchError) -> str | None:
+    """What a cache would send to ask whether its copy is still good."""
+    headers = answer.headers if isinstance(answer, Response) else {}
+    return headers.get("etag", "").removeprefix("W/") or headers.get("last-modified")
+
+
 def is_diverted(url: str, answer: Response | FetchError) -> bool:
     """Whether a probe's redirect may only strip its query, or may lead to a maintenance page."""
     return bool(temporary_target(url, answer)) or target(url, answer) == url.partition("?")[0]

@@ -64,11 +64,12 @@ class Vendor(NamedTuple):
 
 def _cloudflare(account: PurgeAccount, urls: Sequence[str], has_assets: bool) -> Call:
     # Its cache key holds the Origin header, which browsers send for fonts and modules.
+    # Its API takes a list of strings or a list of objects, and no mixture.
     by_origin = [{"url": url, "headers": {"Origin": origin_of(url)}} for url in urls]
     return Call(
         f"zones/{account.zone}/purge_cache",
         {"Authorization": f"Bearer {account.token}"},
-        {"files": [*urls, *by_origin * has_assets]},
+        {"files": [*({"url": url} for url in urls), *by_origin] if has_assets else list(urls)},
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from bee.limits import MAX_VARIANTS
 from bee.urls import url_key
 
 _MOST_CHECKSUMS = 50
@@ -66,13 +67,20 @@ def finish(
     _run(connection, statement, place, urls, fresh=list(fresh))
 
 
-def mark_ready(connection: sa.Connection, place: JobNode, url: str, variant: int) -> int:
-    """Note that a variant needs no further refresh, and return how many are so."""
+def mark_ready(
+    connection: sa.Connection, place: JobNode, url: str, number: int, variant: int
+) -> bool:
+    """Note that a task needs no further refresh. Return whether that holds for all of its page."""
     statement = f"""
-        UPDATE replacements SET ready = array_remove(ready, :variant) || :variant
-        WHERE {_THESE} RETURNING cardinality(ready)
+        UPDATE replacements SET ready = array_remove(ready, :variant) || :variant WHERE {_THESE}
+        RETURNING ready @> ARRAY(
+            SELECT variant::int FROM tasks, jobs j
+            WHERE job_id = :job AND j.id = :job AND number = :number
+              AND (tasks.status = 'pending' OR due_at < now() + interval '3 seconds')
+              AND :node IN ('', spec -> 'variants' -> (variant % :further) ->> 1))
     """
-    return int(_run(connection, statement, place, [url], variant=variant).scalar() or 0)
+    values = {"number": number, "variant": variant, "further": MAX_VARIANTS}
+    return _run(connection, statement, place, [url], **values).scalar() is not False
 
 
 def release(connection: sa.Connection, place: JobNode, urls: Sequence[str]) -> None:

@@ -9,19 +9,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bee.cache import causes
-from bee.cache.attempts import AttemptState, NextRequest, Replacement
+from bee.cache.attempts import AttemptState, Judgement, NextRequest, Replacement
 from bee.cache.headers import Reading, read_cache
 from bee.cache.options import CacheOptions
 from bee.cache.purges import Purge
-from bee.cache.states import Verdict
-from bee.cache.verdicts import CheckAgain, Judgement, after_a_miss, is_from_a_store, judgement_of
+from bee.cache.states import CacheState, Verdict
+from bee.cache.verdicts import CheckAgain, after_a_miss, is_from_a_store, judgement_of
 from bee.http.messages import Response
 
 EARLIEST_START = 2.0
 """Age counts whole seconds, and some caches round up: in a younger job it could prove nothing."""
 SETTLE_SECONDS = 5.0
 """After a vendor's purge. One that lands late also drops the new copy, so the check waits."""
-_LONGEST_WAIT_FOR_OTHERS = 60
+LONGEST_WAIT_FOR_OTHERS = 60
+NOT_YET_WAITING = -1
+"""For `awaits_others_until`: the wait begins when the task is next taken."""
+_PURGE_AGAIN_AFTER = 2
+"""Waits. That is within `SETTLE_SECONDS`, so the URL's other tasks have yet to check."""
 _WAITS = (1.1, 2, 4)
 _WAITS_FOR_A_VENDOR = (*_WAITS, 8, 15)
 _NOTHING_TO_PURGE = (404, 410, 412)
@@ -48,6 +52,11 @@ def review(
     """Returns the progress alone if the answer is new, and can be judged as any other."""
     before, reading = progress.replacement, read_cache(response.headers)
     assert before
+    if reading.is_akamai and reading.state == CacheState.NO_SIGN and not progress.asks_akamai:
+        return CheckAgain(replace(progress, asks_akamai=True), 0)
+    if checksum == before.outdated:
+        progress = replace(progress, replacement=replace(before, is_new=False))
+        return judgement_of(Verdict.NOT_WARMING, response, reading, progress, causes.REVALIDATED)
     age, is_fresh = reading.true_age, not is_from_a_store(response, reading)
     is_young = age is not None and age + 1 <= moment.job_age
     has_aged = age is not None and before.last_age is not None and age > before.last_age
@@ -79,7 +88,7 @@ def review(
         and state.awaits_others_until is None
         and _may_be_displaced(options, reading)
     ):
-        state = replace(state, awaits_others_until=moment.now + _LONGEST_WAIT_FOR_OTHERS)
+        state = replace(state, awaits_others_until=moment.now + LONGEST_WAIT_FOR_OTHERS)
         progress = replace(progress, replacement=state)
         return CheckAgain(after_a_miss(response, reading, progress) if is_fresh else progress, 0)
     was_refreshed = is_fresh and before.step == NextRequest.REFRESH
@@ -89,7 +98,8 @@ def review(
         return progress
     if response.status >= 300 or not is_fresh:
         # Even a redirect is checked: a cache that does not store it goes on serving the old page.
-        return CheckAgain(progress, unsettled) if options.verify else progress
+        seen = after_a_miss(response, reading, progress) if is_fresh else progress
+        return CheckAgain(seen, unsettled) if options.verify else progress
     missed = after_a_miss(response, reading, progress)
     if options.verify:
         return CheckAgain(missed, unsettled)
@@ -97,36 +107,23 @@ def review(
 
 
 def _may_be_displaced(options: CacheOptions, reading: Reading) -> bool:
-    """nginx may store a variant in the place of another, so checks follow all profiles' fetches.
+    """nginx may store a variant in the place of another, so checks follow all the fetches.
 
-    This must hold for all of a page's profiles or for none, as each waits for the others.
+    Each task waits until the other open tasks of its page have their new copies. After that it
+    replaces nothing, as that could undo another task's proof.
     """
-    has_variants = bool(reading.vary) and options.profile_count > 1
-    return not options.purges_every_copy and options.verify and has_variants
-
-
-def as_replaced(judgement: Judgement, response: Response, options: CacheOptions) -> Judgement:
-    """Mark the verdict of a warm page whose copy is proven new."""
-    # Varnish keeps one copy for all encodings, and a vendor purges them all.
-    # nginx in front of Varnish passes on its header, and keeps no Age.
-    is_varnish = (
-        "x-varnish" in response.headers and read_cache(response.headers).true_age is not None
-    )
-    is_one_of_many = not options.purges_every_copy and not is_varnish
-    reason = judgement.reason
-    if is_one_of_many and "accept-encoding" in (judgement.vary or ""):
-        reason = reason or causes.OTHER_ENCODINGS
-    return replace(judgement, cache=Verdict.WARMED, replaced=True, reason=reason)
+    return not options.purges_every_copy and options.verify and bool(reading.vary)
 
 
 def _next_try(
     state: Replacement, options: CacheOptions, is_young: bool
 ) -> tuple[Replacement, float] | None:
-    if options.refreshes and not state.has_refreshed and not is_young:
+    may_drop = state.awaits_others_until is None
+    if may_drop and options.refreshes and not state.has_refreshed and not is_young:
         # Another profile was refreshed first, and this one has a copy of its own.
         return replace(state, step=NextRequest.REFRESH, has_refreshed=True), 0
     later = replace(state, waits=state.waits + 1)
-    if options.purge == Purge.HTTP:
+    if may_drop and options.purge == Purge.HTTP:
         # Squid and nginx purge one variant, and with no Age a visitor's new copy looks old.
         waited, is_after_a_wait = divmod(state.waits, 2)
         if not is_after_a_wait:
@@ -134,7 +131,10 @@ def _next_try(
         if waited + 1 == len(_WAITS):
             return None
         return (later, _WAITS[0]) if is_young else (replace(later, step=NextRequest.PURGE), 0)
-    waits = _WAITS_FOR_A_VENDOR if options.purge else _WAITS
+    if options.purge == Purge.FASTLY and may_drop and state.waits == _PURGE_AGAIN_AFTER:
+        # An edge that is purged before its shield fetches the old copy from there.
+        return replace(later, step=NextRequest.PURGE), 0
+    waits = _WAITS_FOR_A_VENDOR if options.purges_every_copy else _WAITS
     return (later, waits[0 if is_young else state.waits]) if state.waits < len(waits) else None
 
 

@@ -156,6 +156,26 @@ CONTROLS = (
     "cache-control",
 )
 
+# A header, a word in it, and the maker of the cache that this shows. The outermost first.
+MAKERS = (
+    ("cf-cache-status", "", "cloudflare"),
+    ("x-amz-cf-pop", "", "cloudfront"),
+    ("x-served-by", "cache-", "fastly"),
+    ("akamai-cache-status", "", "akamai"),
+    ("x-cache", "akamai", "akamai"),
+    ("x-vercel-cache", "", "vercel"),
+    ("cache-status", "netlify", "netlify"),
+    ("via", "squid", "squid"),
+    ("via", "trafficserver", "trafficserver"),
+    ("server", "ats/", "trafficserver"),
+    ("x-fastcgi-cache", "", "nginx"),
+    ("x-proxy-cache", "", "nginx"),
+    ("x-cache-status", "", "nginx"),
+    ("x-varnish", "", "varnish"),
+    ("x-litespeed-cache", "", "litespeed"),
+    ("server", "nginx", "nginx"),
+    ("server", "apache", "apache"),
+)
 
 STATUS_LINES = {
     "nginx": "add_header X-Cache-Status $upstream_cache_status always;",

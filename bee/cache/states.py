@@ -10,9 +10,12 @@ class Verdict(StrEnum):
     NOT_WARMING = "not_warming"
     UNVERIFIED = "unverified"
     UNKNOWN = "unknown"
+    REDIRECTED = "redirected"
 
 
 WARM = (Verdict.ALREADY_WARM, Verdict.WARMED)
+HELD = (*WARM, Verdict.REDIRECTED)
+"""The page in which the task ends is in the cache."""
 
 
 class CacheState(StrEnum):

@@ -165,6 +165,10 @@ class Trust:
         if is_doubtful:
             self.doubt, self.good = _DOUBT_AFTER_A_FAULT, 0
 
+    def keep_probing(self) -> None:
+        """Only a probe can tell a copy that was revalidated from one that was fetched anew."""
+        self.doubt = _DOUBT_AFTER_A_FAULT
+
     def note_good_probe(self) -> None:
         self.has_good_probe = True
 

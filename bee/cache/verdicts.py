@@ -7,11 +7,11 @@ decides: a stored copy keeps ageing, and one that is fetched anew does not.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from bee.cache import causes
-from bee.cache.attempts import Answer, AttemptState
+from bee.cache.attempts import Answer, AttemptState, Judgement
 from bee.cache.headers import Reading, read_cache
 from bee.cache.states import CacheState, Verdict
 from bee.http.messages import Response
@@ -23,26 +23,6 @@ _REFRESH_SECONDS = 1.1
 _LONGEST_WAIT = 6.1
 _MAX_TTL = 2**31
 _WITHOUT_STATUS = (CacheState.NO_SIGN, CacheState.PASS)
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """A page's verdict, with what was measured on the way to it."""
-
-    reason: str | None
-    http_status: int
-    cache: Verdict
-    cold_ms: float | None = None
-    warm_ms: float | None = None
-    cold_ttfb_ms: float | None = None
-    warm_ttfb_ms: float | None = None
-    size: int | None = None
-    digest: int | None = None
-    edge: str | None = None
-    ttl: int | None = None
-    vary: str | None = None
-    replaced: bool | None = None
-    redirects: tuple[str, ...] | None = None
 
 
 class CheckAgain(NamedTuple):
@@ -84,10 +64,17 @@ def after_a_miss(response: Response, reading: Reading, progress: AttemptState) -
 
 def is_from_a_store(response: Response, reading: Reading) -> bool:
     """Whether the answer may be a stored copy. If not, the origin gave it just now."""
+    if reading.is_akamai and reading.state == CacheState.NO_SIGN:
+        return True  # Akamai shows no sign of its store unless it is asked.
     if reading.is_stored or reading.true_age is None:
         return reading.is_stored
+    return reading.state == CacheState.NO_SIGN or has_aged(response, reading)
+
+
+def has_aged(response: Response, reading: Reading) -> bool:
+    """Whether its Age is more than an answer straight from the origin could have."""
     answer = Answer(reading.state, reading.age, response.ttfb_ms / 1000)
-    return reading.state == CacheState.NO_SIGN or reading.true_age > _slack(answer)
+    return (reading.true_age or 0) > _slack(answer)
 
 
 def _before_a_check(
@@ -164,7 +151,8 @@ def _delay(answers: Sequence[Answer], cause: str | None) -> float:
 
 
 def _why_not_warm(latest: Answer, cause: str | None, verify: bool) -> tuple[Verdict, str | None]:
-    if cause:
+    # One answer cannot tell whether the cache goes by headers that it hides, as Fastly does.
+    if cause and (verify or latest.state != CacheState.DOUBTFUL):
         return Verdict.UNCACHEABLE, cause
     if latest.state == CacheState.NO_SIGN and (verify or latest.age is None):
         return Verdict.UNKNOWN, causes.NO_SIGN

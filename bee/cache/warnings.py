@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from bee.cache.profiles import CHROME_VERSION
 from bee.findings import Finding, FindingKind
 
 _AS_BROWSERS_SEND = {"accept-encoding", "origin", "upgrade-insecure-requests"}
-"""Bee sends what Chrome does, or like Chrome sends nothing."""
+"""Bee sends what each browser does, or like the browser sends nothing."""
+_SAMPLED = ("accept", "cookie", "sec-ch-ua")
 _SAID_ELSEWHERE = ("*", "user-agent", "rsc", "next-", "sec-fetch-")
 """How names start that a verdict deals with, or that are the same at every first visit."""
 
@@ -20,12 +20,16 @@ def covered_vary(profiles: Collection[Mapping[str, str]]) -> list[str]:
 
 
 def warnings(
-    varies: Iterable[str], covered: Collection[str], shortest_ttl: int | None, seconds: float
+    varies: Iterable[str],
+    covered: Collection[str],
+    shortest_ttl: int | None,
+    seconds: float,
+    *,
+    was_sampled: bool,
 ) -> Iterator[Finding]:
-    uncovered = {name for name in varies if not name.startswith(_SAID_ELSEWHERE)} - {*covered}
-    if "accept" in uncovered:
-        yield Finding(FindingKind.VARIES_BY_ACCEPT, f"Chrome {CHROME_VERSION}")
-    if missed := sorted(name.title() for name in uncovered - {"accept"}):
+    known = _SAID_ELSEWHERE + _SAMPLED * was_sampled
+    uncovered = {name for name in varies if not name.startswith(known)} - {*covered, "accept"}
+    if missed := sorted(name.title() for name in uncovered):
         yield Finding(FindingKind.VARIES, cause=", ".join(missed))
     if shortest_ttl is not None and shortest_ttl < seconds:
         yield Finding(FindingKind.SHORT_TTL, count=shortest_ttl)

@@ -15,6 +15,7 @@ class TakesOptions(TyperCommand):
     """Makes its flags only when it is used, as `bee --help` should not wait for pydantic."""
 
     left_out: ClassVar[tuple[str, ...]] = ()
+    only: ClassVar[tuple[str, ...] | None] = None
 
     def get_params(self, ctx: Any) -> list[Any]:
         own = super().get_params(ctx)
@@ -27,7 +28,8 @@ class TakesOptions(TyperCommand):
         def command() -> None:
             """Typer makes flags from a function's signature."""
 
-        fields = {k: v for k, v in sorted(Options.model_fields.items()) if k not in self.left_out}
+        names = self.only or Options.model_fields.keys() - self.left_out
+        fields = {name: Options.model_fields[name] for name in sorted(names)}
         command.__annotations__ = {name: _annotation(name, field) for name, field in fields.items()}
         command.__signature__ = Signature(  # type: ignore[attr-defined]
             [
@@ -61,7 +63,7 @@ def _annotation(name: str, field: Any) -> Any:
     if kind is bool and not default:
         flags = [f"--{name.replace('_', '-')}"]
     if default:
-        shown = "on" if default is True else default[0] if isinstance(default, list) else default
+        shown = "on" if default is True else default
         text += f" Default: {shown}."
     if get_origin(kind) is list:
         kind, text = list[str], f"{text} Repeatable."

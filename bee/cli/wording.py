@@ -24,6 +24,7 @@ _LEFT_OUT_WORDS: dict[str, str] = {
     LeftOut.TRAP: "in a crawler trap",
     LeftOut.MAX_PAGES: "past --max-pages",
     LeftOut.MAX_DEPTH: "past --max-depth",
+    LeftOut.UNLISTED: "linked, in no sitemap, and past the limit for those",
     LeftOut.NOFOLLOW: "marked nofollow",
     LeftOut.ACTION: "an action or no page, such as a logout link",
     LeftOut.SESSION_ID: "a page's copy with a session id",
@@ -68,7 +69,7 @@ def describe(
 def grand_total(summaries: Sequence[JobSummary]) -> str:
     """The last line for several jobs, whose own summaries may have scrolled away."""
     states = Counter(summary.status for summary in summaries)
-    warm, counted = Warmth.of(*summaries)
+    warm, counted, _ = Warmth.of(*summaries)
     parts = [
         "jobs: " + ", ".join(f"{count} {state}" for state, count in states.items()),
         f"{warm:,} of {counted:,} proven warm",
@@ -134,18 +135,24 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
             return
     if summary.reason:
         yield summary.reason
-    (warm, counted), skipped = Warmth.of(summary), summary.tasks[TaskStatus.SKIPPED]
-    skipped -= summary.cancelled
+    warm, counted, redirected = Warmth.of(summary)
+    uncounted = {"skipped": summary.tasks[TaskStatus.SKIPPED] - summary.cancelled}
+    uncounted["redirected"] = redirected
     if summary.dry_run:
         yield "This was a dry run: nothing was warmed."
     elif warm:
         # Rounded down, so that one cold page in a million never reads as 100%.
         share = f"{warm:,} of {counted:,} proven warm ({warm * 1000 // counted / 10:g}%)"
-        yield f"{share}, not counting {skipped:,} skipped." if skipped else f"{share}."
+        rest = " and ".join(f"{count:,} {name}" for name, count in uncounted.items() if count)
+        yield f"{share}, not counting {rest}." if rest else f"{share}."
+    elif redirected:
+        yield f"The pages that {redirected:,} redirected URLs lead to are proven warm."
     elif summary.status != JobStatus.FAILED:
         yield "Nothing is proven warm."
     if summary.visits_warm_percent is not None and not summary.dry_run:
         yield f"{summary.visits_warm_percent:g}% of visits are to pages that are proven warm."
+    if summary.visits_hit_percent is not None:
+        yield f"By the log, {summary.visits_hit_percent:g}% of visits were hits."
     if summary.replaced is not None and not summary.dry_run:
         yield f"{summary.replaced:,} replaced, with the new copy proven to be in the cache."
     if warm < counted:

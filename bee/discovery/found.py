@@ -16,6 +16,7 @@ class LeftOut(StrEnum):
     TRAP = "trap"
     MAX_PAGES = "max_pages"
     MAX_DEPTH = "max_depth"
+    UNLISTED = "unlisted"
     NOFOLLOW = "nofollow"
     ACTION = "action"
     SESSION_ID = "session_id"

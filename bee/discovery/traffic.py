@@ -37,7 +37,9 @@ def read_traffic(origin: str, options: Selection, own_agents: set[str]) -> Visit
         except InvalidInput as error:
             problem = str(error).removeprefix(f"Cannot read {path}: ").rstrip(".")
             raise (
-                error if error.field == "column" else _refusal(f"cannot read {path}: {problem}")
+                error
+                if error.field in ("column", "visits_column")
+                else _refusal(f"cannot read {path}: {problem}")
             ) from None
     if not reader.good_lines:
         raise _refusal(f"{next(iter(paths))} is empty. Bee reads {FORMATS}")
@@ -62,7 +64,7 @@ def _refusal(problem: str) -> InvalidInput:
 
 class _Reader:
     def __init__(self, origin: str, options: Selection, own_agents: set[str]) -> None:
-        self._origin, self._column, self._own_agents = origin, options.column, own_agents
+        self._origin, self._options, self._own_agents = origin, options, own_agents
         self._origin_at = lru_cache(maxsize=1024)(self._look_up_origin)
         self.counts = VisitCounts(urls.domain_of(f"{origin}/"), options)
         self.findings: list[Finding] = []
@@ -105,14 +107,16 @@ class _Reader:
                 self._bad += 1
                 continue
             self._good += 1
-            method, target, status, host, agent, address = entry
+            method, target, status, host, agent, address, cache = entry
             is_wanted = method == "GET" and status in SUCCESSES and target.startswith("/")
             is_a_visit = is_wanted and is_a_visitor(agent) and agent not in self._own_agents
             if is_a_visit and (origin := self._origin_at(host)):
-                self.counts.add(origin, target, 1, hash((address, agent)))
+                self.counts.add(origin, target, 1, hash((address, agent)), agent, cache)
 
     def _count_table(self, lines: list[str]) -> None:
-        for row in read_table(lines, self._origin, self._column):
+        for row in read_table(
+            lines, self._origin, self._options.column, self._options.visits_column
+        ):
             if row is None:
                 self._bad += 1
                 continue

@@ -8,6 +8,7 @@ from operator import itemgetter
 from bee import urls
 from bee.discovery import visitors
 from bee.discovery.actions import is_action
+from bee.discovery.log_facts import LogFacts, Tally
 from bee.discovery.scope import Scope, is_trap
 from bee.discovery.selection import Selection
 from bee.findings import Finding, FindingKind
@@ -28,8 +29,9 @@ class Visited:
     pages: list[tuple[str, int]] = field(default_factory=list)
     """The most visited first."""
     beyond: int = 0
-    """Visits to pages that are past a limit."""
+    """Visits to pages that are not requested: past a limit, private, or one person's own."""
     findings: list[Finding] = field(default_factory=list)
+    facts: LogFacts = field(default_factory=LogFacts)
 
 
 class VisitCounts:
@@ -44,18 +46,30 @@ class VisitCounts:
         """A hash of the only one who has asked for each. It never leaves this process."""
         self._characters = 0
         self._beyond = 0
+        self._tally = Tally()
         self._left_out: Counter[str] = Counter()
 
-    def add(self, origin: str, target: str, visits: int, visitor: int = _SEVERAL) -> None:
+    def add(
+        self,
+        origin: str,
+        target: str,
+        visits: int,
+        visitor: int = _SEVERAL,
+        agent: str = "",
+        cache: str = "",
+    ) -> None:
         page = visitors.page_of(target)
         if page is None or not visits:
             return
         url = origin + page
+        if self._has_globs and url not in self._visits and self._scope.refusal(url):
+            return
+        self._tally.add(origin + target, url, visits, agent, cache)
         if known := self._visits.get(url):
             self._visits[url] = known + visits
             if self._visitor[url] != visitor:
                 self._visitor[url] = _SEVERAL
-        elif not (self._has_globs and self._scope.refusal(url)):
+        else:
             self._visits[url], self._visitor[url] = visits, visitor
             self._characters += len(url)
             if len(self._visits) > _MOST_COUNTED or self._characters > _MOST_CHARACTERS:
@@ -68,10 +82,14 @@ class VisitCounts:
                 self._pass_over(url, visits)
             elif page := self._as_a_page(url, visits):
                 pages[page] += visits
-        # Cut last, so that what is no page does not count as a cold one.
         chosen = Counter(dict(pages.most_common(self._most)))
         self._beyond += pages.total() - chosen.total()
-        return Visited(list(chosen.items()), self._beyond, list(self._findings(chosen)))
+        return Visited(
+            list(chosen.items()),
+            self._beyond + self._left_out.total(),
+            [*self._findings(chosen), *self._tally.findings()],
+            self._tally.facts(set(chosen)),
+        )
 
     def _most_visited_first(self) -> list[tuple[str, int]]:
         return sorted(self._visits.items(), key=itemgetter(1), reverse=True)

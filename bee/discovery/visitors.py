@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from bee.discovery.actions import without_session
+from bee.tracking import is_tracking
 
 SUCCESSES = (200, 203, 304)
 _LEAST_VISITS, _LEAST_BY_ONE = 3, 10
@@ -12,6 +13,14 @@ _is_a_program = re.compile(
     r"\(cache warmer\)|(?<!cu)bot\b|crawl|spider|probe/|health.?check|uptime|monitor|pingdom",
     re.IGNORECASE,
 ).search
+_BROWSERS = {
+    "iPhone": "iphone",
+    "iPad": "iphone",
+    "Android": "android",
+    "Firefox/": "firefox",
+    "Chrome/": "chrome",
+    "Safari/": "safari",
+}
 _FILE_TYPES = frozenset(
     """
     css js mjs map wasm json webmanifest xml txt rss atom ico png jpg jpeg gif svg webp avif jxl bmp
@@ -21,10 +30,6 @@ _FILE_TYPES = frozenset(
 )
 # Scanners ask for /.env and its like, and a site with a catch-all route answers 200.
 _is_hidden = re.compile(r"/\.\w").search
-_is_for_tracking = re.compile(
-    r"(?:(?:utm|mtm|pk|mc|hsa)_\w+|(?:g|d|fb|ms|tt|tw|y)cl[a-z]*id|[gw]braid|gad_\w+|gclsrc|srsltid"
-    r"|_ga|_gl|_hsenc|_hsmi|_kx|igshid|li_fat_id|mkt_tok)(?:=|$)"
-).match
 # By Next.js, Remix, Drupal, WooCommerce, WordPress, Shopify, pjax, jQuery and JSONP.
 _is_from_a_script = re.compile(
     r"(?:^|&)(?:(?:_rsc|_data|_routes|_wrapper_format|wc-ajax|rest_route|section_id|_pjax|_?ajax"
@@ -53,12 +58,22 @@ def is_a_visitor(agent: str) -> bool:
     return not _is_a_program(agent)
 
 
+def is_a_file(path: str) -> bool:
+    return "." in path and bool(_is_hidden(path) or path.rpartition(".")[2].lower() in _FILE_TYPES)
+
+
+@lru_cache(maxsize=2048)
+def browser_of(agent: str) -> str:
+    """The common browser that asks most like it. On an iPhone, every browser is Safari inside."""
+    return next((name for word, name in _BROWSERS.items() if word in agent), "chrome")
+
+
 def page_of(target: str) -> str | None:
     """The path and query without what marks one visit. None for a file or a script's data."""
     path, _, query = target.partition("?")
     if path.startswith(("//", "/_next/")) or (query and _is_from_a_script(query)):
         return None
-    if "." in path and (_is_hidden(path) or path.rpartition(".")[2].lower() in _FILE_TYPES):
+    if is_a_file(path):
         return None
     if ";" not in path and "(" not in path:
         if not query:
@@ -68,7 +83,7 @@ def page_of(target: str) -> str | None:
                 break
         else:
             return target
-    kept = "&".join(pair for pair in query.split("&") if pair and not _is_for_tracking(pair))
+    kept = "&".join(pair for pair in query.split("&") if pair and not is_tracking(pair))
     return without_session(f"{path}?{kept}" if kept else path)
 
 
@@ -76,7 +91,7 @@ def page_of(target: str) -> str | None:
 def _may_mark_a_visit(name: str) -> bool:
     """Few names do, and most lines of a log can then skip the patterns."""
     random_looking = f"/?{name}={'a1' * 16}"
-    return not name or bool(_is_for_tracking(name)) or without_session(random_looking) == "/"
+    return not name or is_tracking(name) or without_session(random_looking) == "/"
 
 
 def is_private(target: str) -> bool:

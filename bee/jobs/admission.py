@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from bee.discovery.found import Found, Kind, LeftOut, Omission, ScriptLoad
 from bee.discovery.scripts import finding_of
+from bee.discovery.unlisted import FEWEST_ALLOWED
 from bee.findings import Finding, FindingKind
 from bee.jobs.counters import JobCounters, Stage
 from bee.limits import MAX_SITEMAPS, MAX_URL_LENGTH
@@ -31,7 +32,7 @@ _INSERT = sa.text("""
                     string_to_array(:parents, ' ', ''))
              WITH ORDINALITY AS f(key, url, kind, depth, found_on, n)
         ON CONFLICT (job_id, key) DO NOTHING
-        RETURNING number, kind, CAST(:skips AS jsonb) ->> (number - :last - 1) AS skip
+        RETURNING number, kind, depth, CAST(:skips AS jsonb) ->> (number - :last - 1) AS skip
     ), new_tasks AS (
         INSERT INTO tasks (job_id, number, variant, priority, progress, status, reason)
         SELECT :job, number, variant, (CAST(:priorities AS real[]))[number - :last],
@@ -40,8 +41,13 @@ _INSERT = sa.text("""
         FROM new_pages, generate_series(0, :variants - 1) AS variant
     )
     SELECT count(*) AS added, count(*) FILTER (WHERE kind = 'asset') AS assets,
-           count(skip) AS skipped
+           count(*) FILTER (WHERE kind = 'page' AND depth > 0) AS unlisted, count(skip) AS skipped
     FROM new_pages
+""")
+# A link may be found before the sitemap that lists its page is read.
+_LIST = sa.text("""
+    UPDATE pages SET depth = 0
+    WHERE job_id = :job AND key = ANY(:keys) AND kind = 'page' AND depth > 0
 """)
 _KNOWN = sa.text("""
     SELECT k.key, p.number,
@@ -70,6 +76,10 @@ def admit_listed(
         known = {row.key for row in _known(connection, counts, by_key)}
         by_key = {key: page for key, page in by_key.items() if key not in known}
     _insert_while_room(connection, counts, by_key, skips)
+    if counts.unlisted and not counts.is_kept:
+        counts.unlisted -= connection.execute(
+            _LIST, {"job": counts.id, "keys": list(by_key)}
+        ).rowcount
 
 
 def admit_linked(
@@ -82,6 +92,11 @@ def admit_linked(
         link = by_key.pop(row.key)
         if row.priority is not None and link.priority > row.priority + 1e-6:
             updates.append(PriorityUpdate(counts.id, row.number, link.priority))
+    unlisted = [key for key, page in by_key.items() if page.kind == Kind.PAGE and page.depth]
+    if unlisted and not counts.open_sources:  # Until then, a sitemap may yet list them.
+        room = max(counts.pages - counts.unlisted, FEWEST_ALLOWED) - counts.unlisted
+        cut = [by_key.pop(key) for key in unlisted[max(room, 0) :]]
+        omit(connection, counts, (Omission(page.url, LeftOut.UNLISTED) for page in cut))
     _insert_while_room(connection, counts, by_key)
     return updates
 
@@ -252,6 +267,7 @@ def _insert_while_room(
     counts.last_number += len(admitted)
     counts.pages += row.added - row.assets
     counts.assets += row.assets
+    counts.unlisted += row.unlisted
     counts.total += row.added * counts.variants
     counts.count_skipped(row.skipped * counts.variants)
 

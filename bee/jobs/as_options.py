@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
+from bee.cache.visitors import BROWSERS
 from bee.jobs.options import Options, SharedOptions
 from bee.jobs.specification import NewJob
 from bee.limits import DEFAULT_COOLDOWN
@@ -24,11 +25,13 @@ def options_of(new_job: NewJob) -> dict[str, Any]:
     headers = {name: None for own in secrets.site_headers.values() for name in own}
     proxies = secrets.proxies or ({"": secrets.proxy} if secrets.proxy else {})
     is_cooldown_found = spec.finds_pace and "cooldown" not in spec.given
+    profiles = list(dict.fromkeys(variant.profile for variant in spec.variants))
+    is_for_all = profiles == ["desktop"] and spec.browsers == BROWSERS
     values = spec.model_dump(include=set(SharedOptions.model_fields) - {"site"}) | {
         "concurrency": "auto" if spec.finds_pace else spec.lanes,
         "cooldown": DEFAULT_COOLDOWN if is_cooldown_found else spec.cooldown,
         "traffic": new_job.traffic,
-        "profile": list(dict.fromkeys(variant.profile for variant in spec.variants)),
+        "profile": [] if is_for_all else profiles,
         "allow_host": spec.allowed_hosts,
         "retries": spec.retries if "retries" in spec.given else None,
         "resolve": [":".join(map(str, pin)) for pin in spec.pins],

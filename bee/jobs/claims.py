@@ -110,7 +110,7 @@ def samples(connection: sa.Connection, job_id: str) -> list[Work]:
         {"job": job_id},
     )
     return [
-        Work(claim, number, 0, url, Kind(kind), 0, 0, 0, 0, is_sample=True)
+        Work(claim, number, 0, url, Kind(kind), 0, 0, 0, 0, is_health_check=True)
         for claim, number, url, kind in rows
     ]
 

@@ -14,14 +14,16 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from bee.cache.states import WARM
+from bee.cache.visitors import Sharing, Visitor
 from bee.findings import Finding, FindingKind
 from bee.jobs import results
+from bee.jobs.sections import Sections
 from bee.jobs.states import TaskStatus
 from bee.text import storable
 
 _MOST_FINDINGS = 50
 """Of each stage."""
-COUNTED = f"status, cache, replaced, {results.VISITS} AS visits"
+COUNTED = f"status, cache, replaced, {results.OWN_VISITS} AS visits"
 
 
 class Stage(StrEnum):
@@ -31,6 +33,8 @@ class Stage(StrEnum):
     """The user's files. `bee apply` reads them anew."""
     RUN = "run"
     """Something that happened. A rescan starts with none."""
+    SAMPLES = "samples"
+    """What other visitors get. Each sample derives these anew."""
     CHECKS = "checks"
     """The final checks, whose findings take the place of their last ones."""
 
@@ -55,6 +59,8 @@ class JobCounters:
     """Whether a sitemap was not read to its end, so that some pages were never counted."""
     last_number: int
     pages: int
+    unlisted: int
+    """Of the pages, those that the sitemaps' pages link to, and that no sitemap lists."""
     assets: int
     sources: int
     open_sources: int
@@ -68,6 +74,8 @@ class JobCounters:
     verdicts: dict[str, int]
     varies: list[str]
     """The request headers that its responses named in Vary."""
+    sections: Sections
+    visitors: dict[Visitor, Sharing]
     shortest_ttl: int | None
     visits: int | None
     """With --traffic, summed over its tasks. It includes those to pages past a limit."""
@@ -130,7 +138,8 @@ _LOCK = sa.text("""
             WHERE id = organisation_id AND credits IS NOT NULL) AS payer,
            ended_at IS NOT NULL AS ended, jsonb_array_length(spec->'variants') AS variants,
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
-           last_number, pages, assets, sources, open_sources, waiting_sources,
+           last_number, pages, unlisted, assets, sources, open_sources, waiting_sources,
+           sections, visitors,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
            visits, visits_warm, visits_skipped, left_out, findings,
            keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept
@@ -145,6 +154,7 @@ _SAVE = sa.text("""
         completed = t.completed, failed = t.failed, skipped = t.skipped, replaced = t.replaced,
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
         visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
+        unlisted = t.unlisted, sections = t.sections, visitors = t.visitors,
         left_out = t.left_out, findings = t.findings
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
@@ -169,7 +179,7 @@ def locked(connection: sa.Connection, job_ids: Iterable[str]) -> Iterator[dict[s
 def recount_visits(connection: sa.Connection, counts: JobCounters) -> int:
     """Return those of all its tasks."""
     query = sa.text(f"""
-        SELECT status, cache, sum({results.VISITS})::bigint FROM tasks WHERE job_id = :job
+        SELECT status, cache, sum({results.OWN_VISITS})::bigint FROM tasks WHERE job_id = :job
         GROUP BY 1, 2
     """)
     groups = connection.execute(query, {"job": counts.id}).all()

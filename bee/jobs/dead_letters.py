@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from bee.errors import InvalidInput
 from bee.jobs import claims, counters, transitions
+from bee.jobs.variants import shown
 from bee.tenants import open_jobs
 from bee.tenants.organisation import Organisation
 from bee.tiers import Engine, Tier
@@ -52,8 +53,8 @@ def newest(
 ) -> list[DeadLetter]:
     rows = connection.execute(
         sa.text("""
-            SELECT d.id, d.job_id, url, spec->'variants'->d.variant->>0 AS profile,
-                   spec->'variants'->d.variant->>1 AS node, tier, engine, priority, found_on,
+            SELECT d.id, d.job_id, url, spec->'variants' AS variants, d.variant,
+                   tier, engine, priority, found_on,
                    t.reason AS error, http_status, trace, history AS attempts, d.created_at
             FROM dead_letters d
             JOIN jobs j ON j.id = d.job_id
@@ -69,7 +70,10 @@ def newest(
         """),
         {"owner": owner, "job": job_id, "before": before, "id": letter_id, "limit": limit},
     )
-    return [_LETTER.validate_python(row._asdict()) for row in rows]
+    return [
+        _LETTER.validate_python(row._asdict() | shown(row.variants, row.variant)._asdict())
+        for row in rows
+    ]
 
 
 def retry(

@@ -13,6 +13,7 @@ ROBOTS = "robots"
 _LIMITS = {
     LeftOut.MAX_PAGES: FindingKind.MAX_PAGES,
     LeftOut.MAX_DEPTH: FindingKind.MAX_DEPTH,
+    LeftOut.UNLISTED: FindingKind.TOO_MANY_UNLISTED,
     LeftOut.TRAP: FindingKind.TRAP,
     LeftOut.SESSION_ID: FindingKind.SESSION_IDS,
 }

@@ -8,7 +8,7 @@ from bee.cache import causes
 from bee.cache.states import WARM, Verdict
 from bee.discovery.found import LeftOut
 from bee.findings import Finding, FindingKind
-from bee.jobs import counters, results
+from bee.jobs import counters, results, traffic
 from bee.jobs.counters import JobCounters, Stage
 from bee.jobs.ending_reasons import asset_hosts_left_out, limits_met
 
@@ -41,9 +41,9 @@ _DEMOTE = sa.text(f"""
                END AS place
         FROM redirected WINDOW alike AS (PARTITION BY digest, path)
     ), suspects AS (
-        SELECT moved.* FROM moved, LATERAL (SELECT url FROM pages WHERE job_id = :job
+        SELECT moved.* FROM moved, LATERAL (SELECT url, kind, depth FROM pages WHERE job_id = :job
                                               AND number = moved.number LIMIT 1) p
-        WHERE place IN (SELECT place FROM moved GROUP BY place
+        WHERE (kind <> 'page' OR depth = 0) AND place IN (SELECT place FROM moved GROUP BY place
                         HAVING min(number) < max(number) OR :pages = 1)
           AND {_page_of("url")} <> {_page_of("place")}
     ), shared AS (
@@ -59,6 +59,15 @@ _DEMOTE = sa.text(f"""
     )
     SELECT cache, count(*), count(replaced) FROM demoted GROUP BY cache
 """)
+_OLD = sa.text("""
+    SELECT job_id, count(*), min(number) FROM tasks
+    WHERE job_id = ANY(ARRAY(SELECT id FROM jobs WHERE id = ANY(:jobs) AND (
+              spec ->> 'purge' IS NOT NULL OR (spec -> 'refreshes')::boolean)))
+      AND strpos(reason, :old) > 0
+    GROUP BY job_id
+""")
+# Only HTML has a digest. A large file is slow for its size.
+_IS_SLOW_HIT = "digest IS NOT NULL AND warm_ms >= greatest(500, coalesce(cold_ms, 2000) / 2)"
 
 
 def run(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
@@ -86,17 +95,28 @@ def check_pages(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     by_id = {counts.id: counts for counts in done}
     for counts in done:
         counts.forget(Stage.CHECKS)
-    for job_id, has_redirects, alike in _signs(connection, [c.id for c in done if c.completed]):
+    # First, as the gate goes by it and a job's findings are bounded.
+    for job_id, old, number in connection.execute(_OLD, {"jobs": [*by_id], "old": causes.OLD}):
+        example = results.url_of(connection, job_id, number)
+        by_id[job_id].note(Finding(FindingKind.OLD_COPIES, example, count=old), Stage.CHECKS)
+    for job_id, has_redirects, alike, slow, slow_page in _signs(
+        connection, [c.id for c in done if c.completed]
+    ):
         counts = by_id[job_id]
         if has_redirects:
             _demote_shared_redirects(connection, counts)
         if alike:
             counts.note(Finding(FindingKind.ALL_ALIKE, count=alike), Stage.CHECKS)
+        if slow:
+            example = results.url_of(connection, job_id, slow_page)
+            counts.note(Finding(FindingKind.SLOW_HITS, example, count=slow), Stage.CHECKS)
         if counts.failed and (pages := _unread_pages(connection, job_id)):
             counts.note(Finding(FindingKind.LINKS_UNREAD, count=pages), Stage.CHECKS)
     for job_id, reasons in results.reasons_by_job(connection, [*by_id], of_warm_too=True).items():
         for finding in causes.findings_of(reasons):
             by_id[job_id].note(finding, Stage.CHECKS)
+    for counts in done:
+        traffic.count_missed(connection, counts)
 
 
 def _demote_shared_redirects(connection: sa.Connection, counts: JobCounters) -> None:
@@ -118,7 +138,8 @@ def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]
     rows = connection.execute(
         sa.text("""
             SELECT reason, count(*) AS urls FROM omissions o
-            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action') AND EXISTS (
+            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action', 'unlisted')
+                                        AND EXISTS (
                 SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
             GROUP BY reason
         """),
@@ -158,17 +179,20 @@ def _unread_pages(connection: sa.Connection, job_id: str) -> int:
     return int(connection.scalar(query, {"job": job_id}) or 0)
 
 
-def _signs(connection: sa.Connection, job_ids: list[str]) -> list[tuple[str, bool, int | None]]:
-    """For each job: whether it has redirects, and how many warm pages, if they are all alike."""
+def _signs(
+    connection: sa.Connection, job_ids: list[str]
+) -> Sequence[sa.Row[str, bool, int | None, int, int]]:
+    """For each job: whether it has redirects, its warm pages if all are alike, its slow hits."""
     query = sa.text(f"""
         SELECT job, found.* FROM unnest(CAST(:jobs AS text[])) job, LATERAL (
             SELECT count(redirects) > 0,
                    CASE WHEN min(bytes) = max(bytes) AND count(bytes) >= {_FEWEST_ALIKE}
-                        THEN count(bytes) END
+                        THEN count(bytes) END,
+                   count(DISTINCT number) FILTER (WHERE {_IS_SLOW_HIT}),
+                   min(number) FILTER (WHERE {_IS_SLOW_HIT})
             FROM tasks, LATERAL (
                 SELECT CASE WHEN variant = 0 AND cache = ANY(:warm) AND redirects IS NULL
                             THEN digest END AS bytes) warm
             WHERE job_id = job) found
     """)
-    rows = connection.execute(query, {"jobs": job_ids, "warm": list(WARM)})
-    return [(row[0], row[1], row[2]) for row in rows]
+    return connection.execute(query, {"jobs": job_ids, "warm": list(WARM)}).all()

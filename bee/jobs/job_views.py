@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from bee.jobs.results import VISITS
+from bee.jobs.results import OWN_VISITS
 from bee.jobs.specification import COLUMNS, JobSpec, Secrets
 from bee.jobs.states import JobStatus
 from bee.limits import DEFAULT_LANES
@@ -77,7 +77,8 @@ class WorkerJob(SpecifiedJob):
 _View = TypeVar("_View")
 
 _LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now())
-    AND lapses_at <= coalesce(ended_at, now()) AND cache IN ('warmed', 'already_warm')"""
+    AND lapses_at <= coalesce(ended_at, now())
+    AND cache IN ('warmed', 'already_warm', 'redirected')"""
 # Any other field is the column of `jobs` with its name.
 _EXPRESSIONS = {
     "spec": "spec || jsonb_build_object('domain', d.name, {})".format(
@@ -101,7 +102,7 @@ _EXPRESSIONS = {
     "awaits_sitemap": """visits IS NOT NULL AND kept_since IS NULL AND open_sources > 0
         AND NOT listed AND (spec->'whole_site')::boolean AND spec->>'follow_links' IS NULL""",
     "visits_lapsed": f"""CASE WHEN kept_since IS NULL OR visits IS NULL THEN 0 ELSE (
-        SELECT coalesce(sum({VISITS}), 0) FROM tasks WHERE {_LAPSED}) END""",
+        SELECT coalesce(sum({OWN_VISITS}), 0) FROM tasks WHERE {_LAPSED}) END""",
     "lapsed": f"""CASE WHEN kept_since IS NULL THEN '{{}}' ELSE (
         SELECT coalesce(jsonb_object_agg(cache, tasks), '{{}}') FROM (
             SELECT cache, count(*) AS tasks FROM tasks WHERE {_LAPSED} GROUP BY cache) lapsed)

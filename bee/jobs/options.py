@@ -110,6 +110,9 @@ class Options(SharedOptions):
     base: Text | None = _option(None, "URL", "The origin of bare paths in a file.")
     column: Text | None = _option(None, "NAME", "The column of a file that holds the URLs.")
     traffic: Repeatable = _option([], "FILE", "Access logs, or URLs and visits. A glob is allowed.")
+    visits_column: Text | None = _option(
+        None, "NAME", "The column of a table that holds the visits."
+    )
     concurrency: Annotated[int, Field(ge=1, le=MAX_LANES)] | Literal["auto"] = _option(
         DEFAULT_LANES, "N|auto", "Requests at once. auto finds what the origin can bear."
     )
@@ -117,7 +120,9 @@ class Options(SharedOptions):
         DEFAULT_COOLDOWN, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
     )
     allow_host: Repeatable = _option([], "HOST", "Another host whose assets are loaded and warmed.")
-    profile: Repeatable = _option(["desktop"], "NAME", "desktop, mobile, or one from bee.toml.")
+    profile: Repeatable = _option(
+        [], "NAME", "desktop, mobile, or one from bee.toml. Default: the five common browsers."
+    )
     header: Repeatable = _option(
         [], "'K: V'|@FILE", "Sent to the job's own site and to no other.", repr=False
     )

@@ -9,7 +9,7 @@ from bee.cache.states import Verdict
 from bee.findings import Finding, FindingKind
 from bee.jobs import counters
 from bee.jobs.counters import JobCounters
-from bee.jobs.results import VISITS
+from bee.jobs.results import OWN_VISITS
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import EarlyResult, Outcome, Result
 from bee.scheduler.queues import JobQueue
@@ -31,7 +31,7 @@ _RESULTS = """
         json_to_recordset(:results) AS (
             status text, reason text, http_status smallint, cache text, cold_ms real,
             warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, digest bigint,
-            edge text, ttl bigint, vary text, replaced boolean,
+            edge text, ttl bigint, vary text, replaced boolean, section smallint,
             redirects jsonb, progress jsonb, attempted boolean,
             crashed boolean, failed_at float, retry_in float, trace text)) r
 """
@@ -49,15 +49,15 @@ _RECORD_TASKS = sa.text(f"""
             http_status = r.http_status, cache = r.cache, cold_ms = r.cold_ms, warm_ms = r.warm_ms,
             cold_ttfb_ms = r.cold_ttfb_ms, warm_ttfb_ms = r.warm_ttfb_ms, size = r.size,
             edge = r.edge, ttl = r.ttl, vary = r.vary, redirects = r.redirects,
-            digest = r.digest, replaced = r.replaced,
-            progress = coalesce(r.progress, CASE WHEN t.progress -> 'use' IS NOT NULL
+            digest = r.digest, replaced = r.replaced, section = r.section,
+            progress = coalesce(r.progress, CASE WHEN t.progress -> 'use' <> 'null'
                                 THEN jsonb_build_object('use', t.progress -> 'use') END),
             history = CASE WHEN r.failed_at IS NULL OR t.memory IS NOT NULL THEN t.history
                       ELSE coalesce(t.history, '[]') || jsonb_build_object(
                           'at', to_timestamp(r.failed_at), 'error', r.reason) END
         {_RESULTS}
         WHERE t.job_id = r.job AND t.number = r.number AND t.claim = r.claim
-        RETURNING t.job_id, t.number, t.variant, r.claim, r.trace, {VISITS} AS visits
+        RETURNING t.job_id, t.number, t.variant, r.claim, r.trace, {OWN_VISITS} AS visits
     ), buried AS (
         INSERT INTO dead_letters (job_id, number, variant, trace)
         SELECT job_id, number, variant, trace FROM written WHERE trace IS NOT NULL

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bee.cache.profiles import BUILT_IN, browser_headers, overlay
+from bee.cache.profiles import browser_headers, overlay
 from bee.cache.purges import purge_account
+from bee.cache.visitors import PROFILES
 from bee.cache.warnings import covered_vary
 from bee.discovery.targets import Target, read_targets
 from bee.errors import InvalidInput
@@ -15,10 +16,9 @@ from bee.files import read_text
 from bee.http.connect_to import ConnectTo, Pin
 from bee.http.proxies import parse_proxies
 from bee.jobs.options import Options, SharedOptions, parse_headers
-from bee.jobs.specification import JobSpec, NewJob, Secrets, Variant
+from bee.jobs.specification import JobSpec, NewJob, Secrets
+from bee.jobs.variants import FURTHER, Variant
 from bee.settings import Settings
-
-_MAX_VARIANTS = 1000
 
 
 def prepare_jobs(
@@ -77,6 +77,7 @@ def _with_traffic(new_jobs: list[NewJob], options: Options, is_local: bool) -> N
         traffic=options.traffic,
         visited=visited.pages,
         visits_beyond=visited.beyond,
+        log_facts=visited.facts,
         findings=new_job.findings + visited.findings,
     )
 
@@ -86,12 +87,13 @@ class _Preparer:
         """`is_local`: the caller is the operator, and may use this machine's files and networks."""
         self.options, self.settings, self.is_local = options, settings, is_local
         self.profiles = settings.profiles if is_local else {}
-        known = {*BUILT_IN, *self.profiles}
-        if not options.profile or not known.issuperset(options.profile):
+        known = {*PROFILES, *self.profiles}
+        if not known.issuperset(options.profile):
             raise InvalidInput(
                 f"Option profile: choose from {', '.join(sorted(known))}, or add one to bee.toml.",
                 "profile",
             )
+        self.named = list(dict.fromkeys(options.profile)) or ["desktop"]
         self.headers = _headers(options.header, "header", is_local)
         self.refresh_headers = _refresh_headers(options, self.headers, is_local)
         self.purge_account = purge_account(options.purge, is_local)
@@ -110,10 +112,9 @@ class _Preparer:
                 "proxy",
             )
         nodes = dict.fromkeys(self.regions) or nodes
-        profiles = dict.fromkeys(options.profile)
-        variants = [Variant(name, node) for name in profiles for node in nodes or [None]]
-        if len(variants) > _MAX_VARIANTS:
-            raise InvalidInput(f"Option resolve: at most {_MAX_VARIANTS} copies a page.", "resolve")
+        variants = [Variant(name, node) for name in self.named for node in nodes or [None]]
+        if len(variants) > FURTHER:
+            raise InvalidInput(f"Option resolve: at most {FURTHER} copies a page.", "resolve")
         lanes, cooldown = options.lanes_and_cooldown
         return JobSpec(
             **options.model_dump(include=set(SharedOptions.model_fields)),
@@ -140,7 +141,7 @@ class _Preparer:
             finds_pace=options.concurrency == "auto",
             refreshes=bool(self.refresh_headers),
             has_secrets=not self.secrets(target).is_empty,
-            given=sorted(options.model_fields_set),
+            given=sorted(options.model_fields_set - (set() if options.profile else {"profile"})),
         )
 
     def secrets(self, target: Target) -> Secrets:
@@ -155,7 +156,7 @@ class _Preparer:
         return Secrets(
             site_headers={
                 name: overlay(self.profiles.get(name, {}), shared, self.headers)
-                for name in self.options.profile
+                for name in self.named
             },
             https_only=target.names_https,
             proxy=self.proxy,

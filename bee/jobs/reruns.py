@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from bee.discovery.priority import visits_of
 from bee.errors import InvalidInput
-from bee.jobs import job_views, seeds
+from bee.jobs import job_views, seeds, traffic
 from bee.jobs.job_views import SpecifiedJob
 from bee.jobs.specification import NewJob, Secrets
 
@@ -45,5 +45,6 @@ def rerun_of(connection: sa.Connection, job_id: str) -> NewJob:
         pages=[(url, rank) for url, rank in pages if not visits_of(rank) and url not in starts],
         traffic=[f"job {job_id}"] if job.visits is not None else [],
         visited=visited,
+        log_facts=traffic.read(connection, job_id),
         visits_beyond=max((job.visits or 0) // len(spec.variants) - sum(n for _, n in visited), 0),
     )

@@ -6,11 +6,14 @@ import sqlalchemy as sa
 
 from bee.cache.causes import LAPSED, Reason
 from bee.cache.states import WARM
+from bee.jobs.variants import FURTHER
 
 Filter = Literal["broken", "slow", "not_warm"]
 SLOW_MS = 1000
 VISITS = "greatest(floor(priority)::bigint - 1, 0)"
 """As `bee.discovery.priority.visits_of`."""
+OWN_VISITS = f"CASE WHEN variant < {FURTHER} THEN {VISITS} ELSE 0 END"
+"""A further task's visits are among those of the task that it was added for."""
 
 # An ended job's open rows are never rewritten, so what became of them is derived here. So is the
 # expiry of a kept page, which no worker may be there to write.
@@ -30,7 +33,8 @@ _AS_REPORTED = f"""
     FROM tasks t JOIN jobs j ON j.id = t.job_id,
         LATERAL (SELECT t.status IN ('pending', 'waiting') AS is_open,
                         (kept_since IS NOT NULL AND lapses_at <= coalesce(j.ended_at, now())
-                         AND cache IN ('warmed', 'already_warm')) IS TRUE AS has_lapsed) derived
+                         AND cache IN ('warmed', 'already_warm', 'redirected'))
+                        IS TRUE AS has_lapsed) derived
 """
 TASKS_AS_REPORTED = f"({_AS_REPORTED} WHERE t.job_id = :job)"
 PAGE_OF_TASK = """LATERAL (
@@ -52,6 +56,11 @@ def latest_error(connection: sa.Connection, job_id: str) -> str | None:
     """)
     error: str | None = connection.scalar(query, {"job": job_id})
     return error
+
+
+def url_of(connection: sa.Connection, job_id: str, number: int) -> str:
+    query = sa.text("SELECT url FROM pages WHERE job_id = :job AND number = :number")
+    return str(connection.scalar(query, {"job": job_id, "number": number}))
 
 
 def reasons(

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from bee.discovery.found import Found, Kind, Omission
 from bee.discovery.priority import visited_priority
 from bee.discovery.scope import Scope
-from bee.jobs import admission, counters
+from bee.jobs import admission, counters, traffic
 from bee.jobs.counters import JobCounters, Stage
 from bee.jobs.specification import JobSpec, NewJob
 
@@ -44,6 +44,7 @@ def add_pages(connection: sa.Connection, counts: JobCounters, new_job: NewJob) -
     for start in range(0, len(omitted), _BATCH):
         admission.omit(connection, counts, omitted[start : start + _BATCH])
     if new_job.traffic or counts.visits is not None:
+        traffic.store(connection, counts.id, new_job.log_facts)
         of_tasks = counters.recount_visits(connection, counts)
         counts.visits = (
             of_tasks + new_job.visits_beyond * counts.variants if new_job.traffic else None

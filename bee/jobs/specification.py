@@ -4,15 +4,17 @@ Stored specifications must open in every later release: give new fields defaults
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from bee.cache.purges import Purge, PurgeAccount
+from bee.cache.visitors import BROWSERS, PROFILES, Visitor
 from bee.discovery.found import Omission
+from bee.discovery.log_facts import LogFacts
 from bee.findings import Finding
 from bee.http.connect_to import ConnectTo, Pin
 from bee.jobs.options import SharedOptions
+from bee.jobs.variants import Variant
 from bee.limits import DEFAULT_COOLDOWN, DEFAULT_LANES
 
 COLUMNS = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm", "site")
@@ -20,15 +22,8 @@ COLUMNS = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm", "site
 _PURPOSE = (
     *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "connect_to"),
     *("dry_run", "keep", "purge", "refreshes", "expect", "reject", "expect_header", "max_age"),
-    "min_warm",
+    *("min_warm", "browsers"),
 )
-
-
-class Variant(NamedTuple):
-    """One of the copies that a cache keeps of each page. A page has a task for each."""
-
-    profile: str
-    node: str | None
 
 
 class JobSpec(SharedOptions):
@@ -69,6 +64,20 @@ class JobSpec(SharedOptions):
     @property
     def profile_count(self) -> int:
         return len({variant.profile for variant in self.variants})
+
+    @property
+    def takes_unlisted(self) -> bool:
+        """Whether it also takes the pages that its pages link to, and that no sitemap lists."""
+        is_lasting = self.keep or self.refreshes or self.purge is not None
+        return self.whole_site and is_lasting and self.follow_links is None
+
+    @property
+    def browsers(self) -> tuple[Visitor, ...]:
+        """The common browsers that it is for. With no profile named, that is all of them."""
+        profiles = {variant.profile for variant in self.variants}
+        if profiles == {"desktop"} and "profile" not in self.given:
+            return BROWSERS
+        return tuple(one for one in BROWSERS if any(one in PROFILES.get(p, ()) for p in profiles))
 
     def as_row(self) -> dict[str, object]:
         """The values of the columns that store it. The domain is stored in a table of its own."""
@@ -118,4 +127,5 @@ class NewJob:
     """The files that `visited` was counted in."""
     visited: list[tuple[str, int]] = field(default_factory=list)
     visits_beyond: int = 0
-    """Visits to pages that a limit keeps out of the job."""
+    """Visits to pages that are not in the job."""
+    log_facts: LogFacts | None = None

@@ -1,9 +1,10 @@
 """A claimed task on its way through the frontier, and its result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from bee.cache.attempts import AttemptState, Copy, Probe, Replacement
+from bee.cache.attempts import AttemptState, Copy, Judgement, Probe, Replacement, Sample, Sighting
+from bee.cache.sampling import Shares
 from bee.cache.states import Verdict
 from bee.discovery.found import Found, Kind, Omission, ScriptLoad
 from bee.http.messages import Use
@@ -21,53 +22,6 @@ class Renewal(NamedTuple):
     """Set if the page is new or has changed, and its copy has yet to be replaced."""
     reads_links: bool
     has_failed: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Work:
-    """A task or source under a claim. The claim is a token that no other row or claim shares."""
-
-    claim: int
-    number: int
-    variant: int
-    url: str
-    kind: Kind
-    depth: int
-    priority: float
-    failures: int
-    crashes: int
-    progress: AttemptState | None = None
-    renewal: Renewal | None = None
-    options_version: int = 0
-    """The version of the job's options at the claim. `bee apply` may change them."""
-    is_sample: bool = False
-    """The leader's test of whether the site is up. It belongs to no row, and has no result."""
-
-    @property
-    def next_url(self) -> str:
-        hops = self.progress and self.progress.redirects
-        return hops[-1] if hops else self.url
-
-    @property
-    def use(self) -> Use | None:
-        return self.progress.use if self.progress else None
-
-    @property
-    def reads_links(self) -> bool:
-        """A kept page's are read when it changes, and once after each reading of the sitemaps."""
-        return not self.renewal or self.renewal.reads_links or bool(self.renewal.changed_at)
-
-    @property
-    def replacement(self) -> Replacement | None:
-        return self.progress.replacement if self.progress else None
-
-    @property
-    def has_failed(self) -> bool:
-        return self.failures > 0 or bool(self.renewal and self.renewal.has_failed)
-
-    @property
-    def probe(self) -> Probe:
-        return (self.progress and self.progress.probe) or Probe()
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +53,70 @@ class Result:
     """Set when the task is out of retries, which makes it a dead letter."""
     copy: Copy | None = None
     """What a kept job's fetch saw of the cached copy."""
+    sighting: Sighting | None = None
+    """Set if other visitors may be compared with this task's copy."""
+    shares: Shares | None = None
+    """What they got, if the task was sampled."""
+    section: int | None = None
+    """Added as it is recorded: its place among the job's sections."""
+
+    @property
+    def judgement(self) -> Judgement:
+        """Of a completed task."""
+        return Judgement(**{one.name: getattr(self, one.name) for one in fields(Judgement)})
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A task or source under a claim. The claim is a token that no other row or claim shares."""
+
+    claim: int
+    number: int
+    variant: int
+    url: str
+    kind: Kind
+    depth: int
+    priority: float
+    failures: int
+    crashes: int
+    progress: AttemptState | None = None
+    renewal: Renewal | None = None
+    options_version: int = 0
+    """The version of the job's options at the claim. `bee apply` may change them."""
+    is_health_check: bool = False
+    """The leader's test of whether the site is up. It belongs to no row, and has no result."""
+    failure: Result | None = None
+    """A failed replacement's result, while Bee looks at what visitors still get."""
+
+    @property
+    def next_url(self) -> str:
+        hops = self.progress and self.progress.redirects
+        return hops[-1] if hops else self.url
+
+    @property
+    def use(self) -> Use | None:
+        return self.progress.use if self.progress else None
+
+    @property
+    def reads_links(self) -> bool:
+        """A kept page's are read when it changes, and once after each reading of the sitemaps."""
+        return not self.renewal or self.renewal.reads_links or bool(self.renewal.changed_at)
+
+    @property
+    def replacement(self) -> Replacement | None:
+        return self.progress.replacement if self.progress else None
+
+    @property
+    def sample(self) -> Sample | None:
+        return self.progress.sample if self.progress else None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failures > 0 or bool(self.renewal and self.renewal.has_failed)
+
+    @property
+    def probe(self) -> Probe:
+        return (self.progress and self.progress.probe) or Probe()
 
 
 class EarlyResult(NamedTuple):

@@ -22,6 +22,7 @@ class WarmOptions(TypedDict, total=False):
     auth: str | None
     base: str | None
     ca_bundle: _File | None
+    visits_column: str | None
     column: str | None
     concurrency: int | Literal["auto"] | None
     connect_to: _Texts

@@ -8,7 +8,8 @@ from bee.discovery.found import Kind
 from bee.discovery.priority import DEFAULT_PRIORITY, HOME_PRIORITY
 from bee.discovery.scope import Scope
 from bee.jobs import admission, claims, endings, job_rows, seeds, webhooks
-from bee.jobs.counters import JobCounters
+from bee.jobs.counters import JobCounters, Stage
+from bee.jobs.sections import Sections
 from bee.jobs.specification import COLUMNS, JobSpec, NewJob
 from bee.keep import kept_jobs, rescans
 from bee.keep.kept_jobs import KeptJob
@@ -37,7 +38,8 @@ def update_kept(connection: sa.Connection, job_id: str, new_job: NewJob) -> None
         before, after = (one.model_dump(exclude=_NOT_FOR_WORKERS) for one in (old, spec))
         values = {"job": job_id, "secrets": new_job.secrets.model_dump_json()}
         asks_otherwise = connection.scalar(
-            _STORE_SECRETS, values | {"has_new_spec": before != after}
+            _STORE_SECRETS,
+            values | {"has_new_spec": (before, old.browsers) != (after, spec.browsers)},
         )
         counts.max_pages = new_job.spec.max_pages
         webhooks.replace(connection, job_id, new_job.webhook)
@@ -54,8 +56,10 @@ def update_kept(connection: sa.Connection, job_id: str, new_job: NewJob) -> None
 
 def _change_variants(connection: sa.Connection, job: KeptJob, old: JobSpec, new: JobSpec) -> None:
     counts = job.counts
-    if old.variants == new.variants:
+    if (old.variants, old.browsers) == (new.variants, new.browsers):
         return
+    counts.sections, counts.visitors = Sections(), {}
+    counts.forget(Stage.SAMPLES)
     places = [new.variants.index(one) if one in new.variants else None for one in old.variants]
     added = sorted(set(range(len(new.variants))) - set(places))
     values = {"job": counts.id, "places": places, "added": added, "is_kept": counts.is_kept}
@@ -78,6 +82,7 @@ def _change_variants(connection: sa.Connection, job: KeptJob, old: JobSpec, new:
     for statement in (
         f"""UPDATE tasks SET variant = -1 - {place}
             WHERE job_id = :job AND variant >= 0 AND variant <> {place}""",
+        "UPDATE tasks SET section = NULL WHERE job_id = :job AND section IS NOT NULL",
         "UPDATE tasks SET variant = -1 - variant WHERE job_id = :job AND variant < 0",
     ):
         connection.execute(sa.text(statement), values)

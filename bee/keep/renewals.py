@@ -14,11 +14,12 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from bee.cache import causes
-from bee.cache.states import WARM, Verdict
+from bee.cache.states import HELD, WARM, Verdict
 from bee.jobs import counters
 from bee.jobs.counters import JobCounters
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Outcome, Renewal, Repeat, Work
+from bee.jobs.variants import FURTHER, named
 from bee.keep import kept_jobs, next_fetch, tracking
 from bee.keep.kept_jobs import KeptJob
 from bee.keep.state import RenewalState
@@ -28,7 +29,7 @@ _STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
 _LONG_TROUBLE = 3
 _UNFINISHED = (TaskStatus.PENDING, TaskStatus.WAITING)
-_IS_WARM = f"cache = ANY('{{{','.join(WARM)}}}')"
+_IS_HELD = f"cache = ANY('{{{','.join(HELD)}}}')"
 
 
 class Due(NamedTuple):
@@ -93,9 +94,9 @@ def schedule(
                     kept[outcome.job_queue.job_id],
                     _STATE.validate_python(row.memory or {}),
                 )
-                had_none_warm = job.counts.failed and not any(map(job.counts.verdicts.get, WARM))
+                had_none_warm = job.counts.failed and not any(map(job.counts.verdicts.get, HELD))
                 was_in_trouble = had_none_warm or memory.failures >= _LONG_TROUBLE
-                if outcome.result.cache in WARM and was_in_trouble:
+                if outcome.result.cache in HELD and was_in_trouble:
                     recovered.add(job.counts.id)
                 job.counts.uncount(row)
                 if outcome.result.status not in _UNFINISHED:
@@ -115,6 +116,8 @@ def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[i
     """Lock and read the tasks that are still under these claims."""
     query = sa.text(f"""
         SELECT claim, {counters.COUNTED}, reason, redirects, digest, memory, variant,
+               EXISTS (SELECT FROM tasks WHERE job_id = t.job_id AND number = t.number
+                                           AND variant >= {FURTHER}) AS has_further,
                (SELECT extract(epoch FROM changed_at)::float FROM pages
                 WHERE job_id = t.job_id AND number = t.number) AS changed_at
         FROM jsonb_array_elements(:claims) c,
@@ -129,14 +132,18 @@ def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[i
 def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: Outcome) -> Outcome:
     result, spec, renewal = outcome.result, job.spec, outcome.renewal
     was_demoted = (row.reason or "").startswith(causes.SHARED_REDIRECT)
-    if was_demoted and result.cache in WARM and list(result.redirects or ()) == row.redirects:
+    if was_demoted and result.cache in HELD and list(result.redirects or ()) == row.redirects:
         result = replace(result, cache=Verdict.NOT_WARMING, reason=row.reason, replaced=None)
-    first = next(
-        n for n, one in enumerate(spec.variants) if one.node == spec.variants[row.variant].node
-    )
-    is_shared = spec.refreshes and spec.profile_count > 1
+    node = named(spec.variants, row.variant).node
+    first = next(n for n, one in enumerate(spec.variants) if one.node == node)
+    # Under Vary, a refresh may drop the page's other copies. Varnish keeps one for all encodings.
+    has_age = result.copy is not None and result.copy.age is not None
+    may_displace = result.vary and not (has_age and result.vary == "accept-encoding")
+    has_further = row.has_further or job.counts.sections.has_further(result.section)
+    refreshes = spec.refreshes and not (may_displace and has_further)
+    is_shared = refreshes and spec.profile_count > 1
     hints = next_fetch.hints_among(map(int, job.stats.bounds))
-    rules = next_fetch.Rules(spec.refreshes, spec.ttl, hints, is_shared, row.variant != first)
+    rules = next_fetch.Rules(refreshes, spec.ttl, hints, is_shared, row.variant != first)
     new, fetch, evidence = tracking.remember(memory, result, rules, random.random())
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())
@@ -166,7 +173,7 @@ def rewarm(connection: sa.Connection, job_ids: Collection[str]) -> None:
     with kept_jobs.locked(connection, job_ids) as jobs:
         for job in jobs.values():
             if (start := job.stats.rewarm_from) is not None:
-                rows = f"number BETWEEN :start AND :start + :limit - 1 AND {_IS_WARM}"
+                rows = f"number BETWEEN :start AND :start + :limit - 1 AND {_IS_HELD}"
                 doubt = {"is_doubted": True, "refreshes": False}
                 _make_pending(connection, job.counts, rows, causes.PURGED, doubt, start=start)
                 is_done = start + _BATCH > job.counts.last_number
@@ -186,7 +193,7 @@ def _make_pending(
     statement = sa.text(f"""
         UPDATE tasks t SET status = 'pending', cache = NULL, replaced = NULL, due_at = NULL,
             lapses_at = NULL, claim = NULL, lease_until = NULL, memory = memory || :changes,
-            reason = CASE WHEN t.{_IS_WARM} THEN :reason ELSE t.reason END
+            reason = CASE WHEN t.{_IS_HELD} THEN :reason ELSE t.reason END
         FROM (SELECT ctid, {counters.COUNTED} FROM tasks WHERE job_id = :job AND {rows}
               FOR NO KEY UPDATE SKIP LOCKED) old
         WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
@@ -215,7 +222,7 @@ def send_spot_checks(connection: sa.Connection, job_ids: Collection[str], count:
                              (SELECT ctid, * FROM tasks WHERE job_id = j.id AND number < start
                               ORDER BY number DESC, variant DESC LIMIT 20)) near
                          WHERE due_at > now() + interval '2 seconds'
-                           AND CASE WHEN is_down THEN status = 'failed' ELSE {_IS_WARM} END
+                           AND CASE WHEN is_down THEN status = 'failed' ELSE {_IS_HELD} END
                          ORDER BY random() LIMIT 1) picked))
     """)
     with kept_jobs.locked(connection, job_ids) as jobs:

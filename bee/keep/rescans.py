@@ -237,6 +237,9 @@ _REMOVE = sa.text(f"""
     DELETE FROM tasks t USING gone WHERE job_id = :job AND t.number = gone.number
     RETURNING t.number, kind, {FORGOTTEN}
 """)
+_UNLISTED_PAGES = sa.text(
+    "SELECT count(*) FROM pages WHERE job_id = :job AND kind = 'page' AND depth > 0"
+)
 _HAS_CRAWLED = sa.text("""
     SELECT NOT EXISTS (
         SELECT FROM tasks WHERE job_id = j.id AND status <> 'skipped'
@@ -263,6 +266,7 @@ def finish(connection: sa.Connection, job_ids: Collection[str]) -> None:
                 begin_at_once(connection, job)  # There is room now for those turned away.
                 continue
             job.stats.is_rescanning = False
+            counts.unlisted = connection.execute(_UNLISTED_PAGES, values).scalar_one()
             final_checks.run(connection, [counts])
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bee.cache.states import WARM
+from bee.cache.states import HELD
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Renewal, Result
 from bee.keep import lifetimes, next_fetch
@@ -18,7 +18,7 @@ def remember(
     memory: RenewalState, result: Result, rules: Rules, chance: float
 ) -> tuple[RenewalState, NextFetch, Evidence]:
     evidence, known, failures = Evidence.NOTHING, None, 0
-    if result.copy and result.cache in WARM:
+    if result.copy and result.cache in HELD:
         known, evidence = lifetimes.learn(
             memory.lifetime, result.copy, is_doubted=memory.is_doubted, is_shared=rules.is_shared
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bee.jobs import admission, counters, endings, outcomes
+from bee.jobs import admission, counters, endings, further_tasks, outcomes
 from bee.jobs.counters import JobCounters
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Discoveries, Outcome
@@ -41,10 +41,11 @@ def record_if_claimed(
     discoveries: dict[str, Discoveries] = defaultdict(Discoveries)
     # An ended job is fixed, or its gate could flip after the command has exited.
     unended = {counts.id for counts in jobs.values() if not counts.ended}
-    wanted = renewals.schedule(
-        connection, jobs, [o for o in batch if o.job_queue.job_id in unended]
-    )
-    for outcome in outcomes.write(connection, jobs, wanted):
+    batch = [o for o in batch if o.job_queue.job_id in unended]
+    batch = list(further_tasks.order_samples(connection, jobs, batch))
+    written = outcomes.write(connection, jobs, renewals.schedule(connection, jobs, batch))
+    recorded.changed_jobs.update(further_tasks.add(connection, jobs, written))
+    for outcome in written:
         job_id = outcome.job_queue.job_id
         if outcome.result.status == TaskStatus.PENDING:
             recorded.changed_jobs.add(job_id)

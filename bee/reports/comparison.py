@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from bee.jobs.results import TASKS_AS_REPORTED
-from bee.jobs.specification import Variant
+from bee.jobs.variants import FURTHER, Variant, shown
 from bee.reports.changes import Seen, Spread
 from bee.reports.task_rows import Position, variants_of
 
@@ -22,7 +22,8 @@ _PAIRS = f"""
     LEFT JOIN LATERAL (
         SELECT * FROM {TASKS_AS_REPORTED.replace(":job", ":other")} o
         WHERE number = (SELECT number FROM pages WHERE job_id = :other AND key = p.key LIMIT 1)
-          AND variant = (CAST(:twins AS int[]))[t.variant + 1] LIMIT 1) twin ON true
+          AND variant = (CAST(:twins AS int[]))[t.variant % {FURTHER} + 1]
+                        + t.variant / {FURTHER} * {FURTHER} LIMIT 1) twin ON true
 """
 
 
@@ -54,7 +55,7 @@ def pairs_after(
         Pair(
             Position(*row[:2]),
             row[2],
-            variants[row[1]],
+            shown(variants, row[1]),
             Seen(*row[4:10]),
             Seen(*row[10:]) if row[3] else None,
         )
@@ -79,5 +80,5 @@ def _prepare(
     # A young job is missing from the statistics, and sorting "its one row" looks cheapest.
     connection.exec_driver_sql("SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off")
     own, others = variants_of(connection, job_id), variants_of(connection, other)
-    twins = [others.index(variant) if variant in others else -1 for variant in own]
+    twins = [others.index(variant) if variant in others else None for variant in own]
     return own, {"job": job_id, "other": other, "twins": twins}

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from bee.cache.states import WARM
 from bee.jobs.results import FILTERS, TASKS_AS_REPORTED, Filter
+from bee.jobs.variants import FURTHER
 from bee.reports.summary import JobSummary, NodeResult, ResultRow
 from bee.reports.task_rows import rows_at, select_rows, variants_of
 
@@ -119,7 +120,8 @@ def nodes(connection: sa.Connection, job_id: str) -> list[NodeResult]:
     if not any(names):
         return []
     query = sa.text(f"""
-        SELECT (CAST(:names AS text[]))[variant + 1], count(*) FILTER (WHERE cache = ANY(:warm)),
+        SELECT (CAST(:names AS text[]))[variant % {FURTHER} + 1],
+               count(*) FILTER (WHERE cache = ANY(:warm)),
                count(*) FILTER (WHERE cache = ANY(:warm) OR {FILTERS["not_warm"]}),
                coalesce((array_agg(DISTINCT edge) FILTER (WHERE edge IS NOT NULL))[1:20], '{{}}')
         FROM {TASKS_AS_REPORTED} t GROUP BY 1 ORDER BY min(variant)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bee.cache.states import Verdict
+from bee.cache.visitors import worst
 from bee.cache.warnings import warnings
 from bee.findings import Finding, FindingKind, sentences
 from bee.jobs.counters import stored_findings
@@ -16,6 +17,8 @@ from bee.reports.waits import explain
 from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import JobQueue, WaitReason
 from bee.tiers import Engine
+
+_OLD = (FindingKind.OLD_COPIES, FindingKind.OLD_FOR_OTHERS)
 
 
 def summarise(
@@ -44,11 +47,13 @@ def summarise(
         "skipped": job.skipped + cut_off,
     }
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
-    warm, counted = warmth = Warmth.from_counts(tasks, cache, cut_off)
+    warm, counted, _ = warmth = Warmth.from_counts(tasks, cache, cut_off)
     ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
     shortest_ttl = None if job.keeping else job.shortest_ttl
     findings = stored_findings(job.findings)
-    findings += warnings(job.varies, job.covered_vary, shortest_ttl, ran_for)
+    findings += warnings(
+        job.varies, job.covered_vary, shortest_ttl, ran_for, was_sampled=bool(job.visitors)
+    )
     findings += keeping.findings(job, state)
     left = None if job.status.ended or job.kept_since or quarantine else seconds_left(job, state)
     pace = paces.sentence(job, state)
@@ -63,7 +68,8 @@ def summarise(
     gate_passed = None
     if job.min_warm is not None and (job.status.ended or job.kept_since):
         is_unread = job.lacks_pages or (job.open_sources and not job.kept_since)
-        gate_passed = not cancelled and not is_unread and warmth.reaches(job.min_warm)
+        has_old = any(finding.kind in _OLD for finding in findings)
+        gate_passed = not (cancelled or is_unread or has_old) and warmth.reaches(job.min_warm)
     return JobSummary(
         id=job.id,
         domain=job.domain,
@@ -95,10 +101,13 @@ def summarise(
         site=job.site,
         visits_warm_percent=_visits_warm_percent(job),
         pace=pace,
+        visitors={str(one): str(sharing) for one, sharing in worst([job.visitors]).items()},
+        visits_hit_percent=job.visits_hit_percent,
     )
 
 
 def _visits_warm_percent(job: ReportedJob) -> float | None:
     """Rounded down, so that 100 means all."""
     counted = (job.visits or 0) - job.visits_skipped
-    return 10_000 * (job.visits_warm - job.visits_lapsed) // counted / 100 if counted > 0 else None
+    warm = max(job.visits_warm - job.visits_lapsed - job.visits_missed, 0)
+    return 10_000 * warm // counted / 100 if counted > 0 else None

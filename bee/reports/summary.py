@@ -1,11 +1,12 @@
 """What Bee tells its users about a job and its tasks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Self
 
 from bee.cache.states import WARM, Verdict
+from bee.cache.visitors import Visitor
 from bee.jobs.states import JobStatus, TaskStatus
 from bee.tiers import Engine, Tier
 
@@ -60,6 +61,12 @@ class JobSummary:
     """With `traffic`: the share of visits whose pages are proven warm."""
     pace: str | None = None
     """With `concurrency="auto"`: a sentence on the pace that was found, and what limited it."""
+    visitors: dict[str, str] = field(
+        default_factory=lambda: {one.value: "unknown" for one in Visitor}
+    )
+    """For each kind of visitor: `shared`, `own_copy`, `miss` or `unknown`."""
+    visits_hit_percent: float | None = None
+    """With `traffic`: the share of visits that were hits, if the logs have the cache's status."""
 
 
 class Warmth(NamedTuple):
@@ -67,21 +74,25 @@ class Warmth(NamedTuple):
 
     warm: int
     counted: int
+    redirected: int = 0
+    """These are not warm, and are not counted. For a gate they are as good as their targets."""
 
     def reaches(self, percent: float) -> bool:
-        return self.counted > 0 and 100 * self.warm >= percent * self.counted - 1e-9
+        good, counted = self.warm + self.redirected, self.counted + self.redirected
+        return counted > 0 and 100 * good >= percent * counted - 1e-9
 
     @classmethod
     def from_counts(
         cls, tasks: Mapping[str, int], cache: Mapping[str, int], cancelled: int
     ) -> Self:
-        counted = tasks["total"] - tasks["skipped"] + cancelled
-        return cls(sum(cache[verdict] for verdict in WARM), counted)
+        redirected = cache.get(Verdict.REDIRECTED, 0)
+        counted = tasks["total"] - tasks["skipped"] + cancelled - redirected
+        return cls(sum(cache[verdict] for verdict in WARM), counted, redirected)
 
     @classmethod
     def of(cls, *jobs: JobSummary) -> Self:
         each = [cls.from_counts(job.tasks, job.cache, job.cancelled) for job in jobs]
-        return cls(sum(one.warm for one in each), sum(one.counted for one in each))
+        return cls(*(sum(one[place] for one in each) for place in range(len(cls._fields))))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,6 +147,8 @@ def failure_of(job: JobSummary) -> str | None:
     """Why whatever waits for this job should not go on."""
     if job.status in (JobStatus.FAILED, JobStatus.CANCELLED):
         return job.reason or f"The job is {job.status}."
+    if job.gate_passed is False and Warmth.of(job).reaches(job.min_warm or 0) and job.notes:
+        return f"It missed the gate. {job.notes[0]}"
     if job.gate_passed is False:
         return f"It missed the gate of {job.min_warm:g}% warm, with {job.warm_percent or 0:g}%."
     return None

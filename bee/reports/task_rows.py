@@ -15,8 +15,8 @@ from bee.jobs.results import (
     TASKS_AS_REPORTED,
     Filter,
 )
-from bee.jobs.specification import Variant
 from bee.jobs.states import TaskStatus
+from bee.jobs.variants import Variant, shown
 from bee.keep.lifetimes import learned
 from bee.keep.state import RenewalState
 from bee.reports.summary import ResultRow
@@ -84,8 +84,8 @@ def _rows_of(
             Position(row.number, row.variant),
             ResultRow(
                 url=row.url,
-                profile=variants[row.variant].profile,
-                node=variants[row.variant].node,
+                profile=shown(variants, row.variant).profile,
+                node=shown(variants, row.variant).node,
                 status=TaskStatus(row.status),
                 http_status=row.http_status,
                 cache=row.cache and Verdict(row.cache),

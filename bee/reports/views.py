@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from bee.cache.visitors import Sharing, Visitor
 from bee.findings import Finding
 from bee.jobs.counters import Stage
 from bee.jobs.job_views import JobCounts
@@ -51,6 +52,10 @@ class ReportedJob(JobCounts):
     visits_warm: int
     visits_skipped: int
     visits_lapsed: int
+    visits_missed: int
+    """Visits to warm pages that miss all the same, for their link or their browser."""
+    visits_hit_percent: float | None
+    visitors: dict[Visitor, Sharing]
     lapsed: dict[str, int]
     """By verdict: warm tasks whose copies have expired, though their rows do not say so yet."""
     next_due: tuple[float, str] | None

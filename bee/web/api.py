@@ -26,7 +26,9 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 class NewJob(Options):
     """A site, sitemap or page, and the options of `bee warm`."""
 
-    target: Text = Field(examples=["https://example.com/"])
+    target: Text | None = Field(
+        None, examples=["https://example.com/"], description="Or give `page`."
+    )
 
 
 class NewSchedule(NewJob):

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Protocol
 
 from bee.cache import causes, expectations, replacing
-from bee.cache.attempts import AttemptState, Copy
+from bee.cache.attempts import Answer, AttemptState, Copy, Judgement
 from bee.cache.challenges import BLOCKED, is_challenge
 from bee.cache.headers import read_cache
-from bee.cache.states import WARM, Verdict
-from bee.cache.verdicts import CheckAgain, Judgement, is_from_a_store, judge
+from bee.cache.states import HELD, WARM, CacheState, Verdict
+from bee.cache.verdicts import CheckAgain, is_from_a_store, judge
 from bee.discovery.found import Kind, LeftOut
 from bee.discovery.robots import Robots
 from bee.http.failures import Failure, fetch_failure, status_failure
@@ -26,8 +26,10 @@ from bee.urls import BadUrl, canonical
 from bee.worker.context import JobContext
 from bee.worker.inspection import Inspection
 from bee.worker.links import refusal_of
+from bee.worker.sampler import sighting_of
 
 _REDIRECTS = {301, 302, 303, 307, 308}
+_FROM_THE_ORIGIN = (CacheState.MISS, CacheState.PASS, CacheState.REVALIDATED)
 _WITHHELD = "secrets for an https site are not sent over http"
 _NEEDS_A_COOKIE = (
     "it sets a cookie and redirects to itself, so it probably needs a cookie, which Bee does not "
@@ -95,7 +97,11 @@ def failed(job: JobContext, work: Work, failure: Failure, base: float | None = N
 def decide(
     job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
 ) -> Result | CheckAgain:
+    job.learn_from(work.next_url, answer)
     decision = _decide(job, work, answer, body)
+    if isinstance(decision, Result) and decision.cache in HELD and job.is_sampled(work.variant):
+        assert isinstance(answer, Response)
+        decision = replace(decision, sighting=sighting_of(job, work, answer, decision))
     if not job.spec.keep or not isinstance(answer, Response):
         return decision
     now, before = time.time(), work.progress or AttemptState()
@@ -105,7 +111,7 @@ def decide(
         is_hop = decision.progress.redirects != before.redirects
         progress = replace(decision.progress, missed_at=None if is_hop else missed_at)
         return decision._replace(progress=progress)
-    if decision.cache not in WARM:
+    if decision.cache not in HELD:
         return decision
     forced = work.replacement
     fetched_at = missed_at or (forced.done_at if forced else None)
@@ -136,7 +142,9 @@ def _decide(
         if isinstance(decision, CheckAgain):
             return decision
         if work.replacement and decision.cache in WARM:
-            decision = replacing.as_replaced(decision, answer, job.spec)
+            decision = replace(decision, cache=Verdict.WARMED, replaced=True)
+        if work.progress and work.progress.is_redirect_cold and decision.cache in WARM:
+            decision = replace(decision, cache=Verdict.REDIRECTED, reason=causes.COLD_REDIRECT)
         return _unless_flawed(job, work, answer, body, decision)
     if isinstance(hop, Failure):
         return failed(job, work, hop)
@@ -146,8 +154,24 @@ def _decide(
     elif job.scope.excludes(hop.redirects[-1]):
         reason = "redirects to an excluded URL"
     else:
-        return CheckAgain(hop, 0)
+        return CheckAgain(after_a_redirect(work, answer, hop, verify=job.spec.verify), 0)
     return Result(TaskStatus.SKIPPED, reason, answer.status, redirects=hop.redirects)
+
+
+def after_a_redirect(
+    work: Work, response: Response, hop: AttemptState, *, verify: bool
+) -> AttemptState:
+    """A redirect that missed is asked for again, to learn whether the cache keeps it."""
+    reading, before = read_cache(response.headers), work.progress or AttemptState()
+    # Varnish calls its own redirects misses too, and gives only those no Age.
+    is_varnishs_own = "x-varnish" in response.headers and reading.age is None
+    if reading.state not in _FROM_THE_ORIGIN or reading.inner_hit or is_varnishs_own:
+        return hop
+    if before.answers or reading.state == CacheState.PASS:
+        return replace(hop, is_redirect_cold=True)
+    if not verify:
+        return hop
+    return replace(before, answers=(Answer(reading.state, reading.age, 0),))
 
 
 def review(
@@ -164,14 +188,16 @@ def _unless_flawed(
 ) -> Result:
     """Warm means that a visitor gets the right page."""
     result, flaw = Result(TaskStatus.COMPLETED, **vars(judged)), None
-    if response.is_blank and response.status == 200 and result.cache in WARM:
+    if response.is_blank and response.status == 200 and result.cache in HELD:
         flaw = causes.BLANK
-    elif work.kind != Kind.ASSET and response.status < 300:
+    elif work.kind == Kind.ASSET:
+        flaw = expectations.wrong_type(work.use, response)
+    elif response.status < 300:
         saw_it_fetched = result.cache == Verdict.WARMED
         flaw = next(expectations.unmet(job.spec, response, body.found(), saw_it_fetched), None)
     if not flaw:
         return _with_hint(job, work, result)
-    if result.reason in causes.STILL_OLD:
+    if (result.reason or "").startswith(causes.OLD):
         flaw = f"{result.reason}; {flaw}"
     return failed(job, work, Failure(flaw, retryable=False, http_status=response.status))
 

@@ -1,23 +1,20 @@
 """What a consumer needs to know of a job, read once and kept for a while."""
 
-import random
 import threading
 import time
 from contextlib import suppress
 
 from pydantic import ValidationError
 
-from bee.cache.attempts import NextRequest
-from bee.cache.profiles import browser_headers, check_headers, overlay
 from bee.db.database import Database
 from bee.discovery.scope import Scope
-from bee.http.messages import Request, Route
 from bee.jobs import job_views
 from bee.jobs.frontier import Frontier
 from bee.jobs.job_views import WorkerJob
+from bee.jobs.requests import Requests
 from bee.jobs.specification import Secrets
 from bee.jobs.tasks import Work
-from bee.urls import domain_of, host_and_port
+from bee.urls import domain_of
 from bee.worker.hosts import HostRules
 from bee.worker.robots_cache import RobotsCache
 
@@ -26,21 +23,17 @@ _KEEP_SECONDS = 120
 _SPARE_SECONDS = 10
 _READ_TOGETHER = 8
 """Each job's row may hold a robots.txt of 1 MiB."""
-_NEVER_SECRET = {"accept", "accept-encoding", "accept-language", "host", "user-agent"}
 
 
-class JobContext:
+class JobContext(Requests):
     def __init__(self, stored: WorkerJob, secrets: Secrets, robots: HostRules) -> None:
+        super().__init__(stored.spec, secrets)
         self.id = stored.id
         self.options_version = stored.options_version
-        self.spec = spec = stored.spec
-        self.domain = spec.domain
         self.robots = robots
-        self.scope = Scope(self.domain, spec.include, spec.exclude)
+        self.scope = Scope(self.domain, self.spec.include, self.spec.exclude)
         self.purge_account = secrets.purge_account
         self.read_at = time.monotonic()
-        self._secrets = secrets
-        self._https_only = secrets.https_only or spec.origin.startswith("https:")
         self._seconds_to_deadline = stored.seconds_to_deadline
         self._is_kept = stored.kept_since is not None
         self._began_at = self.read_at - stored.seconds_running
@@ -77,36 +70,6 @@ class JobContext:
             return None
         return self._seconds_to_deadline - (time.monotonic() - self.read_at)
 
-    def site_headers(self, url: str, variant: int) -> dict[str, str]:
-        """The job's own headers, which go to its own site alone, and as safely as given."""
-        if domain_of(url) != self.domain:
-            return {}
-        headers = self._secrets.site_headers.get(self.spec.variants[variant].profile, {})
-        if self.is_unsafe_for_secrets(url):
-            return {name: value for name, value in headers.items() if name.lower() in _NEVER_SECRET}
-        return headers
-
-    def is_unsafe_for_secrets(self, url: str) -> bool:
-        return self._https_only and url.startswith("http:")
-
-    def withholds_secrets_from(self, url: str, variant: int) -> bool:
-        secure = f"https:{url.partition(':')[2]}"
-        return self.site_headers(url, variant) != self.site_headers(secure, variant)
-
-    def route(self, url: str, variant: int) -> Route:
-        spec, address = self.spec, None
-        node = spec.variants[variant].node
-        proxy = self._secrets.proxies.get(node or "", self._secrets.proxy)
-        if spec.pins:
-            # The node serves the whole site, so a redirect to www. or https stays on it.
-            if domain_of(url) != self.domain or self._secrets.proxies:
-                node = None
-            place = host_and_port(url)
-            pinned = [pin.address for pin in spec.pins if (pin.host, pin.port) == place]
-            address = node if node in pinned or not pinned else pinned[0]
-        elsewhere = next(filter(None, (rule.place_for(url) for rule in spec.connect_to)), None)
-        return Route(address, proxy, spec.ca_pem, spec.insecure, spec.allowed_networks, elsewhere)
-
     def warms_assets_at(self, url: str) -> bool:
         domain = domain_of(url)
         return domain == self.domain or (self.spec.assets and domain in self.spec.allowed_hosts)
@@ -116,22 +79,6 @@ class JobContext:
         if domain_of(url) == self.domain:
             return not self.scope.excludes(url)
         return domain_of(url) in self.spec.allowed_hosts
-
-    def request_for(self, work: Work, max_bytes: int) -> Request:
-        url, variant = work.next_url, work.variant
-        profile = self.spec.variants[variant].profile
-        own, use = self.site_headers(url, variant), work.use
-        headers = browser_headers(profile, url, self.spec.engine, use, own)
-        from_page = use.headers if use else ()
-        if own or from_page:
-            headers = overlay(headers, dict(from_page), own)
-        if work.progress and (work.progress.other_agent or work.progress.asks_akamai):
-            agent = next(value for name, value in headers.items() if name.lower() == "user-agent")
-            headers = overlay(headers, check_headers(work.progress, agent, random.randrange(10**8)))
-        is_refresh = work.replacement and work.replacement.step == NextRequest.REFRESH
-        if is_refresh and not self.is_unsafe_for_secrets(url):
-            headers = overlay(headers, self._secrets.refresh_headers)
-        return Request(url, headers, self.route(url, variant), self.spec.request_timeout, max_bytes)
 
 
 class JobContexts:

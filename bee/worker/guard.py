@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from bee.cache import causes, probes, replacements
+from bee.cache import causes, expectations, probes, replacements
 from bee.cache.attempts import Evidence, Probe
 from bee.cache.headers import read_cache
 from bee.cache.trust import Candidate, Move, Trust
@@ -40,6 +40,7 @@ class _Seen(NamedTuple):
     feedback: Feedback
     fault: Failure | None
     body: bytes
+    checksum: int
 
     @property
     def is_stored(self) -> bool:
@@ -63,6 +64,8 @@ class Guard:
         page, evidence = _candidate(job, work), work.probe.evidence
         if evidence == Evidence.BROKEN:
             return work
+        if work.probe.validator:
+            return self._compare_with_copy(job, work)
         move, fault = self._update(
             job, lambda t: (t.next_move(page, evidence, time.time(), job.longest_request), t.fault)
         )
@@ -92,6 +95,8 @@ class Guard:
         fault = hop if isinstance(hop, Failure) else fault
         leads_on = is_new and not fault and _leads_on(job, work, answer)
 
+        is_revalidated = bool(work.replacement and work.replacement.outdated == body.checksum)
+
         def note(trust: Trust) -> None:
             is_shared = target and page.copy_key in trust.at_risk and trust.redirects_again(target)
             shared = _redirect_fault(answer, target) if is_shared else None
@@ -99,6 +104,8 @@ class Guard:
                 trust.note_redirect(page, time.time())
             else:
                 trust.note_answer(page, fault or shared, time.time(), is_new=is_new)
+            if is_revalidated:
+                trust.keep_probing()
 
         self._update(job, note)
 
@@ -155,7 +162,20 @@ class Guard:
             probe = Probe(Evidence.GOOD)
             if not work.kind.is_source:
                 self._update(job, Trust.note_good_probe)
+                if validator := probes.validator_of(seen.answer):
+                    probe = Probe(Evidence.GOOD, validator=validator, checksum=seen.checksum)
         return _go_on(work, probe, seen.feedback)
+
+    def _compare_with_copy(self, job: JobContext, work: Work) -> NotYet:
+        """If new bytes come under the old ETag, a cache that revalidates keeps the old ones."""
+        seen, probe = self._fetch(job, work, work.next_url), work.probe
+        is_outdated = (
+            seen.is_stored
+            and probes.validator_of(seen.answer) == probe.validator
+            and seen.checksum != probe.checksum
+        )
+        outdated = seen.checksum if is_outdated else None
+        return _go_on(work, Probe(Evidence.GOOD, checksum=outdated), seen.feedback)
 
     def _look(self, job: JobContext, work: Work, *, puts_off: bool) -> NotYet:
         seen = self._fetch(job, work, work.next_url, is_probe=False)
@@ -180,7 +200,7 @@ class Guard:
 
     def _leave_unproven(self, job: JobContext, work: Work, latest: Failure | None) -> NotYet | Work:
         """The job may risk no more copies."""
-        _, reason, status = work.probe
+        reason, status = work.probe.fault, work.probe.http_status
         latest = latest or Failure("no answer", retryable=True)
         fault = Failure(reason, False, status) if reason else latest
         self._note_fault(job, work, fault)
@@ -230,10 +250,9 @@ class Guard:
 
     def _fetch(self, job: JobContext, work: Work, url: str, *, is_probe: bool = True) -> _Seen:
         plain = with_progress(work, replacement=None)
-        request = job.request_for(plain, MAX_BODY_BYTES)
-        if is_probe:
-            request = replace(request, url=url, headers={**request.headers, **probes.HEADERS})
-        body, inspection = Head(MAX_PARSED_BYTES), Inspection(job.spec, plain)
+        make = job.probe_request if is_probe else job.request_for
+        request = replace(make(plain, MAX_BODY_BYTES), url=url)
+        body, inspection = Head(MAX_PARSED_BYTES), Inspection(job.spec, plain, needs_checksum=True)
         keeps_body = work.kind.is_source or (work.kind == Kind.CRAWL and is_home(url))
         answer, feedback = self.fetcher.fetch(
             request,
@@ -242,13 +261,14 @@ class Guard:
             is_repeat=work.failures > 0,
         )
         self.fetcher.remember_pause(job.id, url, feedback)
+        job.learn_from(url, answer)
         fault = _fault_of(job, work, answer, inspection)
         body.seek(0)
         is_whole = isinstance(answer, Response) and answer.status < 300
         if work.kind.is_source and is_whole and not fault and not sniff(body):
             as_a_page = _fault_of(job, replace(work, kind=Kind.PAGE), answer, inspection)
             fault = as_a_page if work.kind == Kind.PROBE else Failure("it is no sitemap", False)
-        return _Seen(answer, feedback, fault, body.getvalue())
+        return _Seen(answer, feedback, fault, body.getvalue(), inspection.checksum)
 
     def _update(self, job: JobContext, change: Callable[[Trust], _T]) -> _T:
         return trusts.update(self.store, job.id, change)
@@ -263,6 +283,8 @@ def _fault_of(
 ) -> Failure | None:
     if isinstance(answer, Response) and answer.status < 300 and not answers.failure_of(answer):
         is_page = work.kind in (Kind.PAGE, Kind.CRAWL)
+        if mismatch := expectations.wrong_type(work.use, answer):
+            return Failure(mismatch, False, answer.status)
         return probes.flaw_of(job.spec, answer, body.found()) if is_page else None
     is_gone_for_good = isinstance(answer, Response) and answer.status == 410
     return None if is_gone_for_good else answers.failure_of(answer)

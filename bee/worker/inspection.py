@@ -25,10 +25,10 @@ class Head(io.BytesIO):
 
 
 class Inspection:
-    def __init__(self, spec: JobSpec, work: Work) -> None:
+    def __init__(self, spec: JobSpec, work: Work, *, needs_checksum: bool = False) -> None:
         self._spec = spec
         self._is_searched = work.kind != Kind.ASSET and bool(spec.expect or spec.reject)
-        self._needs_checksum = work.replacement is not None
+        self._needs_checksum = needs_checksum or bool(work.replacement or work.sample)
         self._file: Writable | None = None
         self._search: Search | None = None
         self._found: dict[str, str] | None = None

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+from bee.cache import causes
+from bee.cache.states import Verdict
+from bee.discovery import unlisted
 from bee.discovery.actions import is_action, without_session
 from bee.discovery.found import Found, Kind, LeftOut, Omission
 from bee.discovery.links import Link, find_links, has_links
@@ -9,12 +12,17 @@ from bee.discovery.priority import Place, link_priority
 from bee.discovery.scope import is_trap
 from bee.discovery.scripts import script_loads
 from bee.http.messages import Response
-from bee.jobs.tasks import Discoveries, Work
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Discoveries, Result, Work
+from bee.jobs.variants import browser_of
 from bee.tiers import Engine
 from bee.urls import is_home, origin_of
 from bee.worker.context import JobContext
 
 CRAWL_MAX_DEPTH = 20
+_DEEPEST_UNLISTED = 10_000
+_LIMITS = (None, LeftOut.MAX_DEPTH, LeftOut.TRAP)
+"""Other reasons to leave out a link are no news in a job that goes by its sitemaps."""
 _ASSET_DEPTH = 5
 """Stylesheets may import each other this much deeper than the deepest page."""
 
@@ -23,9 +31,25 @@ def reads_scripts(job: JobContext) -> bool:
     return job.spec.assets and job.spec.engine == Engine.HTTP
 
 
+def reads_pages(job: JobContext, work: Work) -> bool:
+    return work.kind == Kind.CRAWL or (work.kind == Kind.PAGE and job.spec.takes_unlisted)
+
+
+def unless_unlisted(work: Work, result: Result) -> Result:
+    """Nobody named a linked page, so a dead link or a cart does not count against the job."""
+    if work.kind != Kind.PAGE or not work.depth or causes.OLD in (result.reason or ""):
+        return result
+    is_dead = result.status == TaskStatus.FAILED and 400 <= (result.http_status or 0) < 500
+    is_cold = result.cache in (Verdict.UNCACHEABLE, Verdict.NOT_WARMING, Verdict.UNKNOWN)
+    if not (is_dead or is_cold) or result.failed_at or browser_of(work.variant):
+        return result
+    cause = (result.reason or "").removesuffix(causes.LEFT_ALONE)
+    return Result(TaskStatus.SKIPPED, f"{causes.UNLISTED} ({cause})", result.http_status)
+
+
 def links_wanted_in(job: JobContext, work: Work, headers: Mapping[str, str]) -> bool:
     assets = job.spec.assets
-    return (assets or work.kind == Kind.CRAWL) and has_links(
+    return (assets or reads_pages(job, work)) and has_links(
         headers.get("content-type", ""), assets=assets
     )
 
@@ -40,7 +64,7 @@ def discoveries_in(
         body,
         work.next_url,
         response.headers.get("content-type", ""),
-        pages=work.kind == Kind.CRAWL,
+        pages=reads_pages(job, work),
         assets=job.spec.assets,
     )
     discoveries = sort_links(job, work, links)
@@ -72,7 +96,13 @@ def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
     """Each link becomes a page of the job, or is left out for a reason."""
     discoveries = Discoveries()
     depth = work.depth + 1
-    max_depth = CRAWL_MAX_DEPTH if job.spec.max_depth is None else job.spec.max_depth
+    # Pagination is a long chain, and unlisted pages have a limit of their own.
+    deepest = (
+        _DEEPEST_UNLISTED
+        if job.spec.takes_unlisted and work.kind != Kind.CRAWL
+        else CRAWL_MAX_DEPTH
+    )
+    max_depth = deepest if job.spec.max_depth is None else job.spec.max_depth
     from_home = work.depth == 0 and (is_home(work.url) or is_home(work.next_url))
     for written, place, is_asset, use in links:
         url = without_session(written)
@@ -87,11 +117,14 @@ def sort_links(job: JobContext, work: Work, links: list[Link]) -> Discoveries:
             refusal = LeftOut.TRAP
         if not refusal and depth > max_depth + _ASSET_DEPTH * is_asset:
             refusal = LeftOut.MAX_DEPTH
+        is_unlisted = not is_asset and work.kind == Kind.PAGE
+        if is_unlisted and (refusal not in _LIMITS or not unlisted.is_a_page(url, work.next_url)):
+            continue
         if refusal:
             discoveries.omissions.append(Omission(url, refusal))
         else:
             priority = link_priority(work.priority, from_home, place)
-            kind = Kind.ASSET if is_asset else Kind.CRAWL
+            kind = Kind.ASSET if is_asset else Kind.PAGE if is_unlisted else Kind.CRAWL
             use = use and use._replace(origin=use.origin or page_origin(work))
             discoveries.pages.append(Found(url, priority, kind, depth, work.next_url, use))
             if url != written:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from bee.cache import purge_apis, replacements, replacing
-from bee.cache.attempts import NextRequest, Replacement
+from bee.cache.attempts import Judgement, NextRequest, Replacement
 from bee.cache.purges import Purge
 from bee.cache.replacements import JobNode
-from bee.cache.verdicts import CheckAgain, Judgement
+from bee.cache.verdicts import CheckAgain
 from bee.discovery.robots import Robots
 from bee.findings import FindingKind
 from bee.http.failures import Failure
@@ -17,6 +17,7 @@ from bee.http.messages import FetchError, Response
 from bee.jobs import counters, endings
 from bee.jobs.grants import FrontierClient
 from bee.jobs.tasks import Work
+from bee.jobs.variants import browser_of, named
 from bee.limits import MAX_PARSED_BYTES
 from bee.scheduler import buckets
 from bee.scheduler.feedback import Feedback, Signal
@@ -61,15 +62,20 @@ class Replacer:
             return self.guard.objection(job, work) or _with(work, state)
         if not state:
             return self._join(job, work) if job.replaces(work) else work
+        if state.awaits_others_until == replacing.NOT_YET_WAITING:
+            until = time.time() + replacing.LONGEST_WAIT_FOR_OTHERS
+            work = _with(work, state := replace(state, awaits_others_until=until))
         if (state.awaits_others_until or 0) > time.time():
-            ready = self.fetcher.database.run(
-                replacements.mark_ready, _place(job, work), work.next_url, work.variant
-            )
-            if ready < job.spec.profile_count:
+            place, task = _place(job, work), (work.number, work.variant)
+            if not self.fetcher.database.run(replacements.mark_ready, place, work.next_url, *task):
                 return wait(work, _POLL)
             return _with(work, replace(state, awaits_others_until=0))
         if state.step == NextRequest.CHECK:
             return work
+        if job.purge_account:
+            return self._ask_the_vendor_again(
+                job, _with(work, replace(state, step=NextRequest.CHECK))
+            )
         objection = self.guard.objection(job, work)
         if isinstance(objection, Work):
             return with_progress(objection, replacement=None)
@@ -99,7 +105,7 @@ class Replacer:
         assert state
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         if isinstance(answer, Response) and checksum not in state.fresh:
-            if not is_stored(answer):
+            if not is_stored(answer) and checksum != state.outdated:
                 run(replacements.finish, place, [url], [checksum])
                 return work
             if record := run(replacements.read, place, url):
@@ -176,7 +182,7 @@ class Replacer:
         failure = replace(failure, reason=f"the purge failed: {failure.reason}")
         return NotYet(answers.failed(job, work, failure), feedback)
 
-    def _ask_the_vendor(self, job: JobContext, work: Work) -> NotYet:
+    def _ask_the_vendor(self, job: JobContext, work: Work, most: int | None = None) -> NotYet:
         kind, account, store = job.spec.purge, job.purge_account, self.frontier.store
         assert kind
         assert account
@@ -189,7 +195,7 @@ class Replacer:
         run, place = self.fetcher.database.run, _place(job, work)
         has_assets = job.spec.assets or job.spec.engine != Engine.HTTP
         # In a kept job, the pages that are next in line have not changed.
-        most = 1 if work.renewal else vendor.urls_a_call // (1 + has_assets)
+        most = most or (1 if work.renewal else vendor.urls_a_call // (1 + has_assets))
         others = self.guard.admit_more(job, work, self._next_pages(job, place, most))
         lease = purge_apis.LONGEST_CALL + _SPARE_SECONDS
         urls = run(replacements.claim_if_free, place, work.next_url, others, lease)
@@ -212,6 +218,18 @@ class Replacer:
             return NotYet(answers.failed(job, work, Failure(str(error), retryable=True)))
         run(replacements.finish, place, urls)
         return wait(work, _SPREADS_IN)
+
+    def _ask_the_vendor_again(self, job: JobContext, work: Work) -> NotYet:
+        assert work.replacement
+        if browser_of(work.variant):  # The page's own task has its proof, which this would undo.
+            return wait(work, 0)
+        self.fetcher.database.run(replacements.forget, _place(job, work), work.next_url)
+        asked = self._ask_the_vendor(job, work, most=1)
+        if not self.fetcher.database.run(replacements.read, _place(job, work), work.next_url):
+            is_put_off = isinstance(asked.decision, CheckAgain)
+            again = _with(work, replace(work.replacement, step=NextRequest.PURGE))
+            return wait(again, _POLL) if is_put_off else asked
+        return wait(_with(work, replace(work.replacement, done_at=time.time())), _SPREADS_IN)
 
     def _next_pages(self, job: JobContext, place: JobNode, most: int) -> list[str]:
         """About a second of the job's work, so that little of the site is ever cold."""
@@ -242,19 +260,22 @@ class Replacer:
 
 
 def _place(job: JobContext, work: Work) -> JobNode:
-    node = job.spec.variants[work.variant].node
+    node = named(job.spec.variants, work.variant).node
     return JobNode(job.id, node if node and not job.spec.purges_every_copy else "")
 
 
 def _with(work: Work, replacement: Replacement) -> Work:
     """A probe's evidence is for one purge or refresh, and ends here."""
-    return with_progress(work, replacement=replacement, probe=None)
+    outdated = replacement.outdated or work.probe.checksum
+    return with_progress(work, replacement=replace(replacement, outdated=outdated), probe=None)
 
 
 def _is_new(
     job: JobContext, work: Work, answer: Response | FetchError, body: Inspection
 ) -> bool | None:
     """Whether the answer is what the origin gives now. None while a purge may yet take effect."""
+    if work.replacement and body.checksum == work.replacement.outdated:
+        return False
     if not isinstance(answer, Response) or not is_stored(answer):
         return True
     reviewed = answers.review(job, work, answer, body)

@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass, replace
 from typing import IO
 
-from bee.cache.attempts import AttemptState, Evidence
-from bee.cache.verdicts import CheckAgain, Judgement
+from bee.cache.attempts import AttemptState, Evidence, Judgement
+from bee.cache.verdicts import CheckAgain
 from bee.discovery.found import Kind
 from bee.discovery.robots import Robots, robots_text
 from bee.discovery.sitemaps import sniff
@@ -158,6 +158,7 @@ class SourceReader:
             free = self.frontier.free_lane if lane is grant.lease else self.frontier.return_lane
             free(lane, feedback, crawl_delay)
         self.fetcher.remember_pause(job.id, request.url, feedback)
+        job.learn_from(request.url, answer)
         return answer, robots
 
     def _no_robots(

@@ -3,9 +3,9 @@
 import pytest
 
 from bee.cache import causes, expectations, replacing
-from bee.cache.attempts import AttemptState, Replacement
+from bee.cache.attempts import AttemptState, Judgement, Replacement
 from bee.cache.states import Verdict
-from bee.cache.verdicts import CheckAgain, Judgement
+from bee.cache.verdicts import CheckAgain
 from bee.discovery.found import Kind
 from bee.http.messages import Response
 from bee.jobs.specification import JobSpec, Variant

@@ -6,7 +6,7 @@ import time
 import pytest
 import requests
 
-from bee.cache.profiles import VISITOR_AGENTS
+from bee.cache.profiles import AGENTS
 from tests.support.caches import Nginx, Varnish
 from tests.support.markup import links, urlset
 from tests.support.site import Reply, Site
@@ -24,7 +24,7 @@ def test_desktop_and_mobile_visitors_get_hits_and_the_caches_log_agrees(bee, ope
 
         def visit(path, profile):
             headers = {
-                "User-Agent": VISITOR_AGENTS[profile],
+                "User-Agent": AGENTS["android" if profile == "mobile" else "chrome"],
                 "Accept-Encoding": "gzip, deflate, br, zstd",
             }
             requests.get(cache.url + path, headers=headers, verify=cache.ca_bundle, timeout=10)

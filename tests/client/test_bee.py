@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from bee import InvalidInput, NotFound, WaitTimeout
-from bee.cache.profiles import BUILT_IN
+from bee.cache.profiles import browser_headers
 from tests.support.caches import Nginx, Varnish
 from tests.support.site import Reply
 from tests.support.waiting import eventually
@@ -19,7 +19,9 @@ def test_a_visitor_gets_a_hit_for_every_cacheable_page_after_a_warm(bee, site, m
     site.serve(paths[0], headers={"Cache-Control": "no-store"})
     site.serve(paths[1], headers={"Set-Cookie": "session=1"})
     with make_cache(site.url) as cache:
-        requests.get(cache.url + paths[2], headers=BUILT_IN["desktop"], timeout=10)
+        requests.get(
+            cache.url + paths[2], headers=browser_headers("desktop", cache.url, "http"), timeout=10
+        )
         job = bee.warm(cache.url, cooldown=0.01)
         summary = job.wait(60)
         asked = len(site.requests)

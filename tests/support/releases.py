@@ -26,8 +26,8 @@ def refreshed_nginx(url, more="", http=""):
     return Nginx(url, status=False, http=lines_of(_GUIDE, "map $") + http, location=location)
 
 
-def refreshed_varnish(url):
-    return Varnish(url, rules=lines_of(_GUIDE, "hash_always_miss"))
+def refreshed_varnish(url, more=""):
+    return Varnish(url, rules=lines_of(_GUIDE, "hash_always_miss") + more)
 
 
 def purged_nginx(url):

@@ -7,12 +7,20 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import responses
 from itertools import pairwise
 from typing import Self
 
 DEFAULT_HEADERS = {"Content-Type": "text/html", "Cache-Control": "public, max-age=600"}
+_TYPES = {
+    "css": "text/css",
+    "mp4": "video/mp4",
+    "svg": "image/svg+xml",
+    **dict.fromkeys(("js", "mjs"), "text/javascript"),
+    **{end: f"image/{end}" for end in ("png", "jpg", "gif", "webp", "ico")},
+    **{end: f"font/{end}" for end in ("woff", "woff2", "ttf")},
+}
 _used_ports: set[int] = set()
 
 
@@ -184,6 +192,8 @@ class Site:
             request.path = re.sub(r"[?&]bee-probe=\w+$", "", request.path)
             reply = self._handlers.get(request.path, self.fallback)(request)
             request.status = reply.status
+            if reply.status < 300:
+                reply = replace(reply, headers={**_type_of(request.path), **(reply.headers or {})})
             if pause := self.latency + reply.delay:
                 self._closing.wait(pause)
             for piece, is_last in _pieces(reply, head_only=request.method == "HEAD"):
@@ -195,6 +205,11 @@ class Site:
         finally:
             request.ended = request.ended or time.time()
         return not reply.raw and request.headers.get("connection", "").lower() != "close"
+
+
+def _type_of(path: str) -> dict[str, str]:
+    kind = _TYPES.get(path.partition("?")[0].rpartition(".")[2])
+    return {"Content-Type": kind} if kind else {}
 
 
 def _read_request(stream, port: int) -> Seen | None:

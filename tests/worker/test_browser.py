@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from bee import Bee, NoWorker, Unavailable
-from bee.cache.profiles import VISITOR_AGENTS
+from bee.cache.profiles import AGENTS
 from tests.support.caches import Varnish
 from tests.support.markup import moved
 from tests.support.site import Reply
@@ -23,7 +23,7 @@ def warm(bee, target=None, **options):
     return {"/" + row.url.split("/", 3)[3]: row for row in job.results()}
 
 
-def is_hit(url, agent=VISITOR_AGENTS["desktop"]):
+def is_hit(url, agent=AGENTS["chrome"]):
     return " " in requests.get(url, headers={"User-Agent": agent}, timeout=10).headers["X-Varnish"]
 
 
@@ -69,7 +69,7 @@ def test_stealth_warms_the_copy_that_people_get(bee, site):
         assert is_hit(f"{cache.url}/")
     [told] = [seen for seen in site.requests if seen.path.startswith("/?")]
     webdriver, agent, brands, width = json.loads(unquote(told.path[2:]))
-    assert (webdriver, agent, width) == (False, VISITOR_AGENTS["desktop"], 1920)
+    assert (webdriver, agent, width) == (False, AGENTS["chrome"], 1920)
     assert "Headless" not in str(brands)
     assert "Google Chrome" in told.headers["sec-ch-ua"]
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 
-from bee.cache.profiles import BUILT_IN
+from bee.cache.visitors import PROFILES
 from bee.errors import BeeError, InvalidInput
 from bee.jobs.states import JobStatus
 from bee.keep import warmth
@@ -42,7 +42,7 @@ class _NewJob:
     tier: str = Tier.MEDIUM
     min_warm: str = ""
     keep: bool = False
-    profile: list[str] = field(default_factory=lambda: ["desktop"])
+    profile: list[str] = field(default_factory=list)
 
 
 @router.get("/")
@@ -67,7 +67,7 @@ def create_job(
     profile: Annotated[list[str] | None, Form()] = None,
     once: Field = "",
 ) -> Response:
-    form = _NewJob(target, tier, min_warm, bool(keep), profile or ["desktop"])
+    form = _NewJob(target, tier, min_warm, bool(keep), profile or [])
     options: dict[str, Any] = {"tier": tier, "keep": form.keep, "profile": form.profile}
     options["min_warm"] = min_warm.strip() or None
     if once:  # So that a double click makes one job.
@@ -95,7 +95,7 @@ def _overview(
         form=form,
         once=secrets.token_hex(8),
         tiers=list(Tier),
-        profiles=list(BUILT_IN),
+        profiles=list(PROFILES),
         search=asked,
         statuses=[search.KEPT, *JobStatus],
         kept=visit.summaries(kept[:_KEPT]),

@@ -16,6 +16,7 @@ from bee.http.failures import Failure
 from bee.http.messages import FetchError, Response
 from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.tasks import Discoveries, EarlyResult, Result, Work
+from bee.jobs.variants import browser_of
 from bee.settings import Settings
 from bee.urls import BadUrl, canonical
 from bee.worker import answers
@@ -24,7 +25,7 @@ from bee.worker.browser.rendering import Rendering
 from bee.worker.browser.resources import Interrupted, Resources
 from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher
-from bee.worker.links import sort_links
+from bee.worker.links import reads_pages, sort_links
 from bee.worker.pages import HttpEngine
 
 
@@ -80,7 +81,9 @@ class BrowserEngine(HttpEngine):
 def _is_document(work: Work, headers: Mapping[str, str]) -> bool:
     is_download = headers.get("content-disposition", "").lower().startswith("attachment")
     is_html = "html" in headers.get("content-type", "").lower()
-    return work.kind != Kind.ASSET and is_html and not is_download and work.reads_links
+    # Chromium cannot show what another browser's copy would load.
+    is_rendered = work.reads_links and not browser_of(work.variant)
+    return work.kind != Kind.ASSET and is_html and not is_download and is_rendered
 
 
 def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -> Discoveries:
@@ -88,10 +91,10 @@ def _discoveries(job: JobContext, work: Work, rendering: Rendering, html: str) -
         html.encode(errors="replace"),
         work.next_url,
         "text/html; charset=utf-8",
-        pages=work.kind == Kind.CRAWL,
+        pages=reads_pages(job, work),
         assets=job.spec.assets,
     )
-    for url in rendering.navigations if work.kind == Kind.CRAWL else ():
+    for url in rendering.navigations if reads_pages(job, work) else ():
         with suppress(BadUrl):
             links.append(Link(canonical(url), Place.BODY, False))
     # What is both loaded and linked, such as a prefetched page, is a page to render in its turn.

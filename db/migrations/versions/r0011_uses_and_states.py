@@ -2,6 +2,7 @@
 
 A job's states are no longer listed here too, so that a new one needs no migration.
 Columns get plainer names, notes become findings, and all options become one specification.
+Jobs store what their samples find of other visitors, and more of what their logs say.
 """
 
 from alembic import op
@@ -25,6 +26,14 @@ def _spec(plan: str) -> str:
 
 
 def upgrade() -> None:
+    op.execute("""
+        ALTER TABLE jobs ADD unlisted integer NOT NULL DEFAULT 0,
+            ADD sections jsonb NOT NULL DEFAULT '{}', ADD visitors jsonb NOT NULL DEFAULT '{}',
+            ADD traffic jsonb, ADD visits_hit_percent double precision,
+            ADD visits_missed bigint NOT NULL DEFAULT 0;
+        COMMENT ON COLUMN jobs.traffic IS 'What the logs say beyond each page''s visits.';
+        ALTER TABLE tasks ADD section smallint
+    """)
     op.execute("ALTER TABLE jobs DROP CONSTRAINT IF EXISTS jobs_known_status")
     op.alter_column("jobs", "edition", new_column_name="options_version")
     op.alter_column("jobs", "revision", new_column_name="state_version")

@@ -1,0 +1,183 @@
+"""Ordering samples as results are recorded, and adding a task for each further copy."""
+
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from bee.cache.attempts import Answer, AttemptState, Replacement, Sample
+from bee.cache.replacing import NOT_YET_WAITING
+from bee.cache.sampling import Shares
+from bee.cache.states import CacheState, Verdict
+from bee.cache.visitor_findings import findings_of
+from bee.cache.visitors import BROWSERS, Visitor, worst
+from bee.findings import Finding, FindingKind
+from bee.jobs import claims, counters, traffic
+from bee.jobs.counters import JobCounters, Stage
+from bee.jobs.sections import Section
+from bee.jobs.states import TaskStatus
+from bee.jobs.tasks import Outcome, Result
+from bee.jobs.variants import FURTHER
+from bee.scheduler.queues import Claim
+
+_JUST_MISSED = AttemptState(misses=1, answers=(Answer(CacheState.MISS, None, 0),))
+_ADD = sa.text(f"""
+    INSERT INTO tasks (job_id, number, variant, priority, progress)
+    SELECT job_id, number, variant + {FURTHER} * place, priority,
+           CASE WHEN number = :warmed THEN CAST(:missed AS jsonb) ELSE '{{}}' END
+           || CASE WHEN progress -> 'use' <> 'null'
+                   THEN jsonb_build_object('use', progress -> 'use') ELSE '{{}}' END
+    FROM unnest(CAST(:firsts AS int[]), CAST(:lasts AS int[])) AS pages (first, last),
+        LATERAL (SELECT * FROM tasks WHERE job_id = :job AND number BETWEEN first AND last
+                                       AND section = :section OFFSET 0) t,
+        unnest(CAST(:places AS int[])) place
+    -- The mobile profile's own task is Android's.
+    WHERE place <> {BROWSERS.index(Visitor.ANDROID)} OR NOT (
+        SELECT spec -> 'variants' @> '[["mobile"]]' FROM jobs WHERE id = :job)
+    ON CONFLICT DO NOTHING RETURNING number
+""")
+# See `bee.cache.replacing`: under Vary, replacing one copy may displace another.
+_CHECK_AGAIN = sa.text(f"""
+    UPDATE tasks t SET status = 'pending', cache = NULL, replaced = NULL, claim = NULL,
+        lease_until = NULL, due_at = NULL, lapses_at = NULL,
+        memory = memory || '{{"refreshes": false}}',
+        progress = jsonb_build_object(
+            'use', progress -> 'use', 'redirects', coalesce(old.hops, '[]'),
+            'is_redirect_cold', old.is_cold, 'replacement', CAST(:awaiting AS jsonb))
+    FROM (SELECT named.*, sampled.redirects AS hops, sampled.cache = 'redirected' AS is_cold
+          FROM tasks sampled JOIN jobs j ON j.id = :job, LATERAL (
+              SELECT ctid, {counters.COUNTED} FROM tasks
+              WHERE job_id = :job AND number = sampled.number AND variant < {FURTHER}
+                AND (replaced OR status = 'pending') AND spec -> 'variants' -> variant -> 1
+                                                       = spec -> 'variants' -> sampled.variant -> 1
+              ) named
+          WHERE job_id = :job AND number = ANY(:numbers) AND section = :section
+            AND sampled.replaced AND vary IS NOT NULL
+            AND coalesce(spec ->> 'purge', 'http') = 'http') old
+    WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
+""")
+
+
+def order_samples(
+    connection: sa.Connection, jobs: Mapping[str, JobCounters], batch: Sequence[Outcome]
+) -> Iterator[Outcome]:
+    """Give each warm result its section. One that is to be sampled goes round again for that."""
+    for outcome in batch:
+        counts, result = jobs[outcome.job_queue.job_id], outcome.result
+        if result.sighting:
+            yield _with_section(connection, counts, outcome)
+            continue
+        if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING):
+            for section in counts.sections.listed:
+                if section.sampling == outcome.number and not result.cache:
+                    section.sampling = None
+        yield outcome
+
+
+def add(
+    connection: sa.Connection, jobs: Mapping[str, JobCounters], written: Sequence[Outcome]
+) -> set[str]:
+    """Call once the results are written. Return the jobs that gained tasks."""
+    pages: dict[tuple[str, int], list[tuple[int, int]]] = {}
+    warmed: dict[tuple[str, int], int] = {}
+    for outcome in written:
+        job_id, result, number = outcome.job_queue.job_id, outcome.result, outcome.number
+        if result.section is None:
+            continue
+        counts = jobs[job_id]
+        section = counts.sections.listed[result.section]
+        for grown in _note(connection, counts, section, result.shares) if result.shares else ():
+            place = counts.sections.listed.index(grown)
+            pages.setdefault((job_id, place), []).append((grown.first, grown.last))
+        if result.shares and result.shares.has_warmed and not result.replaced:
+            warmed[job_id, result.section] = number
+        if section.further:
+            pages.setdefault((job_id, result.section), []).append((number, number))
+    return {
+        job_id
+        for (job_id, place), ranges in pages.items()
+        if _add_tasks(connection, jobs[job_id], place, ranges, warmed.get((job_id, place)))
+    }
+
+
+def _with_section(connection: sa.Connection, counts: JobCounters, outcome: Outcome) -> Outcome:
+    result, sections = outcome.result, counts.sections
+    assert result.sighting
+    place = sections.enter(result.sighting, outcome.number)
+    section, before = sections.listed[place], replace(sections.listed[place])
+    plain = replace(outcome, result=replace(result, section=place, sighting=None))
+    if result.shares:
+        return plain
+    if section.sampling == outcome.number:  # Its worker died, and the sample with it.
+        section.sampling = None
+    requests, spent = counts.total + counts.verdicts.get(Verdict.WARMED, 0), sections.spent
+    order = sections.order(section, result.sighting, requests, time.time(), is_kept=counts.is_kept)
+    if not order:
+        return plain
+    if not claims.is_claimed(connection, Claim(outcome.job_queue, outcome.number, outcome.claim)):
+        sections.listed[place], sections.spent = before, spent
+        return plain
+    section.sampling = outcome.number
+    sample = Sample(
+        result.judgement,
+        result.copy,
+        result.sighting,
+        secrets.token_hex(6),
+        order.is_quick,
+        tuple(section.further),
+        order.asks_others,
+        traffic.commonest_tags(connection, counts) if order.asks_others else (),
+    )
+    sighted = result.sighting
+    progress = AttemptState(
+        result.redirects or (), asks_akamai=sighted.asks_akamai, use=sighted.use, sample=sample
+    )
+    return replace(outcome, result=Result(TaskStatus.PENDING, progress=progress))
+
+
+def _note(
+    connection: sa.Connection, counts: JobCounters, section: Section, shares: Shares
+) -> list[Section]:
+    sections = counts.sections
+    grown = sections.note(section, shares)
+    counts.visitors = worst(one.found for one in sections.listed)
+    counts.forget(Stage.SAMPLES)
+    for finding in findings_of([(one.example, one.found) for one in sections.listed]):
+        counts.note(finding, Stage.SAMPLES)
+    for visitor in shares.old:
+        cause = "another language" if visitor == Visitor.OTHER_LANGUAGE else "a cookie"
+        counts.note(Finding(FindingKind.OLD_FOR_OTHERS, shares.url, cause))
+    if shares.tagged:
+        traffic.add_spellings(connection, counts)
+    return grown
+
+
+def _add_tasks(
+    connection: sa.Connection,
+    counts: JobCounters,
+    place: int,
+    ranges: list[tuple[int, int]],
+    warmed: int | None,
+) -> bool:
+    values = {
+        "job": counts.id,
+        "section": place,
+        "places": [BROWSERS.index(one) for one in counts.sections.listed[place].further],
+        "firsts": [first for first, _ in ranges],
+        "lasts": [last for _, last in ranges],
+        "warmed": warmed,
+        "missed": to_json(_JUST_MISSED, exclude_none=True).decode(),
+    }
+    numbers = list(connection.scalars(_ADD, values))
+    counts.total += len(numbers)
+    if numbers and counts.replaced:
+        awaiting = to_json(
+            Replacement(awaits_others_until=NOT_YET_WAITING, is_judged=True)
+        ).decode()
+        values |= {"numbers": numbers, "awaiting": awaiting}
+        for old in connection.execute(_CHECK_AGAIN, values):
+            counts.uncount(old)
+    return bool(numbers)
