@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
-.PHONY: help test test-unit test-long test-installs conformance lint demo chaos bench lock bytecode programs
+.PHONY: help test test-unit test-long test-installs test-wordpress conformance lint demo chaos bench lock bytecode programs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -21,8 +21,13 @@ test-long: programs bytecode ## Run the slow tests of rarer faults and set-ups
 test-installs: programs bytecode ## Install on the oldest and newest Python, and as the Dockerfile does
 	$(BIN)/pytest -m installs tests/install
 
+test-wordpress: programs bytecode ## Deploy on a real WordPress, behind nginx and behind Varnish
+	@scripts/install-programs wordpress wordpress-theme-twentytwentyone php-fpm php-mysql php-xml \
+		mariadb-server
+	$(BIN)/pytest -m wordpress tests/conformance
+
 conformance: programs bytecode ## Hold the verdicts to the origin's log, behind every real cache
-	$(BIN)/pytest $(PYTEST_ARGS) -m '' tests/conformance
+	$(BIN)/pytest $(PYTEST_ARGS) -m 'not wordpress' tests/conformance
 
 lint: $(INSTALLED) ## Check style, formatting, types, import layers and dependencies
 	$(BIN)/ruff check

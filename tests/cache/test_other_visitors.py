@@ -26,6 +26,17 @@ BY_DEVICE = "proxy_cache_key $request_uri$device;"
 BROWSERS = ("chrome", "firefox", "safari", "android", "iphone")
 
 
+@pytest.fixture
+def warm(bee):
+    """Gives all of a job's rows, as a page may have several."""
+
+    def run(target=None, **options):
+        job = bee.warm(target, cooldown=0, **options)
+        return job.wait(120), list(job.results())
+
+    return run
+
+
 def apart(summary):
     return {name: found for name, found in summary.visitors.items() if found != "shared"}
 

@@ -24,6 +24,8 @@ class _Vendor:
         """Replies to give before any other."""
         self.purges = []
         """The URLs of each call that was accepted."""
+        self.shield = None
+        """The URL of a cache behind the edge, which a purge reaches a second later."""
         self._timers = []
 
     def __enter__(self):
@@ -49,6 +51,14 @@ class _Vendor:
         def take_effect():
             for url in urls:
                 requests.request("PURGE", url, headers=headers, timeout=10)
+                if self.shield:
+                    time.sleep(1)
+                    requests.request(
+                        "PURGE",
+                        url.replace(self.url, self.shield),
+                        headers={"Host": self.edge.domain},
+                        timeout=10,
+                    )
 
         self.purges.append(urls)
         self._timers.append(timer := threading.Timer(self.lag, take_effect))
@@ -93,7 +103,10 @@ class Cloudflare(_Vendor):
         files = json.loads(seen.body)["files"]
         if not 0 < len(files) <= 100:
             return self._error(400, 1094, "Too many files")
-        self._accept([file for file in files if isinstance(file, str)])
+        if len(set(map(type, files))) > 1:
+            return self._error(400, 1012, "Strings and objects are mixed")
+        named = [{"url": file} if isinstance(file, str) else file for file in files]
+        self._accept([file["url"] for file in named if "headers" not in file])
         return _json(200, {"success": True, "errors": [], "messages": [], "result": {"id": ZONE}})
 
 

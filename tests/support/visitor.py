@@ -34,9 +34,7 @@ RECORDED = {
     "safari": _SAFARI
     | {"User-Agent": f"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) {_WEBKIT} Safari/605.1.15"},
     "iphone": _SAFARI
-    | {
-        "User-Agent": f"Mozilla/5.0 (iPhone; CPU iPhone OS 18_4) {_WEBKIT} Mobile/15E148 Safari/604.1"
-    },
+    | {"User-Agent": f"Mozilla/5.0 (iPhone; CPU iPhone OS 18_4) {_WEBKIT} Mobile Safari/604.1"},
 }
 SAFARI_IMAGES = (
     "image/webp,image/avif,image/jxl,image/heic,image/heic-sequence,video/*;q=0.8,image/png,"
