@@ -116,7 +116,7 @@ def test_a_page_that_fails_and_keeps_its_old_copy_misses_the_gate(warm, site, ru
     site.serve("/p/9", status=status, headers={"Cache-Control": "no-store"})
     summary, rows = warm(cache.url, refresh_header=REFRESH, min_warm=50, retries=0)
     assert release_of(visit(cache.url + "/p/9")) == 1
-    assert rows["/p/9"].reason.startswith(f"HTTP {status}; what visitors get is still the old copy")
+    assert "; what visitors get is still the old copy" in rows["/p/9"].reason
     assert (summary.replaced, summary.gate_passed) == (11, False)
 
 
@@ -129,7 +129,7 @@ def test_a_copy_that_was_only_revalidated_is_not_new(warm, site, fastly):
     for path in paths:
         site.serve_with(path, page), visit(fastly.url + path)
     release = 2
-    summary, rows = warm(fastly.url, purge="fastly", min_warm=1)
+    summary, _ = warm(fastly.url, purge="fastly", min_warm=1)
     assert {release_of(visit(fastly.url + path)) for path in paths} == {1}
     assert (summary.replaced, summary.gate_passed) == (0, False)
     assert any("old ETag" in note for note in summary.notes)

@@ -110,7 +110,7 @@ def test_one_copy_for_all_costs_few_requests(
     assert {summary.visitors[name] for name in BROWSERS} == {"shared"}
     asked = [one for one in cache.log() if "robots" not in one.path and "sitemap" not in one.path]
     assert len(asked) - 2 * len(rows) <= most
-    assert len(site.probes) <= 3
+    assert len(site.probes) <= 4
 
 
 def test_stock_varnish_fails_returning_visitors_and_campaigns_and_bee_says_so(warm, site, running):

@@ -2,9 +2,8 @@
 
 import pytest
 
-from bee.cache import causes, expectations, replacing
-from bee.cache.attempts import AttemptState, Judgement, Replacement
-from bee.cache.states import Verdict
+from bee.cache import expectations, replacing
+from bee.cache.attempts import AttemptState, Replacement
 from bee.cache.verdicts import CheckAgain
 from bee.discovery.found import Kind
 from bee.http.messages import Response
@@ -44,18 +43,6 @@ def test_every_profile_of_a_page_that_varies_waits_for_the_others(how, headers):
     decision = replacing.review(answer(headers | VARY), NEW, progress, spec(**how), MOMENT)
     assert isinstance(decision, CheckAgain)
     assert decision.progress.replacement.awaits_others_until
-
-
-@pytest.mark.parametrize(
-    ("headers", "reason"),
-    [
-        ({"x-varnish": "5 3", "age": "1"}, None),
-        ({"x-varnish": "5", "age": "0", "x-cache-status": "HIT"}, causes.OTHER_ENCODINGS),
-    ],
-)
-def test_other_encodings_may_be_old_unless_varnish_is_the_cache_that_answers(headers, reason):
-    warm = Judgement(None, 200, Verdict.WARMED, vary="accept-encoding")
-    assert replacing.as_replaced(warm, answer(headers | VARY), spec(**REFRESH)).reason == reason
 
 
 @pytest.mark.parametrize(

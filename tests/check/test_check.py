@@ -110,7 +110,7 @@ def test_the_fix_keeps_phones_apart_where_they_were(site, running):
 def test_it_prints_a_table_with_each_cause_and_the_lifetime(site, running):
     site.fallback = echo
     lines = check(running(Nginx(site.url)).url + "/a").stdout.splitlines()
-    assert lines[0].endswith("is cached by nginx. Its headers give it 10 min.")
+    assert lines[0].endswith("is cached by nginx. Its headers give it 10 min 0 s.")
     rows = {cells[0]: cells[1:] for cells in (re.split("  +", line) for line in lines[3:11])}
     assert rows["Firefox"] == ["hit"]
     assert rows["iPhone"] == ["own copy", "a copy for each Accept-Encoding"]

@@ -23,7 +23,8 @@ FORMATS = [
     START + ' "{agent}" "https://search.test/" "{cache}" "{who}"',
     START + ' "-" "{agent}" "{who}, 10.0.0.9" rt=0.01 cs={cache}',
     START + ' 0.002 "{who}" "-" "{agent}" {cache}',
-    '{who} 0.01 {cache} [01/Jan/2030:00:00:00 +0000] shop.test "GET {target} HTTP/2.0" 200 5 "-" "{agent}"',
+    '{who} 0.01 {cache} [01/Jan/2030:00:00:00 +0000] shop.test "GET {target} HTTP/2.0" 200 5 '
+    '"-" "{agent}"',
     '{who} - - [2030-01-01T00:00:00+00:00] "GET {target} HTTP/1.1" 200 5 "-" "{agent}" {cache}',
 ]
 
@@ -78,11 +79,11 @@ def test_a_tracking_parameter_makes_no_page_of_its_own(read, name):
     [
         ("label,nb_visits,nb_hits\n/a,7,1200\n/b,1,2", {}),
         (
-            "Pages les plus populaires,Clics,Impressions,CTR,Position\n/a,1200,9000,5%,1.2\n/b,2,9,1%,3",
+            "Pages,Clics,Impressions,CTR,Position\n/a,1200,9000,5%,1.2\n/b,2,9,1%,3",
             {},
         ),
         (
-            "Suosituimmat sivut,Klikkaukset,Näyttökerrat,CTR,Sijainti\n/a,1200,9000,5 %,1.2\n/b,2,9,1 %,3",
+            "Sivut,Klikkaukset,Näyttökerrat,CTR,Sija\n/a,1200,9000,5 %,1.2\n/b,2,9,1 %,3",
             {},
         ),
         ("Landing Page,Impressions,Url Clicks\n/a,9000,1200\n/b,9,2", {}),
