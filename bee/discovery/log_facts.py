@@ -4,12 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from bee import urls
-from bee.discovery.visitors import browser_of
+from bee.discovery.actions import without_session
+from bee.discovery.visitors import browser_of, is_private
 from bee.findings import Finding, FindingKind
 from bee.tracking import is_for_many, is_tracking
 
 _MOST_SPELLINGS = 200_000
 _MOST_SHARED_SPELLINGS = 1000
+_SHARED_AFTER = 10
+"""Visits, after which a link with a click id is taken to have been passed on."""
 _CAUSES_SHOWN = 3
 _HITS = ("hit", "stale", "updating")
 _CAUSES = {
@@ -94,8 +97,9 @@ class Tally:
             if key not in self._spelled and len(self._spelled) >= 2 * _MOST_SPELLINGS:
                 return
         self._spelled[key] = self._spelled.get(key, 0) + visits
-        is_shared = self._spelled[key] > 1 or all(map(is_for_many, tags))
-        if is_shared and key[2] and len(self._written) < 10 * _MOST_SHARED_SPELLINGS:
+        is_shared = self._spelled[key] >= _SHARED_AFTER or all(map(is_for_many, tags))
+        has_room = key[2] not in self._written and len(self._written) < 10 * _MOST_SHARED_SPELLINGS
+        if key[2] and is_shared and has_room and not is_private(url) and without_session(url) == url:
             self._written[key[2]] = url
 
 

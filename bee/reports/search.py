@@ -49,7 +49,8 @@ def coldest_kept_jobs(connection: sa.Connection, limit: int | None) -> list[str]
     query = sa.text(f"""
         SELECT id FROM jobs WHERE {_IS_KEPT}
         ORDER BY (coalesce((verdicts->'warmed')::int, 0)
-                  + coalesce((verdicts->'already_warm')::int, 0))
+                  + coalesce((verdicts->'already_warm')::int, 0)
+                  + coalesce((verdicts->'redirected')::int, 0))
                  * 20 / greatest(total - skipped, 1), created_at
         LIMIT :limit
     """)
