@@ -20,7 +20,7 @@ class FileText(NamedTuple):
     encoding: str
 
 
-def read_text(path: Path, option: str | None = None, limit: int = MAX_FILE_BYTES) -> str:
+def read_text(path: Path, option: str | None = None, limit: int | None = None) -> str:
     with path.expanduser().open("rb") as file:
         return decode(read_bytes(file, str(path), option, limit), str(path), option).text
 

@@ -201,7 +201,7 @@ class Experiment:
             look = yield ask
             if self._is_hit(look):
                 shares.tagged[names] = Tagged.IGNORED
-            elif 0 < look.status < 500 and not _has_expired(page, look):
+            elif 0 < look.status < 400 and not _has_expired(page, look):
                 if look.state != CacheState.PASS:
                     look = yield ask._replace(delay=self._wait)
                 shares.tagged[names] = Tagged.STORED if self._is_hit(look) else Tagged.PASSED

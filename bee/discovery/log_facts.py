@@ -99,7 +99,13 @@ class Tally:
         self._spelled[key] = self._spelled.get(key, 0) + visits
         is_shared = self._spelled[key] >= _SHARED_AFTER or all(map(is_for_many, tags))
         has_room = key[2] not in self._written and len(self._written) < 10 * _MOST_SHARED_SPELLINGS
-        if key[2] and is_shared and has_room and not is_private(url) and without_session(url) == url:
+        if (
+            key[2]
+            and is_shared
+            and has_room
+            and not is_private(url)
+            and without_session(url) == url
+        ):
             self._written[key[2]] = url
 
 

@@ -33,10 +33,10 @@ class Stage(StrEnum):
     """The user's files. `bee apply` reads them anew."""
     RUN = "run"
     """Something that happened. A rescan starts with none."""
-    SAMPLES = "samples"
-    """What other visitors get. Each sample derives these anew."""
     CHECKS = "checks"
     """The final checks, whose findings take the place of their last ones."""
+    SAMPLES = "samples"
+    """What other visitors get. Each sample derives these anew."""
 
 
 def stored_findings(by_stage: Mapping[Stage, list[Finding]]) -> list[Finding]:

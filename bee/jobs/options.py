@@ -60,7 +60,9 @@ class SharedOptions(BaseModel):
     """The options that become fields of the job's `JobSpec` as they are."""
 
     verify: bool = _option(True, None, "Request a miss again until it is a hit.")
-    follow_links: bool | None = _option(None, None, "Default: with no sitemap, or to replace or keep a site.")
+    follow_links: bool | None = _option(
+        None, None, "Default: with no sitemap, or to replace or keep a site."
+    )
     max_depth: int | None = _option(
         None, "N", "Links to follow in a row. Default: 20.", ge=0, le=10_000
     )

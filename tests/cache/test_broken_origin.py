@@ -182,7 +182,7 @@ def test_a_healthy_origin_is_hardly_probed(replace, site, stack, fault, concurre
     summary = replace(shop, stack, concurrency=concurrency, profile=["desktop", "mobile"]).wait(60)
     assert sorted(seen.path for seen in site.page_requests) == sorted(shop.paths)
     assert (summary.replaced, set(shop.held().values())) == (120, {2})
-    assert 1 <= len(site.probes) <= 3
+    assert 1 <= len(site.probes) <= 3 + 5  # The guard's, and those of one sample.
 
 
 @pytest.mark.parametrize("obstacle", ["the cache", "the application"])
@@ -199,7 +199,7 @@ class TestWhereAProbeSettlesNothing:
         asked = shop.cache.log()[2 + 60 :]  # Without those that filled the cache.
         assert (summary.replaced, set(shop.held().values())) == (60, {2})
         # robots.txt; the sitemap's purge and fetch; each page's purge, fetch and check.
-        assert len(asked) <= 1 + 2 + 3 * 60 + 5
+        assert len(asked) <= 1 + 2 + 3 * 60 + 5 + 15  # And the samples.
 
     @pytest.mark.parametrize("fault", [pytest.param("500", marks=LONG), "expect"])
     def test_a_broken_site_loses_few_pages(self, replace, shop, fault):

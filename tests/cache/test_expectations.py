@@ -42,7 +42,7 @@ def test_the_whole_of_a_large_page_is_searched_in_every_encoding(warm, site):
 
 
 def test_only_html_pages_are_searched(warm, site):
-    site.serve("/page", "<iframe></iframe><link rel=stylesheet href=/a.css>ok", headers=HIT)
+    site.serve("/page", "<iframe></iframe><embed src=/a.css>ok", headers=HIT)
     site.serve("/a.css", headers={"Content-Type": "text/html", **HIT})
     site.serve("/data", headers={"Content-Type": "application/json", **HIT})
     site.serve("/untyped", headers={"Content-Type": None, **HIT})

@@ -65,7 +65,7 @@ def test_pages_that_lead_to_one_count_whatever_becomes_of_it(gate, site, make_si
     assert (summary.gate_passed, summary.cache["not_warming"]) == (False, 5)
     assert (summary.tasks["completed"], summary.tasks["skipped"]) == (6, 0)
     assert (rows["/p/0"].status, summary.cache["uncacheable"]) == ("completed", 0)
-    [note] = summary.notes
+    note = summary.notes[0]
     assert note.startswith("5 of the URLs redirect to http://127.0.0.1:")
 
 

@@ -43,7 +43,8 @@ def test_every_profile_ends_up_new_and_warm_among_visitors(warm, site, make_cach
             summary, _ = warm(cache.url, purge="http", profile=list(BOTH))
         site.requests.clear()
         new = [release_of(visit(cache.url + p, name)) == 2 for p in origin.paths for name in BOTH]
-    assert (summary.replaced, sum(new)) == (12, 12)
+    # Firefox and Safari send no client hint, and so have a third copy.
+    assert (summary.replaced, sum(new)) == (18, 12)
     assert site.requests == []
 
 

@@ -1,11 +1,14 @@
 """--refresh-header on real caches, judged by the origin's log and by what visitors get."""
 
 import json
+import re
 
 import pytest
 
+from bee.cache.sampling import Shares
+from bee.check import fixes
 from tests.support.caches import Nginx, Varnish
-from tests.support.manual import SECRET, lines_of
+from tests.support.manual import SECRET
 from tests.support.proxies import Apache, Squid
 from tests.support.releases import (
     BY_DEVICE,
@@ -91,42 +94,35 @@ def test_an_old_copy_is_not_warm(warm, site, running, stack, cause):
     assert origin.releases_at(cache) == {1}
     assert (summary.gate_passed, summary.replaced, summary.cache["not_warming"]) == (False, 0, 4)
     assert all(cause in row.reason for row in rows.values())
-    assert "refresh header" in summary.notes[0]
+    assert "4 old copies" in summary.notes[0]
+    assert "refresh header" in summary.notes[1]
 
 
 @pytest.mark.parametrize("filled", [BOTH, BOTH[::-1]])
 @pytest.mark.parametrize("make_cache", [refreshed_varnish, refreshed_nginx])
-def test_a_profile_with_a_copy_of_its_own_is_refreshed_too(warm, site, make_cache, filled):
+def test_a_profile_with_a_copy_of_its_own_is_refreshed_too(bee, site, make_cache, filled):
     origin = Origin(site, headers=BY_DEVICE)
     with make_cache(site.url) as cache:
         origin.deploy(cache, filled)
-        summary, _ = warm(cache.url, refresh_header=REFRESH, profile=list(BOTH), concurrency=1)
+        job = bee.warm(
+            cache.url, refresh_header=REFRESH, profile=list(BOTH), concurrency=1, cooldown=0
+        )
+        job.wait(120)
         new = [release_of(visit(cache.url + p, name)) == 2 for p in origin.paths for name in BOTH]
+        rows = [row for row in job.results() if row.profile in BOTH]
     assert origin.visitors_let_through() == []
-    assert summary.replaced == sum(new)
+    assert sum(row.replaced for row in rows) == sum(new)
     assert all(new) or make_cache is refreshed_nginx
 
 
 def one_copy_nginx(url):
-    lines = (lines_of("replacing.md", text) for text in ("proxy_ignore_headers", "map $http_rsc"))
-    return refreshed_nginx(url, *lines)
+    fix = fixes.for_visitors("nginx", Shares(url, {"android": "shared", "campaign": "miss"}), [])
+    http, server, location = re.split(r"(?m)^(?=# [23]\. )", fix)
+    return refreshed_nginx(url, location, http, server)
 
 
-@pytest.mark.parametrize(
-    ("vary", "header", "renderings"),
-    [("RSC, Next-Router-Prefetch, Accept-Encoding", "RSC", 2), ("X-Inertia", "X-Inertia", 4)],
-)
-def test_the_manuals_lines_give_no_script_a_page(site, vary, header, renderings):
-    site.serve_with("/a", lambda s: Reply(str(header.lower() in s.headers), headers={"Vary": vary}))
-    with one_copy_nginx(site.url) as cache:
-        texts = [visit(cache.url + "/a", **own).text for own in ({}, {header: "1"}) * 2]
-    assert (texts, len(site.requests)) == (["False", "True"] * 2, renderings)
-
-
-def test_copies_for_other_encodings_get_a_note_that_the_manuals_lines_remove(warm, site):
+def test_with_the_lines_of_bee_check_one_refresh_replaces_every_encoding(warm, site):
     origin = Origin(site, pages=1, headers={"Vary": "Accept-Encoding"})
-    with refreshed_nginx(site.url) as cache:
-        assert "Accept-Encoding" in warm(cache.url, refresh_header=REFRESH)[0].notes[0]
     with one_copy_nginx(site.url) as cache:
         url = cache.url + origin.paths[0]
         origin.deploy(cache)

@@ -33,7 +33,8 @@ def test_desktop_and_mobile_visitors_get_hits_and_the_caches_log_agrees(bee, ope
             return [
                 hit
                 for path, hit, agent in log
-                if (cache.url + path, "Mobile" in agent, "Bee/" in agent)
+                if "Chrome" in agent
+                and (cache.url + path, "Mobile" in agent, "Bee/" in agent)
                 == (row.url, row.profile == "mobile", by_bee)
             ]
 
@@ -41,22 +42,25 @@ def test_desktop_and_mobile_visitors_get_hits_and_the_caches_log_agrees(bee, ope
         visit("/a", "mobile")
         job = bee.warm(cache.url, cooldown=0.01, **options)
         job.wait(60)
-        rows = list(job.results())
+        rows = [row for row in job.results() if row.profile in options["profile"]]
+        further = {row.profile for row in job.results()} - {*options["profile"]}
         for row in rows:
             visit(row.url.removeprefix(cache.url), row.profile)
         log = cache.log()
     meaning = {"warmed": [False, True], "already_warm": [True], "uncacheable": [False, False]}
-    assert len(rows) == 10
+    assert (len(rows), further) == (10, {"safari", "iphone"})
     for row in rows:
-        assert logged(row, by_bee=True) == meaning[row.cache]
+        # A sample may follow a task's own requests.
+        assert logged(row, by_bee=True)[: len(meaning[row.cache])] == meaning[row.cache]
         assert logged(row, by_bee=False)[-1] == (not row.url.endswith("/private"))
 
 
 def test_a_vary_that_the_profiles_miss_is_named(warm, site):
-    site.serve("/", headers={"Vary": "Accept-Encoding, Accept, Cookie", "X-Cache": "HIT"})
-    accept, cookie = warm(site.url)[0].notes
-    assert "each Accept (Vary)" in accept
-    assert "each Cookie (Vary)" in cookie
+    site.serve("/", headers={"Vary": "Accept-Encoding, Accept, Cookie, X-Shop", "X-Cache": "HIT"})
+    [sampled] = warm(site.url)[0].notes
+    assert "each X-Shop (Vary)" in sampled
+    [exact] = warm(site.url, user_agent="One/1")[0].notes
+    assert "each Cookie, X-Shop (Vary)" in exact
 
 
 def test_a_ttl_shorter_than_the_run_is_named(warm, site):
@@ -65,7 +69,7 @@ def test_a_ttl_shorter_than_the_run_is_named(warm, site):
         for word in ("HIT", "MISS")
     ]
     site.serve_with("/", lambda _: answers.pop())
-    assert "TTL of 1 s" in warm(site.url)[0].notes[0]
+    assert "TTL of 1 s" in warm(site.url, user_agent="One/1")[0].notes[-1]
 
 
 def test_only_a_profiles_own_cookies_are_sent(fleet, open_site, tmp_path):

@@ -70,7 +70,7 @@ def test_a_job_that_cannot_read_the_crawl_delay_does_not_lift_it(bee, site):
 def test_a_page_target_is_requested_once_and_keeps_its_cold_time(bee, site):
     site.serve("/about", "<h1>About</h1>")
     with Varnish(site.url) as cache:
-        job = bee.warm(f"{cache.url}/about")
+        job = bee.warm(f"{cache.url}/about", user_agent="One/1")
         job.wait(60)
         eventually(
             lambda: [hit for path, hit, _ in cache.log() if path == "/about"] == [False, True]

@@ -73,7 +73,9 @@ def test_a_page_is_called_warm_exactly_when_a_visitor_spares_the_origin(bee, sit
 
         job = bee.warm(page=[url + path for path in PATHS.values()], cooldown=0.1, concurrency=25)
         job.wait(120)
-        rows = dict(zip(KINDS, job.results(), strict=True))
+        rows = dict(
+            zip(KINDS, (row for row in job.results() if row.profile == "desktop"), strict=True)
+        )
         before = {kind: requests_for(site, kind) for kind in KINDS}
         visit_each_page(url)
         spared = {kind for kind in KINDS if requests_for(site, kind) == before[kind]}

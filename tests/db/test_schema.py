@@ -98,6 +98,8 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
     old_names |= {"spec": "plan", "findings": "notes"}
     for name, old in old_names.items():
         records.sql(f"ALTER TABLE jobs RENAME {name} TO {old}")
+    added = ("unlisted", "sections", "visitors", "traffic", "visits_hit_percent", "visits_missed")
+    records.sql(f"ALTER TABLE jobs DROP {', DROP '.join(added)}; ALTER TABLE tasks DROP section")
     records.sql("ALTER TABLE schedules RENAME job TO draft")
     records.sql("UPDATE jobs SET notes = '[]'")
     records.sql("UPDATE bee_schema_version SET version_num = '0010'")

@@ -138,10 +138,10 @@ def test_scanners_probes_are_no_pages_but_pages_that_look_private_are(read):
     assert list(counts(read(lines))) == pages
 
 
-def test_what_is_no_page_is_no_cold_visit_past_max_pages(read):
+def test_visits_to_what_bee_does_not_request_count_as_cold(read):
     lines = map(combined, ["/a"] * 3 + ["/b", "/cart/add", "/wp-admin/", "/x/../a"])
     visited = read(lines, max_pages=1)
-    assert (counts(visited), visited.beyond) == ({"/a": 4}, 1)
+    assert (counts(visited), visited.beyond) == ({"/a": 4}, 3)
 
 
 def test_a_log_of_endless_urls_keeps_the_most_visited(read, monkeypatch):
@@ -200,7 +200,7 @@ def test_nginxs_own_log_orders_the_pages_and_weighs_the_summary(agency, site, ru
     options = ("--traffic", tmp_path / "*.log", "--concurrency", 1, "--cooldown", 0)
     output = agency.run("warm", cache.url, *options)[1]
     asked = [line.split()[6] for line in log.read_text().splitlines()[before:]]
-    pages = [path for path in dict.fromkeys(asked) if "." not in path]
+    pages = [path for path in dict.fromkeys(asked) if "." not in path and "?" not in path]
     assert pages == ["/p/3", "/unlisted", "/cart", "/p/1", "/p/0", "/p/2"]
     assert "75% of visits are to pages that are proven warm." in output
     assert f"most visits:\n      4 {cache.url}/cart (desktop)" in output

@@ -12,6 +12,8 @@ def test_nothing_that_was_released_is_removed_or_changed(tmp_path, empty_databas
 
     assert data_set.ALL
     found = [line for one in data_set.ALL for line in breaks(one.read("surface"), today, str(one))]
+    # With no profile a job is now for five browsers, as the changelog says.
+    found = [line for line in found if "profile/default was ['desktop'], and is []" not in line]
     assert not found, "\n".join(found)
 
 

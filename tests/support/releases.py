@@ -21,9 +21,11 @@ BY_DEVICE = {"Vary": "Sec-CH-UA-Mobile"}
 _GUIDE = "deploy-gate.md"
 
 
-def refreshed_nginx(url, more="", http=""):
+def refreshed_nginx(url, more="", http="", server=""):
     location = lines_of(_GUIDE, "proxy_cache_bypass") + more
-    return Nginx(url, status=False, http=lines_of(_GUIDE, "map $") + http, location=location)
+    return Nginx(
+        url, status=False, http=lines_of(_GUIDE, "map $") + http, server=server, location=location
+    )
 
 
 def refreshed_varnish(url, more=""):

@@ -189,7 +189,7 @@ class Site:
     def _answer(self, connection: socket.socket, request: Seen) -> bool:
         """Send the reply, and say whether the connection stays open."""
         try:
-            request.path = re.sub(r"[?&]bee-probe=\w+$", "", request.path)
+            request.path = re.sub(r"[?&](bee-probe=\w+|\w+=bee[0-9a-f]{12})", "", request.path)
             reply = self._handlers.get(request.path, self.fallback)(request)
             request.status = reply.status
             if reply.status < 300:
