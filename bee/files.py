@@ -25,9 +25,8 @@ def read_text(path: Path, option: str | None = None, limit: int | None = None) -
         return decode(read_bytes(file, str(path), option, limit), str(path), option).text
 
 
-def read_bytes(
-    file: IO[bytes], name: str, option: str | None, limit: int = MAX_FILE_BYTES
-) -> bytes:
+def read_bytes(file: IO[bytes], name: str, option: str | None, limit: int | None = None) -> bytes:
+    limit = limit or MAX_FILE_BYTES
     data = file.read(limit + 1)
     if len(data) > limit:
         raise InvalidInput(

@@ -99,7 +99,7 @@ class Experiment:
     def steps(self) -> Steps[Shares]:
         sighting, shares = self.sample.sighting, None
         if sighting.is_untouched:
-            shares = yield from self._compare(self.url, sighting.look)
+            shares = yield from self._compare(self.url, sighting.look, gives_up_if_busy=True)
             if shares:
                 shares.is_sure = shares.has_warmed = True
         if not shares and self.may_add_query:
@@ -128,13 +128,18 @@ class Experiment:
 
     def _stored_copy(self, url: str, known: Look | None) -> Steps[Look | None]:
         """The first browser's copy, fetched again if it may have expired."""
-        if known and not self.sample.sighting.is_untouched and not _ends_soon(known):
+        if known and not _ends_soon(known):
             return known
         look = yield Ask(self.browsers[0], url)
         return look if 0 < look.status < 400 and look.state != CacheState.PASS else None
 
-    def _compare(self, url: str, first: Look) -> Steps[Shares | None]:
-        """None if the first browser's own copy does not stay, so that a miss would say nothing."""
+    def _compare(
+        self, url: str, first: Look, *, gives_up_if_busy: bool = False
+    ) -> Steps[Shares | None]:
+        """None if the first browser's own copy does not stay, so that a miss would say nothing.
+
+        Two copies that were there already may look alike, so neither stands for the other.
+        """
         lead, *rest = self.browsers
         rest.sort(key=lambda browser: browser not in self.sample.first)
         scouts = [browser for browser in self.scouts if browser in rest] or rest[-1:]
@@ -156,9 +161,12 @@ class Experiment:
                 is_leads = self._likeliest(browser, holders) == lead
                 shares.visitors[browser] = Sharing.SHARED if is_leads else Sharing.OWN_COPY
                 continue
-            if not self._is_hit(look):
+            was_there = self._is_hit(look)
+            if was_there and gives_up_if_busy and not shares.further:
+                return None
+            if not was_there:
                 look = yield Ask(browser, url, delay=self._wait)
-            if self._is_hit(look):
+            if self._is_hit(look) and (look.copy_id or not was_there):
                 copies[browser] = look
             shares.visitors[browser] = Sharing.OWN_COPY if self._is_hit(look) else Sharing.MISS
             shares.further.append(browser)

@@ -22,7 +22,6 @@ class WarmOptions(TypedDict, total=False):
     auth: str | None
     base: str | None
     ca_bundle: _File | None
-    visits_column: str | None
     column: str | None
     concurrency: int | Literal["auto"] | None
     connect_to: _Texts
@@ -60,4 +59,5 @@ class WarmOptions(TypedDict, total=False):
     ttl: float | None
     user_agent: str | None
     verify: bool | None
+    visits_column: str | None
     webhook: str | None

@@ -153,7 +153,7 @@ def test_a_silent_nginx_is_told_its_status_line(site, running):
     ids=["cloudflare", "cloudfront", "fastly"],
 )
 def test_a_cdn_is_told_the_name_of_its_setting(site, headers, setting):
-    site.fallback = lambda seen: Reply(headers=headers("MISS" if "?" in seen.path else "HIT"))
+    site.fallback = lambda seen: Reply(headers=headers("MISS" if "?" in seen.target else "HIT"))
     assert setting in as_json(site.url + "/a")[1]["fix"]
 
 

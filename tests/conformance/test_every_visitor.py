@@ -30,7 +30,7 @@ CACHES = {
     "varnish": (partial(refreshed_varnish, more=VARNISH_KEY), {"refresh_header": REFRESH}),
     "squid": (Squid, NO_CACHE),
     "apache": (Apache, NO_CACHE),
-    "haproxy": (partial(HAProxy, status=True), NO_CACHE),
+    "haproxy": (partial(HAProxy, status=True, rules="max-age 600"), NO_CACHE),
     "trafficserver": (TrafficServer, {"purge": "http"}),
 }
 VARIES = {
@@ -73,11 +73,15 @@ class Origin:
 @contextmanager
 def browsers():
     """For each browser, a function from a URL to the text that it shows."""
+    tabs, visited = {}, {}
 
     def in_chromium(options, url):
-        with chromium.new_context(**options) as context:
-            (page := context.new_page()).goto(url)
-            return page.inner_text("body")
+        who = options["user_agent"]
+        if url in visited.setdefault(who, {url}):  # A new context, as this one has it cached.
+            tabs[who], visited[who] = chromium.new_page(**options), set()
+        visited[who].add(url)
+        tabs[who].goto(url)
+        return tabs[who].inner_text("body")
 
     def as_recorded(headers, url):
         text = requests.get(url, headers=headers, timeout=30).text.partition("<img")[0]

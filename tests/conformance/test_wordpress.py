@@ -35,7 +35,7 @@ def recipe_with_the_manuals_lines(wordpress, http="", server="", location=""):
 
 
 def crawl(url, headers):
-    """The release of every page that a visitor can reach by links."""
+    """The release of every page that a visitor can reach by links, but for forms."""
     releases, queue = {}, [url + "/"]
     while queue:
         page = queue.pop()
@@ -44,7 +44,11 @@ def crawl(url, headers):
             releases[page] = release_of(response) if "build-" in response.text else None
             anchors = LexborHTMLParser(response.text).css("a[href]")
             links = (urljoin(page, a.attributes["href"]).partition("#")[0] for a in anchors)
-            queue += [link for link in links if link.startswith(url) and "/wp-" not in link]
+            queue += [
+                link
+                for link in links
+                if link.startswith(url) and not re.search("/wp-|replytocom", link)
+            ]
     return releases
 
 

@@ -104,6 +104,7 @@ class HAProxy(_Proxy):
                 maxconn 500
             cache pages
                 total-max-size 16
+                {self._rules}
             listen site
                 mode http
                 bind {self.domain}

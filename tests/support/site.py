@@ -55,6 +55,8 @@ class Seen:
     body: bytes = b""
     connection: int = 0
     """The client's port: equal for requests that shared a connection."""
+    target: str = ""
+    """The path as it came, with the parameters of Bee's probes and samples."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,7 +224,7 @@ def _read_request(stream, port: int) -> Seen | None:
         name, _, value = line.decode("latin-1").partition(":")
         headers[name.lower()] = value.strip()
     body = stream.read(int(headers.get("content-length", 0)))
-    return Seen(words[0], words[1], headers, started, body=body, connection=port)
+    return Seen(words[0], words[1], headers, started, body=body, connection=port, target=words[1])
 
 
 def _pieces(reply: Reply, head_only: bool) -> Iterator[tuple[bytes, bool]]:
