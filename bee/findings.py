@@ -133,7 +133,7 @@ class FindingKind(StrEnum):
         "varies_by_agent",
         Rank.COLD,
         "The cache keeps a copy for each exact User-Agent, so no visitor gets Bee's.",
-        "Remove User-Agent from Vary, or have the cache reduce it to mobile and desktop.",
+        "Take User-Agent out of Vary and the key, or have the cache reduce it to mobile and desktop.",
     )
     NO_SIGN = (
         "no_sign",
@@ -266,7 +266,8 @@ class FindingKind(StrEnum):
         "browsers_miss",
         Rank.COLD,
         "The cache stores nothing for {cause}, as at {example}.",
-        "Look for a rule on the User-Agent, and put the device in the cache key in its place.",
+        "Look for an error or a `private` that the origin gives only them, or for a rule of the "
+        "cache on their User-Agent.",
     )
     BROWSERS_APART = (
         "browsers_apart",

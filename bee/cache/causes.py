@@ -20,6 +20,7 @@ class Reason:
 
 NO_SIGN = "no header tells of a cache"
 VARY_USER_AGENT = "Vary: User-Agent"
+KEYED_BY_AGENT = "the whole User-Agent is in the cache key"
 STILL_A_MISS = "still a miss after 2 checks"
 AFTER_CHECKS = {
     CacheState.STALE: "still stale after 2 checks",
@@ -38,6 +39,7 @@ NOT_STORED = f"{OLD}: the cache fetched the page anew, and did not store it"
 PURGE_IGNORED = f"{OLD} after the purge"
 REVALIDATED = f"{OLD}: the origin told the cache that nothing has changed"
 KEPT_AFTER_A_FAULT = f"; what visitors get is {OLD}"
+OUT_OF_REACH = f"; what other browsers get may be {OLD}"
 COLD_REDIRECT = "the origin answers its redirect each time; the page that it leads to is warm"
 UNLISTED = "linked, in no sitemap, and not cached"
 LEFT_ALONE = "; the cache was left as it was"
@@ -52,6 +54,7 @@ _KINDS = {
     "Set-Cookie": FindingKind.SETS_COOKIE,
     "Vary: *": FindingKind.VARIES_ALWAYS,
     VARY_USER_AGENT: FindingKind.VARIES_BY_AGENT,
+    KEYED_BY_AGENT: FindingKind.VARIES_BY_AGENT,
     NO_SIGN: FindingKind.NO_SIGN,
     STILL_A_MISS: FindingKind.NOT_STORING,
     AFTER_CHECKS[CacheState.STALE]: FindingKind.STAYS_STALE,

@@ -46,6 +46,7 @@ class Ask(NamedTuple):
     url: str
     headers: Mapping[str, str] = {}
     delay: float = 0
+    is_other_build: bool = False
 
 
 @dataclass(slots=True)
@@ -62,6 +63,10 @@ class Shares:
     """Whether the sample itself stored the page's further copies."""
     old: list[Visitor] = field(default_factory=list)
     """Visitors other than browsers, who got a copy from before the job."""
+    is_by_agent: bool = False
+    """Whether the cache keeps a copy for each exact User-Agent, so that no visitor gets Bee's."""
+    errors: dict[Visitor, int] = field(default_factory=dict)
+    """The status of each browser that got no page, or 0 for no answer."""
     tagged: dict[str, Tagged] = field(default_factory=dict)
     requests: int = 0
 
@@ -110,6 +115,8 @@ class Experiment:
         if not shares:
             return Shares(self.url)
         shares.url = self.url
+        if shares.is_by_agent:
+            return shares
         if self.redirect and (first := (yield from self._stored_copy(self.redirect, None))):
             _add(shares, (yield from self._compare(self.redirect, first)))
         if self.sample.asks_others:
@@ -170,7 +177,13 @@ class Experiment:
                 copies[browser] = look
             shares.visitors[browser] = Sharing.OWN_COPY if self._is_hit(look) else Sharing.MISS
             shares.further.append(browser)
+            if not 0 < look.status < 400:
+                shares.errors[browser] = look.status
             queue = rest
+        if rest and len(shares.further) == len(rest):
+            look = yield Ask(lead, url, is_other_build=True)
+            if 0 < look.status < 400 and not self._is_hit(look) and not _has_expired(first, look):
+                return Shares(url, dict.fromkeys(Visitor, Sharing.MISS), is_by_agent=True)
         return shares
 
     def _ask_others(self, shares: Shares) -> Steps[None]:
@@ -272,7 +285,7 @@ def look_of(answer: Response | FetchError, now: float, checksum: int | None = No
 
 
 def _add(shares: Shares, more: Shares | None) -> None:
-    if more:
+    if more and not more.is_by_agent:
         shares.further += [browser for browser in more.further if browser not in shares.further]
         shares.visitors |= {k: v for k, v in more.visitors.items() if v != Sharing.SHARED}
 

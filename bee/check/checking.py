@@ -121,6 +121,9 @@ class _Checker:
         is_cold = result.cache in (Verdict.UNCACHEABLE, Verdict.NOT_WARMING)
         is_sampled = is_warm and self._requests.is_sampled(0)
         shares = self._sample(work, response, result) if is_sampled else None
+        if shares and shares.is_by_agent:
+            result = replace(result, cache=Verdict.UNCACHEABLE, reason=causes.KEYED_BY_AGENT)
+            shares, is_warm, is_cold = None, False, True
         found = (
             shares.visitors if shares else dict.fromkeys(Visitor, Sharing.MISS) if is_cold else {}
         )

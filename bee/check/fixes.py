@@ -27,13 +27,15 @@ map $http_cookie $bee_cookie {
     "~^(?:\s*(?:COOKIES)=[^;]*(?:;|$))++\s*$" "";
     default $http_cookie;
 }
-# An answer that varies by a header which is not in the key is not stored.
-map $upstream_http_vary $bee_varies { default 1; "" 0; "~*^((VARIES)[, ]*)+$" 0; }
 map $http_rsc $bee_router {
     "" "";
     default " $http_next_router_state_tree $http_next_router_prefetch $http_next_router_segment_prefetch $http_next_url";
 }
 """  # noqa: E501
+_NGINX_VARIES = """# An answer that varies by a header which is not in the key is not stored.
+# Before 1.23, nginx sees only an answer's first Vary line: have the origin send just one.
+map $upstream_http_vary $bee_varies { default 1; "" 0; "~*^((VARIES)[, ]*)+$" 0; }
+"""
 _NGINX_DEVICE = 'map $http_user_agent $bee_device { default desktop; "~Mobile" mobile; }\n'
 _NGINX_SERVER = """
 # 2. First in the server block:
@@ -51,9 +53,9 @@ gzip_types text/css text/javascript application/javascript application/json appl
 _NGINX_GROUP = """
 {0}_cache_key "{1}$scheme$http_host$bee_uri$bee_router{2}";
 {0}_cache_bypass $bee_cookie;
-{0}_no_cache $bee_cookie $bee_varies;
-{0}_ignore_headers Vary;
+{0}_no_cache $bee_cookie;
 """
+_OWN_VARY = "{0}_no_cache $bee_varies;\n{0}_ignore_headers Vary;\n"
 _PROXY_HEADERS = 'proxy_set_header Cookie $bee_cookie;\nproxy_set_header Accept-Encoding "";\n'
 _PARAMS = """{0}_param HTTP_COOKIE $bee_cookie if_not_empty;
 {0}_param HTTP_ACCEPT_ENCODING "";
@@ -138,7 +140,7 @@ def for_a_cold_page(maker: str | None, reason: str, vary: Sequence[str]) -> str 
             "Caching > Cache Rules > Cache eligibility: Eligible for cache, for requests without "
             "your session cookie. By default Cloudflare stores no HTML."
         )
-    if maker == "nginx" and reason == causes.VARY_USER_AGENT:
+    if maker == "nginx" and reason in (causes.VARY_USER_AGENT, causes.KEYED_BY_AGENT):
         return _nginx(vary, by_device=True)
     return None
 
@@ -164,15 +166,18 @@ def _nginx(vary: Sequence[str], *, by_device: bool) -> str:
     varies = "|".join(
         ["accept-encoding", "cookie", "rsc", "next-[a-z-]+", *sorted(names, reverse=True)]
     )
+    # nginx's own handling of Vary is the safer, so it stays where the page has none.
+    group = _NGINX_GROUP + _OWN_VARY * bool(vary)
     return "".join(
         [
-            _with_names(_NGINX_HTTP).replace("VARIES", varies),
+            _with_names(_NGINX_HTTP),
+            _NGINX_VARIES.replace("VARIES", varies) * bool(vary),
             _NGINX_DEVICE * by_device,
             _NGINX_SERVER,
-            _NGINX_GROUP.format("proxy", "", key) + _PROXY_HEADERS,
+            group.format("proxy", "", key) + _PROXY_HEADERS,
             # Unlike the proxy, these two would store the empty answer to a HEAD.
             *(
-                _NGINX_GROUP.format(kind, "$request_method", key) + _PARAMS.format(kind)
+                group.format(kind, "$request_method", key) + _PARAMS.format(kind)
                 for kind in ("fastcgi", "uwsgi")
             ),
         ]

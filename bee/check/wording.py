@@ -88,6 +88,10 @@ def _cause(report: Report, visitor: Visitor) -> str:
             "is in the cache key" if found == Sharing.OWN_COPY else "is in the key, or passes by"
         )
         return f"the {header.title()} header {where}"
+    if visitor in shares.errors:
+        return (
+            f"it gets HTTP {status}" if (status := shares.errors[visitor]) else "it gets no answer"
+        )
     if found == Sharing.MISS:
         return "the cache stores nothing for this browser"
     if visitor in PHONES and report.visitors[Visitor.ANDROID] == Sharing.OWN_COPY:

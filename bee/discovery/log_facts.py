@@ -28,8 +28,8 @@ CACHE_WORDS = frozenset((*_HITS, *_CAUSES, "miss"))
 class LogFacts:
     """It is stored as JSON. A page is named by its URL, and a set of parameters as `name&name`."""
 
-    browsers: dict[str, float] = field(default_factory=dict)
-    """Each common browser's share of the visits."""
+    browsers: dict[str, dict[str, int]] | None = None
+    """For each page, its visits by each common browser but Chrome. None if no browser is named."""
     tagged: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
     """For each page and set of tracking parameters: its visits, and their different spellings."""
     tags: list[str] = field(default_factory=list)
@@ -41,7 +41,8 @@ class LogFacts:
 
 class Tally:
     def __init__(self) -> None:
-        self._browsers: Counter[str] = Counter()
+        self._browsers: Counter[tuple[str, str]] = Counter()
+        self._names_browsers = False
         self._statuses: Counter[str | None] = Counter()
         """By the cause of the miss, and under None the hits."""
         self._spelled: dict[tuple[str, str, int], int] = {}
@@ -50,7 +51,10 @@ class Tally:
     def add(self, url: str, page: str, visits: int, agent: str = "", cache: str = "") -> None:
         """`url` is as it was asked for, and `page` without what marks one visit."""
         if agent:
-            self._browsers[browser_of(agent)] += visits
+            self._names_browsers, key = True, (page, browser_of(agent))
+            has_room = len(self._browsers) < _MOST_SPELLINGS or key in self._browsers
+            if key[1] != "chrome" and has_room:
+                self._browsers[key] += visits
         pairs = url.partition("?")[2].split("&") if url != page else []
         tags = [pair for pair in pairs if is_tracking(pair)]
         if tags:
@@ -72,9 +76,13 @@ class Tally:
                 by_tags[names] += visits
                 if url := _canonical(self._written.get(spelling, "")):
                     shared[url] += visits
+        browsers: dict[str, dict[str, int]] = {}
+        for (page, name), visits in self._browsers.items():
+            if page in pages or (page := _canonical(page) or "") in pages:
+                browsers.setdefault(page, {})[name] = visits
         known, hits = self._statuses.total(), self._statuses[None]
         return LogFacts(
-            {name: visits / self._browsers.total() for name, visits in self._browsers.items()},
+            browsers if self._names_browsers else None,
             tagged,
             [names for names, _ in by_tags.most_common(20)],
             [url for url, _ in shared.most_common(_MOST_SHARED_SPELLINGS)],

@@ -98,6 +98,11 @@ class JobCounters:
         self.visits_warm += visits * (cache in WARM)
         self.visits_skipped += visits * (status == TaskStatus.SKIPPED)
 
+    def count_completed(self, verdict: str) -> None:
+        """For a task whose verdict is changed to one that is not warm."""
+        self.completed += 1
+        self.verdicts[verdict] = self.verdicts.get(verdict, 0) + 1
+
     def count_skipped(self, tasks: int) -> None:
         if tasks:
             self.skipped += tasks

@@ -8,6 +8,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from bee.cache import causes
 from bee.cache.attempts import Answer, AttemptState, Replacement, Sample
 from bee.cache.replacing import NOT_YET_WAITING
 from bee.cache.sampling import Shares
@@ -67,14 +68,11 @@ def order_samples(
     """Give each warm result its section. One that is to be sampled goes round again for that."""
     for outcome in batch:
         counts, result = jobs[outcome.job_queue.job_id], outcome.result
-        if result.sighting:
-            yield _with_section(connection, counts, outcome)
-            continue
-        if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING):
+        if result.status in (TaskStatus.FAILED, TaskStatus.SKIPPED):
             for section in counts.sections.listed:
-                if section.sampling == outcome.number and not result.cache:
+                if section.sampling == outcome.number:
                     section.sampling = None
-        yield outcome
+        yield _with_section(connection, counts, outcome) if result.sighting else outcome
 
 
 def add(
@@ -108,7 +106,15 @@ def _with_section(connection: sa.Connection, counts: JobCounters, outcome: Outco
     assert result.sighting
     place = sections.enter(result.sighting, outcome.number)
     section, before = sections.listed[place], replace(sections.listed[place])
-    plain = replace(outcome, result=replace(result, section=place, sighting=None))
+    if result.shares and result.shares.visitors:
+        if result.shares.is_by_agent and not section.is_by_agent:
+            _demote(connection, counts, place)
+        section.is_by_agent = result.shares.is_by_agent
+    placed = replace(result, section=place, sighting=None)
+    if section.is_by_agent:
+        reason = causes.KEYED_BY_AGENT + causes.OUT_OF_REACH * bool(result.replaced)
+        placed = replace(placed, cache=Verdict.UNCACHEABLE, reason=reason, replaced=None, copy=None)
+    plain = replace(outcome, result=placed)
     if result.shares:
         return plain
     if section.sampling == outcome.number:  # Its worker died, and the sample with it.
@@ -138,6 +144,24 @@ def _with_section(connection: sa.Connection, counts: JobCounters, outcome: Outco
     return replace(outcome, result=Result(TaskStatus.PENDING, progress=progress))
 
 
+def _demote(connection: sa.Connection, counts: JobCounters, place: int) -> None:
+    """The section's tasks so far were warm for Bee's own User-Agent alone."""
+    statement = sa.text(f"""
+        UPDATE tasks t SET cache = 'uncacheable', replaced = NULL,
+            reason = :reason || CASE WHEN old.replaced THEN :old ELSE '' END
+        FROM (SELECT ctid, {counters.COUNTED} FROM tasks
+              WHERE job_id = :job AND number BETWEEN :first AND :last AND section = :section
+                AND status = 'completed') old
+        WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
+    """)
+    section = counts.sections.listed[place]
+    values = {"job": counts.id, "section": place, "first": section.first, "last": section.last}
+    words = {"reason": causes.KEYED_BY_AGENT, "old": causes.OUT_OF_REACH}
+    for old in connection.execute(statement, values | words):
+        counts.uncount(old)
+        counts.count_completed(Verdict.UNCACHEABLE)
+
+
 def _note(
     connection: sa.Connection, counts: JobCounters, section: Section, shares: Shares
 ) -> list[Section]:
@@ -145,7 +169,9 @@ def _note(
     grown = sections.note(section, shares)
     counts.visitors = worst(one.found for one in sections.listed)
     counts.forget(Stage.SAMPLES)
-    for finding in findings_of([(one.example, one.found) for one in sections.listed]):
+    for finding in findings_of(
+        [(one.example, one.found) for one in sections.listed if not one.is_by_agent]
+    ):
         counts.note(finding, Stage.SAMPLES)
     for visitor in shares.old:
         cause = "another language" if visitor == Visitor.OTHER_LANGUAGE else "a cookie"

@@ -71,7 +71,9 @@ class Requests:
 
     def sample_request(self, work: Work, ask: Ask, max_bytes: int) -> Request:
         before = work.progress or AttemptState()
-        progress = AttemptState(use=before.use, asks_akamai=before.asks_akamai)
+        progress = AttemptState(
+            other_agent=ask.is_other_build, asks_akamai=before.asks_akamai, use=before.use
+        )
         variant = further(work.variant, ask.browser)
         plain = replace(work, url=ask.url, variant=variant, progress=progress)
         request = self.probe_request(plain, max_bytes)

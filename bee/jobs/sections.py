@@ -22,6 +22,8 @@ _GIVE_UP_AFTER = 600
 _HOLDS_FOR = 6 * 3600
 """A kept job then samples again, as the cache's configuration may have changed."""
 PAGE = "page"
+COLD = "cold"
+"""The kind of a task that was to replace a copy and is not warm. Other copies may still be old."""
 
 
 class Order(NamedTuple):
@@ -48,6 +50,7 @@ class Section:
     """The number of the page that is being sampled."""
     asks_others: bool = False
     reserved: int = 0
+    is_by_agent: bool = False
 
 
 @dataclass(slots=True)
@@ -62,13 +65,15 @@ class Sections:
         """Count a warm task, and return its section's place."""
         kind, name = sighting.kind, sighting.section
         places = {(one.kind, one.name): place for place, one in enumerate(self.listed)}
-        if (kind, name) not in places and len(self.listed) >= _MOST_SECTIONS:
+        is_new = (kind, name) not in places and kind != COLD
+        if is_new and len(self.listed) >= _MOST_SECTIONS:
             name = "*"
-        if (kind, name) not in places and len(self.listed) >= 2 * _MOST_SECTIONS:
+        if is_new and (kind, name) not in places and len(self.listed) >= 2 * _MOST_SECTIONS:
             kind = "*"
         place = places.get((kind, name), len(self.listed))
         if place == len(self.listed):
-            self.listed.append(Section(kind, name, number, number))
+            known = {one for section in self.listed for one in section.further if kind == COLD}
+            self.listed.append(Section(kind, name, number, number, further=sorted(known)))
         section = self.listed[place]
         section.first, section.last = min(section.first, number), max(section.last, number)
         section.pages += 1
@@ -81,6 +86,8 @@ class Sections:
         self, section: Section, sighting: Sighting, requests: int, now: float, *, is_kept: bool
     ) -> Order | None:
         """Whether to sample this task. `requests` is the least that the job makes without that."""
+        if section.kind == COLD:
+            return None
         if section.sampling is not None and now - section.ordered_at < _GIVE_UP_AFTER:
             return None
         alike = [one for one in self.listed if one.kind == section.kind and one.ordered_at]
@@ -94,7 +101,9 @@ class Sections:
         owes_others = section.asks_others and (is_outdated or not section.found)
         asks_others = is_page and (not alike or owes_others)
         quick_cost = 1 if sighting.is_untouched else 2
-        is_free = asks_others or is_outdated or any(one.further for one in self.listed)
+        is_free = (
+            asks_others or is_outdated or any(one.further or one.is_by_agent for one in self.listed)
+        )
         # Half of the budget is saved for a first look at the sections that are yet to come.
         is_ample = self.spent + _FULL_COST + quick_cost <= budget / 2
         is_first = not section.tries and (not alike or self.spent + quick_cost <= budget)
@@ -123,7 +132,7 @@ class Sections:
             if shares.is_sure or visitor not in BROWSERS or visitor not in section.further:
                 section.found[visitor] = sharing
         # Sections that the budget passed over are taken to be like this one.
-        unseen = [one for one in self.listed if one.kind == section.kind and not one.tries]
+        unseen = [one for one in self.listed if one.kind in (section.kind, COLD) and not one.tries]
         grown = [one for one in (section, *unseen) if set(shares.further) - set(one.further)]
         for one in grown:
             one.further += [browser for browser in shares.further if browser not in one.further]

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from bee.cache.sampling import Tagged
 from bee.cache.states import WARM
-from bee.cache.visitors import BROWSERS
+from bee.cache.visitors import BROWSERS, Sharing, Visitor
 from bee.discovery.found import Found
 from bee.discovery.log_facts import LogFacts
 from bee.discovery.priority import HOME_PRIORITY
@@ -22,17 +22,24 @@ _FACTS = TypeAdapter(LogFacts)
 _TAGS_SAMPLED = 3
 _USUAL_SHARES = {"android": 0.48, "chrome": 0.33, "iphone": 0.14, "firefox": 0.02, "safari": 0.03}
 """For a table, which names no browsers. By caniuse, August 2026, with Edge as Chrome."""
+_SHARES_WITH = {
+    Visitor.IPHONE: (Visitor.SAFARI, Visitor.ANDROID, Visitor.FIREFOX),
+    Visitor.SAFARI: (Visitor.IPHONE, Visitor.FIREFOX),
+    Visitor.ANDROID: (Visitor.IPHONE,),
+}
 _WARM_TASKS = sa.text(f"""
     SELECT key, count(*) FROM pages JOIN tasks USING (job_id, number)
     WHERE job_id = :job AND key = ANY(:keys) AND variant < {FURTHER} AND cache = ANY(:warm)
     GROUP BY key
 """)
 _COLD_BROWSERS = sa.text(f"""
-    SELECT variant / {FURTHER}, sum({VISITS})::bigint FROM tasks t
-    WHERE job_id = :job AND variant >= {FURTHER} AND (cache = ANY(:warm)) IS NOT TRUE AND EXISTS (
+    SELECT url, {VISITS}, variant / {FURTHER}, ARRAY(
+        SELECT variant / {FURTHER} FROM tasks WHERE job_id = :job AND number = t.number)
+    FROM tasks t JOIN pages USING (job_id, number)
+    WHERE job_id = :job AND variant >= {FURTHER} AND {VISITS} > 0
+      AND (cache = ANY(:warm)) IS NOT TRUE AND EXISTS (
         SELECT FROM tasks WHERE job_id = :job AND number = t.number
                             AND variant = t.variant % {FURTHER} AND cache = ANY(:warm))
-    GROUP BY 1
 """)
 
 
@@ -89,12 +96,24 @@ def count_missed(connection: sa.Connection, counts: JobCounters) -> None:
         cause = "; ".join(names.replace("&", ", ") for names, _ in (+lost).most_common(3))
         finding = Finding(FindingKind.VISITS_TAGGED, "", cause, lost.total() // counts.variants)
         counts.note(finding, Stage.CHECKS)
-    shares = facts.browsers or _USUAL_SHARES
-    by_browser = sum(
-        visits * shares.get(BROWSERS[place], 0)
-        for place, visits in connection.execute(_COLD_BROWSERS, values)
-    )
+    by_browser = 0.0
+    for url, visits, place, places in connection.execute(_COLD_BROWSERS, values):
+        usual_mix = {name: visits * share for name, share in _USUAL_SHARES.items()}
+        mix = usual_mix if facts.browsers is None else facts.browsers.get(url, {})
+        with_tasks = [BROWSERS[one] for one in places]
+        by_browser += sum(
+            mix.get(one, 0)
+            for one in BROWSERS
+            if _task_of(one, with_tasks, counts) == BROWSERS[place]
+        )
     # The two causes are taken to be independent.
     rest = 1 - lost.total() / max(counts.visits_warm, 1)
     statement = sa.text("UPDATE jobs SET visits_missed = :missed WHERE id = :job")
     connection.execute(statement, values | {"missed": round(lost.total() + rest * by_browser)})
+
+
+def _task_of(browser: Visitor, with_tasks: list[Visitor], counts: JobCounters) -> Visitor:
+    """The browser in whose name this one's copy of a page is warmed."""
+    if browser in with_tasks or counts.visitors.get(browser) == Sharing.SHARED:
+        return browser
+    return next((one for one in _SHARES_WITH.get(browser, ()) if one in with_tasks), Visitor.CHROME)

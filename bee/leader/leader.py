@@ -15,9 +15,9 @@ from bee.leader import recorder, workers
 from bee.leader.active_jobs import ActiveJobs
 from bee.leader.allocator import Allocator
 from bee.leader.feeder import feed
+from bee.leader.health_checks import HealthChecks
 from bee.leader.paces import Paces
 from bee.leader.recovery import claim_lease, rebuild_once_accounted_for
-from bee.leader.samples import Samples
 from bee.scheduler import priority_updates, registry
 from bee.scheduler.allocations import History
 from bee.scheduler.metrics import Metrics
@@ -141,7 +141,7 @@ class Leader:
     def _start_afresh(self) -> None:
         self._active = ActiveJobs(self._frontier, self._database, self.scans)
         self._allocator = Allocator(self._store, self._settings, self._metrics)
-        self._samples = Samples(self._frontier, self._database, self.scans)
+        self._health_checks = HealthChecks(self._frontier, self._database, self.scans)
         self._paces = Paces(self._database)
         self._kept = KeptJobs(
             self._frontier, self._database, self.scans, self._settings.reread_seconds
@@ -184,7 +184,7 @@ class Leader:
         jobs = list(self._active.jobs.values())
         self._allocator.allocate(jobs, states, live, self._active.connections)
         self._history.observe(states.values())
-        self._samples.advance(jobs, states)
+        self._health_checks.advance(jobs, states)
         self._paces.store(states)
         alive = sorted(worker.id for worker in live)
         # After a flush the list is short for another reason, and the epoch tells.

@@ -196,13 +196,17 @@ def _unless_flawed(
         saw_it_fetched = result.cache == Verdict.WARMED
         flaw = next(expectations.unmet(job.spec, response, body.found(), saw_it_fetched), None)
     if not flaw:
-        return _with_hint(job, work, result)
+        return _with_hint(job, work, result, response)
     if (result.reason or "").startswith(causes.OLD):
         flaw = f"{result.reason}; {flaw}"
     return failed(job, work, Failure(flaw, retryable=False, http_status=response.status))
 
 
-def _with_hint(job: JobContext, work: Work, result: Result) -> Result:
+def _with_hint(job: JobContext, work: Work, result: Result, response: Response) -> Result:
+    # A vendor's purge drops all the copies that Vary makes, and so does Varnish.
+    drops_all = job.spec.purges_every_copy or "x-varnish" in response.headers
+    if result.reason == causes.VARY_USER_AGENT and work.replacement and not drops_all:
+        return replace(result, reason=result.reason + causes.OUT_OF_REACH)
     if result.cache != Verdict.NOT_WARMING:
         return result
     if result.reason == causes.HEADER_IGNORED and job.is_unsafe_for_secrets(work.next_url):

@@ -14,7 +14,6 @@ from bee.discovery.scripts import script_loads
 from bee.http.messages import Response
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Discoveries, Result, Work
-from bee.jobs.variants import browser_of
 from bee.tiers import Engine
 from bee.urls import is_home, origin_of
 from bee.worker.context import JobContext
@@ -41,7 +40,7 @@ def unless_unlisted(work: Work, result: Result) -> Result:
         return result
     is_dead = result.status == TaskStatus.FAILED and 400 <= (result.http_status or 0) < 500
     is_cold = result.cache in (Verdict.UNCACHEABLE, Verdict.NOT_WARMING, Verdict.UNKNOWN)
-    if not (is_dead or is_cold) or result.failed_at or browser_of(work.variant):
+    if not (is_dead or is_cold) or result.failed_at:
         return result
     cause = (result.reason or "").removesuffix(causes.LEFT_ALONE)
     return Result(TaskStatus.SKIPPED, f"{causes.UNLISTED} ({cause})", result.http_status)

@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from bee.cache.attempts import Look, Sighting
 from bee.cache.sampling import Ask
+from bee.cache.states import HELD
 from bee.cache.verdicts import CheckAgain
 from bee.discovery.robots import Robots
 from bee.discovery.scripts import is_script
 from bee.http.client import Sink, Writable
 from bee.http.messages import FetchError, Request, Response
 from bee.jobs.grants import Completion, FrontierClient, Grant
+from bee.jobs.sections import COLD
+from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Result, Work
 from bee.limits import MAX_BODY_BYTES, MAX_PARSED_BYTES
 from bee.scheduler.client import UNUSED, Lease
@@ -51,7 +55,7 @@ class HttpEngine:
             return self._look_last(job, grant, work.failure)
         prepared = self._replacer.prepare(job, work)
         if isinstance(prepared, NotYet):
-            return _settled(work, prepared.completion(grant))
+            return _settled(job, work, prepared.completion(grant))
         work, body = prepared, Head(MAX_PARSED_BYTES)
         inspection = Inspection(job.spec, work)
 
@@ -73,7 +77,7 @@ class HttpEngine:
         work = self._replacer.share(job, work, answer, inspection)
         decision = answers.decide(job, work, answer, inspection)
         completion = self.conclude(job, grant, decision, answer, body.getvalue())
-        return _settled(work, completion._replace(feedback=feedback))
+        return _settled(job, work, completion._replace(feedback=feedback))
 
     def _sample(self, job: JobContext, grant: Grant, robots: Robots) -> Completion:
         work, feedback = grant.work, UNUSED
@@ -98,7 +102,7 @@ class HttpEngine:
             return fetched
         answer, feedback = fetched
         self._fetcher.remember_pause(job.id, grant.work.next_url, feedback)
-        result = unless_unlisted(grant.work, last_look.result_of(failure, answer))
+        result = _not_warm(job, grant.work, last_look.result_of(failure, answer))
         return answers.completion_of(grant, result)._replace(feedback=feedback)
 
     def _fetch(
@@ -146,14 +150,19 @@ class HttpEngine:
         return answers.completion_of(grant, decision, discoveries)
 
 
-def _settled(work: Work, completion: Completion) -> Completion:
-    if not (outcome := completion.outcome):
+def _settled(job: JobContext, work: Work, completion: Completion) -> Completion:
+    if not (outcome := completion.outcome) or outcome.result.cache in HELD:
         return completion
     if last_look.is_needed(work, outcome.result) and not outcome.discoveries:
         return Completion(completion.feedback, again=last_look.prepared(work, outcome.result))
-    result = unless_unlisted(work, outcome.result)
-    return (
-        completion
-        if result is outcome.result
-        else completion._replace(outcome=replace(outcome, result=result))
+    return completion._replace(
+        outcome=replace(outcome, result=_not_warm(job, work, outcome.result))
     )
+
+
+def _not_warm(job: JobContext, work: Work, result: Result) -> Result:
+    result = unless_unlisted(work, result)
+    is_final = result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
+    if is_final and job.is_sampled(work.variant) and job.replaces(replace(work, progress=None)):
+        return replace(result, sighting=Sighting(COLD, "", Look(0, 0), is_untouched=False))
+    return result

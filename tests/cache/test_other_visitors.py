@@ -219,3 +219,40 @@ def test_a_kept_job_renews_each_copy(bee, site, running, headers, key):
         eventually(lambda: job.status().warm_percent == 100)
     finally:
         job.cancel()
+
+
+@pytest.mark.parametrize(
+    "make_cache",
+    [
+        lambda url: refreshed_varnish(url, "sub vcl_hash { hash_data(req.http.User-Agent); }"),
+        lambda url: refreshed_nginx(url, "proxy_cache_key $request_uri$http_user_agent;"),
+    ],
+    ids=["varnish", "nginx"],
+)
+def test_a_copy_for_each_exact_agent_is_not_warm(warm, site, running, make_cache):
+    Origin(site, pages=12)
+    summary, rows = warm(running(make_cache(site.url)).url, refresh_header=REFRESH, min_warm=0)
+    assert (summary.cache["uncacheable"], len(rows), summary.gate_passed) == (12, 12, False)
+    assert (summary.replaced, summary.visitors["chrome"]) == (0, "miss")
+
+
+@pytest.mark.parametrize("options", [{"refresh_header": REFRESH}, {"purge": "http"}], ids=str)
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(status=404),
+        Reply(status=301, headers={"Location": "http://elsewhere.test/"}),
+        Reply("build-2 ", headers={"Cache-Control": "private"}),
+    ],
+    ids=["gone", "moved away", "private"],
+)
+def test_a_page_that_is_no_longer_warm_is_replaced_for_phones_too(
+    warm, site, running, options, reply
+):
+    by_device = 'sub vcl_hash { if (req.http.User-Agent ~ "Mobile") { hash_data("m"); } }'
+    purges = 'sub vcl_recv { if (req.method == "PURGE") { return (purge); } }'
+    origin, cache = Origin(site), running(refreshed_varnish(site.url, by_device + purges))
+    origin.deploy(cache, ("desktop", "mobile"))
+    site.serve_with("/p/4", lambda _: reply)
+    warm(cache.url, **options)
+    assert "build-1" not in visit(cache.url + "/p/4", "mobile").text

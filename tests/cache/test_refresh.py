@@ -116,7 +116,9 @@ def test_a_profile_with_a_copy_of_its_own_is_refreshed_too(bee, site, make_cache
 
 
 def one_copy_nginx(url):
-    fix = fixes.for_visitors("nginx", Shares(url, {"android": "shared", "campaign": "miss"}), [])
+    fix = fixes.for_visitors(
+        "nginx", Shares(url, {"android": "shared", "campaign": "miss"}), ["rsc"]
+    )
     http, server, location = re.split(r"(?m)^(?=# [23]\. )", fix)
     return refreshed_nginx(url, location, http, server)
 

@@ -164,3 +164,11 @@ def test_what_cannot_be_checked_names_its_cause(site):
     status, report = as_json(f"http://127.0.0.1:{free_port()}/")
     assert (status, "Cannot reach" in report["error"]) == (1, True)
     assert check("ftp://example.com/").returncode == check(site.url, "--keep").returncode == 2
+
+
+def test_an_error_for_phones_is_named(site, running):
+    site.fallback = lambda seen: Reply(
+        status=500 if "Mobile" in seen.headers["user-agent"] else 200
+    )
+    cache = running(Nginx(site.url, location="proxy_cache_key $request_uri$device;"))
+    assert re.search("iPhone +miss +it gets HTTP 500", check(cache.url + "/a").stdout)

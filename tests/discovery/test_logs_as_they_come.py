@@ -198,3 +198,24 @@ def test_the_share_of_warm_visits_is_what_a_replay_of_the_log_gets(
         for target, who in visits:
             session.get(cache.url + target, headers=RECORDED[who])
     assert summary.visits_warm_percent == pytest.approx(100 - len(site.requests) / 6, abs=3)
+
+
+def test_a_page_that_is_cold_for_phones_costs_the_visits_of_its_own_phones(
+    warm, site, running, tmp_path
+):
+    def page(seen):
+        is_private = seen.path == "/b" and "Mobile" in seen.headers["user-agent"]
+        return Reply(
+            seen.path,
+            404 if "." in seen.path else 200,
+            {"Cache-Control": "private"} if is_private else {},
+        )
+
+    site.fallback = page
+    (tmp_path / "log").write_text(
+        line("/a") * 40 + line("/b", agent=RECORDED["iphone"]["User-Agent"]) * 10
+    )
+    cache = running(Nginx(site.url, location="proxy_cache_key $request_uri$device;"))
+    assert (
+        warm(cache.url, traffic=tmp_path / "log", follow_links=False)[0].visits_warm_percent == 80
+    )

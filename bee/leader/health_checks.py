@@ -39,7 +39,7 @@ class _Run:
     sent: Claim | None = None
 
 
-class Samples:
+class HealthChecks:
     def __init__(self, frontier: Frontier, database: Database, scans: Scans) -> None:
         self._frontier = frontier
         self._scans = scans
