@@ -133,7 +133,7 @@ class FindingKind(StrEnum):
         "varies_by_agent",
         Rank.COLD,
         "The cache keeps a copy for each exact User-Agent, so no visitor gets Bee's.",
-        "Take User-Agent out of Vary and the key, or have the cache reduce it to mobile and desktop.",
+        "Take User-Agent out of Vary and the key, or reduce it to mobile and desktop.",
     )
     NO_SIGN = (
         "no_sign",
@@ -322,7 +322,11 @@ class FindingKind(StrEnum):
         "and may stay old.",
         "List them in a sitemap, or pass --follow-links.",
     )
-    TRAP = "trap", Rank.WARNING, "Links that look like a crawler trap were not followed."
+    TRAP = (
+        "trap",
+        Rank.WARNING,
+        "Links that look like a crawler trap, such as an endless calendar, were not followed.",
+    )
     SESSION_IDS = (
         "session_ids",
         Rank.WARNING,
@@ -402,6 +406,34 @@ class FindingKind(StrEnum):
         "Keeping every page warm takes {cause}, so only the most important pages stay warm.",
         "{example}.",
     )
+    EVICTION = (
+        "eviction",
+        Rank.BROKEN,
+        "The cache evicts pages as fast as Bee warms them, so Bee keeps only the {count:,} most "
+        "important.",
+        "Give the cache more room, or keep fewer pages.",
+    )
+    MISSING = (
+        "missing",
+        Rank.COLD,
+        "By spot checks, about {count:,} of the pages that were warm are no longer in the cache.",
+    )
+    TOO_SHORT = (
+        "too_short",
+        Rank.COLD,
+        "The copies of {count:,} page{s} live under {cause}, which is too short to keep warm.",
+        "Give them a longer lifetime, or let the cache serve stale copies.",
+    )
+    TOOK_OVER = (
+        "took_over",
+        Rank.DETAIL,
+        "Job {example} kept the same pages, and has been cancelled.",
+    )
+    KEPT_ALREADY = (
+        "kept_already",
+        Rank.WARNING,
+        "Job {example} of `bee apply` keeps the same pages already, so this one ends here.",
+    )
     LIFETIMES = (
         "lifetimes",
         Rank.DETAIL,
@@ -410,7 +442,7 @@ class FindingKind(StrEnum):
     REWARMED = (
         "rewarmed",
         Rank.DETAIL,
-        "The whole site was found purged, and warmed again, {times}.",
+        "Many pages were found purged, and warmed again, {times}.",
     )
     DEFAULT_PACE = (
         "default_pace",

@@ -161,6 +161,8 @@ jobs = sa.Table(
     sa.Column("visits_hit_percent", sa.Double),
     sa.Column("keeping", JSONB),
     sa.Column("first_pass", JSONB),
+    sa.Column("pages_digest", sa.Text),
+    _required("calendars", JSONB, "'{}'::jsonb"),
     sa.Column("pace", JSONB),
     *(sa.Column(name, _TIME) for name in ("kept_since", "read_at", "crawled_at")),
     sa.Column("site", sa.Text),

@@ -28,7 +28,7 @@ AFTER_CHECKS = {
     CacheState.REVALIDATED: "revalidated with the origin each time",
 }
 LAPSED = "its copy has expired, and is yet to be renewed"
-PURGED = "the whole site was purged, and it is yet to be warmed again"
+EVICTED = "not kept, as the cache has no room for it"
 BLANK = "the cache holds a blank page"
 SHARED_REDIRECT = "redirects, with other pages, to "
 HELD_BY = "held by an inner cache: "

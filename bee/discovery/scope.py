@@ -16,6 +16,14 @@ _NEVER_ESCAPED = "".join(set(string.punctuation) - set('"<>'))
 
 # What a link to the current URL gathers when each page escapes it once more.
 _escaped_again_and_again = re.compile(r"%(?:25){4}|(?:amp(?:;|%3[Bb])){4}").search
+MOST_CALENDAR_PAGES = 200
+"""Of one shape. That is 16 years of months."""
+_NUMBER = re.compile(r"\d+")
+_is_of_a_calendar = re.compile(
+    r"[ck]alend[ae]r|agenda|[?&][\w-]*(?:date|day|week|month|year)="
+    r"|(?<!\d)(?:1[89]|2\d)\d\d[-/][01]?\d(?!\d)",
+    re.IGNORECASE,
+).search
 
 
 class Scope:
@@ -92,3 +100,11 @@ def _path_loops(path: str) -> bool:
 
 def _most_repeats(parts: list[str]) -> int:
     return max(Counter(parts).values()) if len(parts) > 1 else len(parts)
+
+
+def calendar_shape(url: str, linked_from: str) -> str | None:
+    """For one page of a calendar that another links to, its URL with a 0 for each number."""
+    target, parent = target_of(url), target_of(linked_from)
+    shape = _NUMBER.sub("0", target)
+    is_own = _is_of_a_calendar(target) and _is_of_a_calendar(parent)
+    return shape[:200] if is_own and shape != target else None

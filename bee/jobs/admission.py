@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from bee.discovery.found import Found, Kind, LeftOut, Omission, ScriptLoad
+from bee.discovery.scope import MOST_CALENDAR_PAGES, calendar_shape
 from bee.discovery.scripts import finding_of
 from bee.discovery.unlisted import FEWEST_ALLOWED
 from bee.findings import Finding, FindingKind
@@ -20,6 +21,7 @@ from bee.urls import url_key
 CRAWL_MAX_PAGES = 100_000
 """Links can go on for ever, so they have a limit even when the job sets none."""
 _MAX_ASSETS = 1_000_000
+_MOST_SHAPES = 100
 
 
 # Columns travel as one string each: PostgreSQL splits those far faster than it parses literals.
@@ -92,6 +94,8 @@ def admit_linked(
         link = by_key.pop(row.key)
         if row.priority is not None and link.priority > row.priority + 1e-6:
             updates.append(PriorityUpdate(counts.id, row.number, link.priority))
+    traps = [key for key, page in by_key.items() if _is_past_a_calendars_end(counts, page)]
+    omit(connection, counts, [Omission(by_key.pop(key).url, LeftOut.TRAP) for key in traps])
     unlisted = [key for key, page in by_key.items() if page.kind == Kind.PAGE and page.depth]
     if unlisted and not counts.open_sources:  # Until then, a sitemap may yet list them.
         room = max(counts.pages - counts.unlisted, FEWEST_ALLOWED) - counts.unlisted
@@ -99,6 +103,18 @@ def admit_linked(
         omit(connection, counts, (Omission(page.url, LeftOut.UNLISTED) for page in cut))
     _insert_while_room(connection, counts, by_key)
     return updates
+
+
+def _is_past_a_calendars_end(counts: JobCounters, page: Found) -> bool:
+    """Counts the page too."""
+    shape = page.found_on and page.kind != Kind.ASSET and calendar_shape(page.url, page.found_on)
+    if not shape:
+        return False
+    if len(counts.calendars) >= _MOST_SHAPES:  # Most are one post's own, as in /2030/01/hello.
+        counts.calendars = {known: n for known, n in counts.calendars.items() if n > 1}
+    if shape in counts.calendars or len(counts.calendars) < _MOST_SHAPES:
+        counts.calendars[shape] = counts.calendars.get(shape, 0) + 1
+    return counts.calendars.get(shape, 0) > MOST_CALENDAR_PAGES
 
 
 def note_unseen(

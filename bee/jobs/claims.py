@@ -30,19 +30,23 @@ def _claim(table: str, rows: str) -> str:
     """
 
 
-# Renewals and cold pages go by one order, but in a first pass no renewal goes before a cold page.
+# Renewals and cold pages go by one order. In a first pass they take turns, so that the important
+# pages stay warm and the pass still ends.
 _NEXT_TASKS = f"""
     SELECT * FROM (
-        SELECT * FROM (SELECT {_IN_ORDER} FROM tasks WHERE {_PENDING} {_NEXT}
-                       FOR NO KEY UPDATE SKIP LOCKED) cold
+        SELECT *, row_number() OVER () AS turn FROM (
+            SELECT {_IN_ORDER} FROM tasks WHERE {_PENDING} {_NEXT}
+            FOR NO KEY UPDATE SKIP LOCKED) cold
         UNION ALL
-        SELECT * FROM (SELECT {_IN_ORDER} FROM tasks
-                       WHERE job_id = wanted.job AND due_at <= now() AND claim IS NULL AND (
-                           SELECT keeping IS NOT NULL AND (kept_since IS NOT NULL OR NOT EXISTS (
-                               SELECT FROM tasks WHERE {_PENDING}))
-                           FROM jobs WHERE id = wanted.job)
-                       {_NEXT} FOR NO KEY UPDATE SKIP LOCKED) due
-    ) either {_NEXT}
+        SELECT *, row_number() OVER () FROM (
+            SELECT {_IN_ORDER} FROM tasks
+            WHERE job_id = wanted.job AND due_at <= now() AND claim IS NULL {_NEXT}
+            FOR NO KEY UPDATE SKIP LOCKED) due
+    ) either
+    ORDER BY CASE WHEN (SELECT kept_since IS NULL FROM jobs WHERE id = wanted.job)
+                  THEN turn + random() END,
+             failures, priority DESC, number, variant
+    LIMIT wanted.count
 """
 _NEXT_SOURCES = f"""
     SELECT ctid FROM sources WHERE {_PENDING}
@@ -84,8 +88,8 @@ def claim_next(
             progress = saved and _PROGRESS.validate_python(saved)
             claimed[JobQueue(job, of_sources)].append(
                 Work(
-                    claim, number, variant, url, Kind(kind), depth, priority, failures, crashes,
-                    progress, None, options_version,
+                    claim, number, variant, url, Kind(kind), depth, priority, max(failures, 0),
+                    crashes, progress, None, options_version,
                 )
             )  # fmt: skip
     return claimed

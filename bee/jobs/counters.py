@@ -76,6 +76,8 @@ class JobCounters:
     """The request headers that its responses named in Vary."""
     sections: Sections
     visitors: dict[Visitor, Sharing]
+    calendars: dict[str, int]
+    """Pages that only a calendar's own links led to, by the shape of their URLs."""
     shortest_ttl: int | None
     visits: int | None
     """With --traffic, summed over its tasks. It includes those to pages past a limit."""
@@ -144,7 +146,7 @@ _LOCK = sa.text("""
            ended_at IS NOT NULL AS ended, jsonb_array_length(spec->'variants') AS variants,
            robots IS NOT NULL AS robots_read, max_pages, listed, lacks_pages,
            last_number, pages, unlisted, assets, sources, open_sources, waiting_sources,
-           sections, visitors,
+           sections, visitors, calendars,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
            visits, visits_warm, visits_skipped, left_out, findings,
            keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept
@@ -160,7 +162,7 @@ _SAVE = sa.text("""
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
         visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
         unlisted = t.unlisted, sections = t.sections, visitors = t.visitors,
-        left_out = t.left_out, findings = t.findings
+        calendars = t.calendars, left_out = t.left_out, findings = t.findings
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
 """)

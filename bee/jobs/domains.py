@@ -29,16 +29,21 @@ def pause(connection: sa.Connection, name: str, job_id: str, seconds: float) -> 
     )
 
 
-def learn_crawl_delay(connection: sa.Connection, name: str, job_id: str, seconds: float) -> float:
+def learn_crawl_delay(
+    connection: sa.Connection, name: str, job_id: str, seconds: float, *, is_anew: bool = False
+) -> float:
     """Return the delay now in force: the longest that any unended job has read.
 
     A job that lacks the password, say, reads none, and must not lift another's.
+    `is_anew`: a rescan begins with this file, and what the job read before no longer holds.
     """
     values = {"job": job_id, "name": name, "seconds": seconds}
-    if seconds:
+    if seconds or is_anew:
         # With and without www., a site has two files and one set of lanes.
-        learn = "UPDATE jobs SET crawl_delay = greatest(crawl_delay, :seconds) WHERE id = :job"
-        connection.execute(sa.text(learn), values)
+        delay = "nullif(:seconds, 0)" if is_anew else "greatest(crawl_delay, :seconds)"
+        connection.execute(
+            sa.text(f"UPDATE jobs SET crawl_delay = {delay} WHERE id = :job"), values
+        )
     # This takes the row's lock, so that the next statement sees what other jobs have read.
     at_least = sa.text("""
         UPDATE domains SET crawl_delay = greatest(crawl_delay, :seconds) WHERE name = :name

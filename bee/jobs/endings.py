@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from bee.findings import sentences
-from bee.jobs import counters, final_checks, results, transitions
-from bee.jobs.counters import JobCounters
+from bee.findings import Finding, FindingKind, sentences
+from bee.jobs import counters, final_checks, job_views, results, transitions
+from bee.jobs.counters import JobCounters, Stage
 from bee.jobs.ending_reasons import ending
+from bee.jobs.job_views import ExpiredCopies
 from bee.jobs.states import FirstPass, JobStatus, TaskStatus, is_large
 from bee.tenants import organisations
 
@@ -69,13 +71,37 @@ def _finish(connection: sa.Connection, done: Sequence[JobCounters]) -> None:
     final_checks.run(connection, done)
     for (status, reason), alike in endings.items():
         for counts in alike:
-            if counts.keep and status == JobStatus.COMPLETED:
-                first_pass = FirstPass(*(getattr(counts, name) for name in FirstPass._fields))
+            if counts.keep and status == JobStatus.COMPLETED and _takes_over(connection, counts):
+                [now] = job_views.by_ids(connection, ExpiredCopies, [counts.id])
+                known = asdict(counts) | asdict(now)
+                first_pass = FirstPass(*(known[name] for name in FirstPass._fields))
                 transitions.end_first_pass(connection, counts.id, first_pass)
                 counts.is_kept = True
             else:
                 counts.ended = True
         transitions.end(connection, [c.id for c in alike if c.ended], status, reason)
+
+
+def _takes_over(connection: sa.Connection, counts: JobCounters) -> bool:
+    """Two jobs that kept the same pages would take each other's refreshes for purges.
+
+    The newer one goes on, as it has the newer options. But a named site is `bee apply`'s to end.
+    """
+    query = sa.text("""
+        SELECT other.id, other.site IS NOT NULL AS is_named, own.site IS NOT NULL AS am_named
+        FROM jobs own JOIN jobs other USING (domain_id, organisation_id, pages_digest)
+        WHERE own.id = :job AND other.id <> own.id
+          AND other.kept_since IS NOT NULL AND other.ended_at IS NULL
+    """)
+    for other in connection.execute(query, {"job": counts.id}).all():
+        if not other.is_named:
+            reason = f"Job {counts.id} keeps the same pages now."
+            transitions.end(connection, [other.id], JobStatus.CANCELLED, reason)
+            counts.note(Finding(FindingKind.TOOK_OVER, other.id), Stage.INPUT)
+        elif not other.am_named:
+            counts.note(Finding(FindingKind.KEPT_ALREADY, other.id), Stage.INPUT)
+            return False
+    return True
 
 
 def _ending(connection: sa.Connection, counts: JobCounters) -> tuple[JobStatus, str | None]:

@@ -138,8 +138,8 @@ def _recount_omissions(connection: sa.Connection, job_id: str) -> dict[str, int]
     rows = connection.execute(
         sa.text("""
             SELECT reason, count(*) AS urls FROM omissions o
-            WHERE job_id = :id AND NOT (reason IN ('max_depth', 'nofollow', 'action', 'unlisted')
-                                        AND EXISTS (
+            WHERE job_id = :id AND NOT (
+              reason IN ('max_depth', 'nofollow', 'action', 'unlisted', 'trap') AND EXISTS (
                 SELECT FROM pages p WHERE p.job_id = o.job_id AND p.key = o.key))
             GROUP BY reason
         """),

@@ -74,9 +74,18 @@ class WorkerJob(SpecifiedJob):
     read_at: datetime | None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExpiredCopies:
+    """Of a kept job's warm tasks, those whose copies have ended since."""
+
+    lapsed: dict[str, int]
+    visits_lapsed: int
+    keeping: dict[str, Any]
+
+
 _View = TypeVar("_View")
 
-_LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now())
+_LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now()) + interval '3 seconds'
     AND lapses_at <= coalesce(ended_at, now())
     AND cache IN ('warmed', 'already_warm', 'redirected')"""
 # Any other field is the column of `jobs` with its name.
@@ -101,9 +110,9 @@ _EXPRESSIONS = {
     "replaces": "coalesce(spec->>'purge' IS NOT NULL OR (spec->'refreshes')::boolean, false)",
     "awaits_sitemap": """visits IS NOT NULL AND kept_since IS NULL AND open_sources > 0
         AND NOT listed AND (spec->'whole_site')::boolean AND spec->>'follow_links' IS NULL""",
-    "visits_lapsed": f"""CASE WHEN kept_since IS NULL OR visits IS NULL THEN 0 ELSE (
+    "visits_lapsed": f"""CASE WHEN keeping IS NULL OR visits IS NULL THEN 0 ELSE (
         SELECT coalesce(sum({OWN_VISITS}), 0) FROM tasks WHERE {_LAPSED}) END""",
-    "lapsed": f"""CASE WHEN kept_since IS NULL THEN '{{}}' ELSE (
+    "lapsed": f"""CASE WHEN keeping IS NULL THEN '{{}}' ELSE (
         SELECT coalesce(jsonb_object_agg(cache, tasks), '{{}}') FROM (
             SELECT cache, count(*) AS tasks FROM tasks WHERE {_LAPSED} GROUP BY cache) lapsed)
         END""",

@@ -32,7 +32,7 @@ _AS_REPORTED = f"""
                 ELSE coalesce(t.reason, 'not reached before the job ended') END AS reason
     FROM tasks t JOIN jobs j ON j.id = t.job_id,
         LATERAL (SELECT t.status IN ('pending', 'waiting') AS is_open,
-                        (kept_since IS NOT NULL AND lapses_at <= coalesce(j.ended_at, now())
+                        (lapses_at <= coalesce(j.ended_at, now())
                          AND cache IN ('warmed', 'already_warm', 'redirected'))
                         IS TRUE AS has_lapsed) derived
 """

@@ -35,6 +35,9 @@ def pages_of(new_job: NewJob) -> tuple[list[Found], list[Omission]]:
 
 def add_pages(connection: sa.Connection, counts: JobCounters, new_job: NewJob) -> None:
     found, omitted = pages_of(new_job)
+    if counts.keep:
+        statement = sa.text("UPDATE jobs SET pages_digest = :digest WHERE id = :job")
+        connection.execute(statement, {"job": counts.id, "digest": new_job.pages_digest})
     counts.lacks_pages |= new_job.lacks_pages
     counts.forget(Stage.INPUT)
     for finding in new_job.findings:

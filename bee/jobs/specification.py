@@ -4,8 +4,10 @@ Stored specifications must open in every later release: give new fields defaults
 """
 
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
 from bee.cache.purges import Purge, PurgeAccount
 from bee.cache.visitors import BROWSERS, PROFILES, Visitor
@@ -19,10 +21,14 @@ from bee.limits import DEFAULT_COOLDOWN, DEFAULT_LANES
 
 COLUMNS = ("tier", "engine", "lanes", "cooldown", "max_pages", "min_warm", "site")
 """Fields that SQL filters or counts by. They are columns of `jobs`, and the rest is `jobs.spec`."""
-_PURPOSE = (
+_PAGES = (
     *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "connect_to"),
+    "browsers",
+)
+_PURPOSE = (
+    *_PAGES,
     *("dry_run", "keep", "purge", "refreshes", "expect", "reject", "expect_header", "max_age"),
-    *("min_warm", "browsers"),
+    "min_warm",
 )
 
 
@@ -129,3 +135,14 @@ class NewJob:
     visits_beyond: int = 0
     """Visits to pages that are not in the job."""
     log_facts: LogFacts | None = None
+
+    @property
+    def pages_digest(self) -> str:
+        """Equal for two jobs that ask for the same pages as the same visitors."""
+        # A new password makes no other visitor.
+        headers = [
+            {name: value for name, value in own.items() if name.lower() != "authorization"}
+            for own in self.secrets.site_headers.values()
+        ]
+        where = [getattr(self.spec, name) for name in _PAGES]
+        return sha256(to_json([where, sorted(url for url, _ in self.pages), headers])).hexdigest()

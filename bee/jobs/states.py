@@ -1,7 +1,7 @@
 """The states of jobs and tasks. Their values are stored and printed, so they never change."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class JobStatus(StrEnum):
@@ -48,6 +48,9 @@ class FirstPass(NamedTuple):
     visits: int | None = None
     visits_warm: int = 0
     visits_skipped: int = 0
+    lapsed: dict[str, int] = {}  # noqa: RUF012
+    visits_lapsed: int = 0
+    keeping: dict[str, Any] | None = None
 
 
 def is_large(tasks: int) -> bool:

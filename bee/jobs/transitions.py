@@ -41,7 +41,7 @@ _END_FIRST_PASS = _Transition(
 # Credentials stay only while a dead letter could be retried with them.
 _END = _Transition(
     _UNENDED,
-    """status = :status, reason = :reason, ended_at = clock_timestamp(),
+    """status = :status, reason = :reason, ended_at = clock_timestamp(), pages_digest = NULL,
        secrets = CASE WHEN :status <> 'cancelled'
                        AND (SELECT true FROM dead_letters WHERE job_id = jobs.id LIMIT 1)
                       THEN secrets END""",

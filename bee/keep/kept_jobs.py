@@ -20,6 +20,7 @@ class KeptView(QueuedJob):
     """What the periodic work needs of a job. `keeping` is None for a job that is not kept."""
 
     keeping: KeepStats | None
+    verdicts: dict[str, int]
     started_at: datetime | None
     kept_since: datetime | None
     read_at: datetime | None

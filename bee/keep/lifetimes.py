@@ -9,7 +9,6 @@ that a visitor fetched meanwhile, and with one it may be a stale copy that is be
 
 import math
 from dataclasses import replace
-from enum import Enum, auto
 
 from bee.cache.attempts import Copy
 from bee.keep.state import Lifetime
@@ -17,19 +16,17 @@ from bee.keep.state import Lifetime
 TICK = 1.0
 """Caches count whole seconds, so a copy may last this much longer than it was told to."""
 _SAME_COPY = 2.0
+"""Two answers from one copy disagree by less than this on when it was stored."""
 _FAR_LONGER = 3
+"""With no Age, a hit just past a lifetime may be a visitor's copy. One at three times it is not."""
 _LEAST_IDLE = 5
+"""Seconds. A loss after less has another cause than that nobody asked."""
 _MORE_IDLE = 1.03
 """Each fetch tries a little longer, in case the loss had another cause."""
 
 
-class Evidence(Enum):
-    NOTHING = auto()
-    STILL_THERE = auto()
-    GONE_EARLY = auto()
-
-
 def tolerance(seconds: float) -> float:
+    """A lifetime is known well enough within this: each look to narrow it costs a request."""
     return max(2 * TICK, 0.05 * seconds)
 
 
@@ -53,38 +50,43 @@ def bound_to_share(known: Lifetime | None) -> int | None:
 
 
 def learn(
-    known: Lifetime | None, copy: Copy, *, is_doubted: bool = False, is_shared: bool = False
-) -> tuple[Lifetime, Evidence]:
-    """`is_doubted`: the whole site seems to have been purged. `is_shared`: others refresh it."""
+    known: Lifetime | None,
+    copy: Copy,
+    *,
+    ttl: float | None = None,
+    may_shorten: bool = True,
+    is_shared: bool = False,
+) -> Lifetime:
+    """One early loss is taken for a purge. A second in a row teaches, if `may_shorten`.
+
+    `ttl` is the user's word, in place of the headers'. `is_shared`: another task's refresh may
+    replace this copy.
+    """
+    copy = copy._replace(lifetime=round(ttl)) if ttl else copy
     stored_at = copy.fetched_at
     if copy.age is not None and (stored_at is None or copy.age > copy.at - stored_at + _SAME_COPY):
         stored_at = copy.at - copy.age - TICK / 2
     if known is None:
         first = Lifetime(copy.at, stored_at or copy.at, is_guess=stored_at is None)
-        return _as_told(
-            replace(first, has_age=copy.age is not None), copy.lifetime
-        ), Evidence.NOTHING
-    if _differs(known.told, copy.lifetime):
+        return _as_told(replace(first, has_age=copy.age is not None), copy.lifetime)
+    # With no Age, a hit's max-age may be only what is left of it, as at Akamai.
+    if (ttl or stored_at is not None) and _differs(known.told, copy.lifetime):
         known = _as_told(known, copy.lifetime)
-    expected = not known.is_guess and is_settled(known)
-    is_same = stored_at is None or (
-        not copy.was_forced and copy.age is not None and stored_at < known.stored_at + _SAME_COPY
-    )
-    if stored_at is None or is_same:
-        is_early = expected and copy.at - known.stored_at < known.lived
-        known = _still_there(known, copy)
-        return known, Evidence.STILL_THERE if is_early else Evidence.NOTHING
+    is_same = not copy.was_forced and copy.age is not None
+    if stored_at is None or (is_same and stored_at < known.stored_at + _SAME_COPY):
+        return _still_there(known, copy)
     age = stored_at - known.stored_at
     is_anothers = is_shared and not copy.fetched_at and stored_at > known.seen_at + _SAME_COPY
-    was_forced = copy.was_forced or is_anothers
-    is_early = expected and not was_forced and age < known.lived - tolerance(known.lived)
-    is_excused = is_doubted and not known.was_excused
-    if not (was_forced or known.is_guess or is_excused):
-        known = _gone_by(known, age)
-    elif copy.was_forced and known.gone and known.seen_at > known.stored_at + known.gone:
-        known = replace(known, overruns=known.overruns + 1)
-        known = _as_told(known, known.told) if known.overruns >= _FAR_LONGER else known
-    known = replace(
+    if copy.was_forced or is_anothers or known.is_guess:
+        if copy.was_forced and known.gone and known.seen_at > known.stored_at + known.gone:
+            known = replace(known, overruns=known.overruns + 1)
+            known = _as_told(known, known.told) if known.overruns >= _FAR_LONGER else known
+    elif is_early(known, age) and not (may_shorten and known.lost_at):
+        known = replace(known, lost_at=age)
+    else:
+        longest = 0 if is_early(known, age) else known.longest
+        known = replace(_gone_by(known, age), lost_at=None, longest=longest)
+    return replace(
         known,
         seen_at=copy.at,
         stored_at=stored_at,
@@ -92,15 +94,21 @@ def learn(
         has_age=copy.age is not None,
         longest_idle=0,
         copies=known.copies + 1,
-        was_excused=is_excused,
     )
-    return known, Evidence.GONE_EARLY if is_early and not is_doubted else Evidence.NOTHING
+
+
+def is_early(known: Lifetime, age: float) -> bool:
+    """Whether a copy of this age should be there."""
+    sure = (
+        known.lived - tolerance(known.lived) if is_settled(known) else known.longest / _FAR_LONGER
+    )
+    return not known.is_guess and age < sure
 
 
 def _differs(told: int | None, now_told: int | None) -> bool:
     if told is None or now_told is None:
         return told != now_told
-    return abs(told - now_told) > TICK
+    return abs(told - now_told) > tolerance(told) / 2
 
 
 def _as_told(known: Lifetime, told: int | None) -> Lifetime:
@@ -115,6 +123,8 @@ def _still_there(known: Lifetime, copy: Copy) -> Lifetime:
         seen_at=copy.at,
         longest_idle=max(known.longest_idle, copy.at - known.seen_at),
         most_idle=known.most_idle and known.most_idle * _MORE_IDLE,
+        longest=max(known.longest, age),
+        lost_at=known.lost_at if age < (known.lost_at or 0) else None,
     )
     gone, told = known.gone, known.told
     is_sure = copy.age is not None

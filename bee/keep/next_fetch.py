@@ -1,5 +1,6 @@
 """When a kept page is next fetched, and whether that fetch carries the refresh header."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -7,19 +8,21 @@ from bee.keep.lifetimes import TICK, is_as_told, is_settled, learned, tolerance
 from bee.keep.state import Lifetime
 
 _SOONEST, _LATEST = 1.1, 86400
-"""Bounds on every wait."""
-_FIRST_LOOK = 5
-_GROWTH = 0.3
+"""Bounds on every wait. Caches count whole seconds, and no page goes a day unseen."""
+_FIRST_LOOK, _GROWTH = 5, 0.3
+"""A copy of unknown lifetime is looked at each time its age has grown by that part."""
+_BLIND_POLL = 0.4
+"""Of a lifetime, for a copy of unknown age. Bee then meets one of its next few expiries."""
 _REFRESH_FROM, _REFRESH_BY = 0.83, 0.88
 """Parts of a lifetime. Chance picks between them, so that pages warmed together drift apart."""
 _FOLLOW_AT = 0.92
-_AUDIT_EVERY = 4
+"""After those, to see whether another profile's refresh has replaced this copy too."""
 _RETEST_EVERY = 20
-_BLIND_POLL = 0.4
-_LAPSES_AFTER = 3
-_REQUESTS_A_COPY = 2 + 1 / _AUDIT_EVERY
-_FIRST_RETRY, _LAST_RETRY = 5, 3600
-_FIRST_LOOK_AGAIN, _LAST_LOOK_AGAIN = 60, 6 * 3600
+"""One copy in so many is left to expire, in case a learned lifetime has grown."""
+_SOONEST_RETEST = 30
+"""After an early loss. By then `bee.keep.share` has told a lifetime from a full cache."""
+_RETRIES, _LOOKS_AGAIN = (5, 3600), (60, 6 * 3600)
+"""The first and the longest wait, for a fault that may pass and for one that needs a change."""
 
 
 class Rules(NamedTuple):
@@ -31,6 +34,10 @@ class Rules(NamedTuple):
     """Whether another profile's refresh may replace this one's copy too."""
     follows: bool = False
     """Whether that other profile is refreshed first."""
+    round_seconds: float = 0
+    """The time to look at every page of the job, at half its pace. A guess earns no more."""
+    most_idle: float | None = None
+    """In a cache that is too small, what is asked for often stays."""
 
 
 class NextFetch(NamedTuple):
@@ -38,21 +45,21 @@ class NextFetch(NamedTuple):
 
     due_in: float
     lapses_in: float
-    """If it has not been made by then, the page no longer counts as warm."""
+    """When the copy is expected to end. From then on the page does not count as warm."""
     refreshes: bool = False
     rate: float = 0
+    """Requests a second to keep it warm. 0 while that would be a guess."""
 
 
 def after_a_failure(failures: int, may_pass: bool, chance: float) -> NextFetch:
     """For a page that is broken or that no cache keeps. `may_pass` is for a 5xx and its like."""
-    first, last = (_FIRST_RETRY, _LAST_RETRY) if may_pass else (_FIRST_LOOK_AGAIN, _LAST_LOOK_AGAIN)
-    wait = _bounded(
-        min(first * 2.0 ** min(failures, 20) * (1 + chance / 5), last * (1 - chance / 5))
-    )
-    return NextFetch(wait, 2 * wait + _FIRST_LOOK_AGAIN, rate=1 / wait)
+    first, last = _RETRIES if may_pass else _LOOKS_AGAIN
+    wait = min(first * 2.0 ** min(failures, 20) * (1 + chance / 5), last * (1 - chance / 5))
+    return NextFetch(_bounded(wait), 2 * wait + last)
 
 
 def hints_among(ages: Iterable[float]) -> list[float]:
+    """The few shortest, and none within a quarter of another, as each costs a look."""
     hints: list[float] = []
     for age in sorted(ages):
         if not hints or age > 1.25 * hints[-1]:
@@ -62,16 +69,18 @@ def hints_among(ages: Iterable[float]) -> list[float]:
 
 def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
     age = known.seen_at - known.stored_at
-    gone = rules.ttl + TICK if rules.ttl else known.gone
+    gone = known.gone
     look = _blind_look(age, gone, known, rules, chance)
     if gone and not known.is_guess:
         look = _look_at_expiry(age, gone, known) or look
-    if not rules.ttl and not known.is_guess:
-        look = min(look, _look_to_learn(age, known, rules, chance) or look)
-    if known.most_idle and not rules.ttl:
+    if not known.is_guess:
+        look = min(look, _look_to_learn(age, known, rules) or look)
+    if known.most_idle:
         look = min(look, age + known.most_idle)
+    if rules.most_idle:
+        look = min(look, age + rules.most_idle)
 
-    life = rules.ttl or _safe_lifetime(known, age)
+    life = _safe_lifetime(known, age)
     refresh = None
     if rules.refreshes and life:
         share = _REFRESH_FROM + (_REFRESH_BY - _REFRESH_FROM) * chance
@@ -79,12 +88,27 @@ def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
         if rules.is_shared and rules.follows and known.has_age and age < _REFRESH_BY * life:
             look, refresh = min(look, _FOLLOW_AT * life), None
     due_in = _bounded(min(look, look if refresh is None else refresh) - age)
-    # A copy with no known lifetime counts as warm for twice the wait until its next fetch.
-    left = gone - age if gone and age < gone and not known.is_guess else 2 * due_in
     refreshes = refresh is not None and refresh <= max(look, age + _SOONEST)
-    interval = (gone or age + due_in) * (_REFRESH_FROM if rules.refreshes else 1)
-    rate = max(_REQUESTS_A_COPY / interval, 1 / _LATEST)
-    return NextFetch(due_in, max(left, due_in) + _LAPSES_AFTER, refreshes, rate)
+    sure = lifetime_of(known)
+    # A renewal is a fetch and a check.
+    rate = 2 / (sure * _REFRESH_FROM if rules.refreshes else sure + TICK) if sure else 0
+    return NextFetch(due_in, _left(known, sure, gone, due_in), refreshes, rate)
+
+
+def lifetime_of(known: Lifetime) -> float | None:
+    """None while it is a guess."""
+    return known.lived if is_settled(known) else None
+
+
+def _left(known: Lifetime, sure: float | None, gone: float | None, due_in: float) -> float:
+    """A copy whose end is unknown counts as warm for twice the wait. Spot checks test that."""
+    end = known.stored_at + (gone or 0)
+    if sure and (gone or 0) - sure <= TICK:
+        # With no Age it is most likely nginx, which keeps a copy to the end of its last second.
+        end = known.stored_at + sure if known.has_age else math.floor(known.stored_at) + sure + 1
+    is_known = gone and not known.is_guess and known.seen_at < known.stored_at + gone
+    # A row is found to have lapsed by its due time, so that is never much later.
+    return max(end - known.seen_at, due_in - 2 * _SOONEST) if is_known else 2 * due_in + _FIRST_LOOK
 
 
 def _bounded(wait: float) -> float:
@@ -116,23 +140,17 @@ def _blind_look(
     life = gone
     if rules.hints and not known.has_age and not (learned(known) or rules.ttl):
         life = min(rules.hints[0], gone or rules.hints[0])
-    step = max(_BLIND_POLL * life, age / 10) if life else max(_GROWTH * age, _FIRST_LOOK)
+    step = max(_GROWTH * age, _FIRST_LOOK, rules.round_seconds)
+    if life:
+        step = max(_BLIND_POLL * life, age / 10)
     return age + step * (0.8 + 0.4 * chance)
 
 
-def _look_to_learn(age: float, known: Lifetime, rules: Rules, chance: float) -> float | None:
+def _look_to_learn(age: float, known: Lifetime, rules: Rules) -> float | None:
     gone = known.gone
     if is_settled(known):
-        # Headers may be wrong, and a cache may be set anew.
-        shorter = [hint for hint in rules.hints if hint < 0.8 * known.lived]
-        is_suspect = shorter and is_as_told(known) and not known.has_age
-        if known.copies % (2 if is_suspect else _AUDIT_EVERY) or known.longest_idle:
-            return None
-        if shorter:
-            return shorter[int(chance**2 * len(shorter))]
-        # With no Age, an early loss shows only until a visitor refills the cache. So the look is
-        # spread, on a log scale, from 75% of the lifetime down to a thirtieth of that.
-        return known.lived * (0.75 - chance / 4 if known.has_age else 0.75 / 30**chance)
+        retest = known.lost_at and max(known.lost_at, _SOONEST_RETEST)
+        return retest if retest and age < retest and not rules.most_idle else None
     least = max(age, known.lived)
     most = gone - tolerance(gone) if gone else _LATEST
     if least >= most:

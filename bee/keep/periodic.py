@@ -1,6 +1,8 @@
 """Periodic work for kept jobs: renewals, lapses, spot checks and rescans."""
 
+import time
 from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
 from functools import partial
 
 import sqlalchemy as sa
@@ -9,18 +11,13 @@ from bee.db.database import Database
 from bee.jobs import quarantine
 from bee.jobs.frontier import Frontier
 from bee.jobs.scans import Scans
-from bee.keep import renewals, rescans
+from bee.keep import renewals, rescans, share, spot_checks
 from bee.keep.kept_jobs import KeptView
 from bee.scheduler.queues import JobQueue
 
 _SOONEST_POLL, _LATEST_POLL = 0.1, 2.0
 _IDLE_FOR = 4
 """Longer than a leader sleeps when it has nothing to do."""
-_SPOT_CHECKS = 3
-_SPOT_CHECKS_EVERY = 25
-_SPOT_CHECKS_IF_SUSPECT = 1.5
-_SPOT_CHECKS_SHARE = 0.1
-"""The largest share of a job's possible requests that spot checks may take."""
 _RESCANS_AT_ONCE = 5
 
 
@@ -44,19 +41,11 @@ class KeptJobs:
             self.idle = set()
             return _LATEST_POLL
         kept = [job for job in jobs.values() if job.kept_since and job.status.is_working]
-        self._change(
-            renewals.rewarm, [j.id for j in kept if j.keeping and j.keeping.rewarm_from is not None]
-        )
         self._rescan([job for job in kept if not job.open_sources])
-        self._change(
-            partial(renewals.send_spot_checks, count=_SPOT_CHECKS),
-            [job.id for job in kept if _wants_spot_checks(job)],
-        )
+        self._check([job for job in jobs.values() if job.status.is_working])
 
         due = self._database.run(renewals.next_due, jobs)
-        self._change(
-            renewals.lapse, [d.job_id for d in due if d.has_lapsed and jobs[d.job_id].kept_since]
-        )
+        self._change(renewals.lapse, [d.job_id for d in due if d.has_lapsed])
         waits = {
             one.job_id: one.seconds
             for one in due
@@ -74,6 +63,23 @@ class KeptJobs:
         self.changed |= self._scans.run(rescans.finish, read[:_RESCANS_AT_ONCE])
         self.changed |= self._scans.run(rescans.begin, overdue[:_RESCANS_AT_ONCE])
 
+    def _check(self, jobs: list[KeptView]) -> None:
+        each = {job.id: _seconds_each(job) for job in jobs}
+        step = partial(spot_checks.advance, seconds_each=each)
+        quick, slow = [], []
+        for job in jobs:
+            # A copy of its state tells whether there is anything to do, with no lock.
+            assert job.keeping
+            state = deepcopy(job.keeping.share)
+            counts = (job.verdicts, job.completed, job.failed, job.total, state.parked)
+            plan = share.plan(state, spot_checks.site_of(*counts, each[job.id]), time.time())
+            if plan.reads_every_task:
+                slow.append(job)
+            elif state != job.keeping.share:
+                quick.append(job.id)
+        self._change(step, quick)
+        self.changed |= self._scans.run(step, slow)
+
     def _until_rescan(self, job: KeptView) -> float:
         return self._rescan_seconds - (job.now - (job.read_at or job.now)).total_seconds()
 
@@ -84,13 +90,6 @@ class KeptJobs:
         self.changed.update(ids)
 
 
-def _wants_spot_checks(job: KeptView) -> bool:
-    if not (job.keeping and job.kept_since):
-        return False
+def _seconds_each(job: KeptView) -> float:
     delay = job.crawl_delay if job.obeys_robots else 0
-    each = max(job.cooldown, delay) if delay else job.cooldown / job.lanes
-    wait = max(_SPOT_CHECKS_EVERY, _SPOT_CHECKS * each / _SPOT_CHECKS_SHARE)
-    if job.keeping.suspicion:
-        wait = max(_SPOT_CHECKS_IF_SUSPECT, 2 * _SPOT_CHECKS * each)
-    last = max(job.keeping.spot_checked_at, job.kept_since.timestamp())
-    return job.now.timestamp() - last >= wait
+    return max(job.cooldown, delay) if delay else job.cooldown / job.lanes

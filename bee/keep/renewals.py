@@ -20,16 +20,18 @@ from bee.jobs.counters import JobCounters
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Outcome, Renewal, Repeat, Work
 from bee.jobs.variants import FURTHER, named
-from bee.keep import kept_jobs, next_fetch, tracking
+from bee.keep import kept_jobs, next_fetch, share, spot_checks, tracking
 from bee.keep.kept_jobs import KeptJob
+from bee.keep.spot_checks import SPOT_CHECK
 from bee.keep.state import RenewalState
+from bee.limits import DEFAULT_LANES
 from bee.scheduler.queues import Claim, JobQueue
+from bee.scheduler.scaling import ASSUMED_LATENCY
 
 _STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
 _LONG_TROUBLE = 3
 _UNFINISHED = (TaskStatus.PENDING, TaskStatus.WAITING)
-_IS_HELD = f"cache = ANY('{{{','.join(HELD)}}}')"
 
 
 class Due(NamedTuple):
@@ -40,14 +42,20 @@ class Due(NamedTuple):
 
 
 def next_due(connection: sa.Connection, job_ids: Collection[str]) -> list[Due]:
-    query = sa.text("""
-        SELECT job, (SELECT extract(epoch FROM min(due_at) - now())::float FROM tasks
-                     WHERE job_id = job AND due_at IS NOT NULL),
-               EXISTS (SELECT FROM tasks WHERE job_id = job AND due_at <= now()
-                                           AND lapses_at <= now() AND claim IS NULL)
-        FROM unnest(CAST(:jobs AS text[])) job
+    query = sa.text(f"""
+        SELECT id, (SELECT extract(epoch FROM min(due_at) - now())::float FROM tasks
+                    WHERE job_id = j.id AND due_at IS NOT NULL),
+               EXISTS (SELECT FROM tasks
+                       WHERE job_id = j.id AND {_overdue("kept_since IS NOT NULL")})
+        FROM jobs j WHERE id = ANY(:jobs)
     """)
     return [Due(*row) for row in connection.execute(query, {"jobs": list(job_ids)})]
+
+
+def _overdue(is_kept: str) -> str:
+    """A first pass counts each task once, so its rows are left as they are for longer."""
+    since = f"now() - CASE WHEN {is_kept} THEN interval '3 seconds' ELSE interval '10 minutes' END"
+    return f"due_at <= now() AND lapses_at <= {since} AND claim IS NULL"
 
 
 def direct(
@@ -88,34 +96,34 @@ def schedule(
             o for o in outcomes if o.job_queue.job_id in kept and not o.job_queue.of_sources
         )
         rows = _claimed_tasks(connection, [Claim(o.job_queue, o.number, o.claim) for o in of_tasks])
+        believed = {
+            job.counts.id: sum(job.counts.verdicts.get(one, 0) for one in HELD)
+            for job in kept.values()
+        }
         for outcome in outcomes:
             if row := rows.pop(outcome.claim, None):
                 job, memory = (
                     kept[outcome.job_queue.job_id],
                     _STATE.validate_python(row.memory or {}),
                 )
-                had_none_warm = job.counts.failed and not any(map(job.counts.verdicts.get, HELD))
-                was_in_trouble = had_none_warm or memory.failures >= _LONG_TROUBLE
-                if outcome.result.cache in HELD and was_in_trouble:
+                was_retried = row.failures == SPOT_CHECK or memory.failures >= _LONG_TROUBLE
+                is_good = outcome.result.cache in HELD and not outcome.result.failed_at
+                if is_good and memory.failures and (was_retried or not believed[job.counts.id]):
                     recovered.add(job.counts.id)
                 job.counts.uncount(row)
                 if outcome.result.status not in _UNFINISHED:
-                    outcome = _with_repeat(job, row, memory, outcome)
+                    outcome = _with_repeat(job, row, memory, outcome, believed[job.counts.id])
             scheduled.append(outcome)
     for job_id in recovered:
-        # The site may be back from a long outage.
-        statement = """
-            UPDATE tasks SET due_at = now() WHERE job_id = :job AND due_at > now()
-               AND status = 'failed' AND (http_status IS NULL OR http_status >= 500)
-        """
-        connection.execute(sa.text(statement), {"job": job_id})
+        spot_checks.retry_all(connection, job_id)
     return scheduled
 
 
 def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[int, sa.Row[Any]]:
     """Lock and read the tasks that are still under these claims."""
     query = sa.text(f"""
-        SELECT claim, {counters.COUNTED}, reason, redirects, digest, memory, variant,
+        SELECT claim, {counters.COUNTED}, reason, redirects, digest, memory, variant, failures,
+               lapses_at <= now() + interval '1 second' AS has_lapsed,
                EXISTS (SELECT FROM tasks WHERE job_id = t.job_id AND number = t.number
                                            AND variant >= {FURTHER}) AS has_further,
                (SELECT extract(epoch FROM changed_at)::float FROM pages
@@ -129,7 +137,9 @@ def _claimed_tasks(connection: sa.Connection, claims: Sequence[Claim]) -> dict[i
     return {row.claim: row for row in rows}
 
 
-def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: Outcome) -> Outcome:
+def _with_repeat(
+    job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: Outcome, believed: int
+) -> Outcome:
     result, spec, renewal = outcome.result, job.spec, outcome.renewal
     was_demoted = (row.reason or "").startswith(causes.SHARED_REDIRECT)
     if was_demoted and result.cache in HELD and list(result.redirects or ()) == row.redirects:
@@ -143,16 +153,25 @@ def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: 
     refreshes = spec.refreshes and not (may_displace and has_further)
     is_shared = refreshes and spec.profile_count > 1
     hints = next_fetch.hints_among(map(int, job.stats.bounds))
-    rules = next_fetch.Rules(refreshes, spec.ttl, hints, is_shared, row.variant != first)
-    new, fetch, evidence = tracking.remember(memory, result, rules, random.random())
+    lanes = min(spec.lanes, DEFAULT_LANES) if spec.finds_pace else spec.lanes
+    round_seconds = 2 * job.counts.total * (spec.cooldown + ASSUMED_LATENCY) / lanes
+    rules = next_fetch.Rules(
+        refreshes, spec.ttl, hints, is_shared, row.variant != first, round_seconds
+    )
+    is_parked = row.reason == causes.EVICTED
+    before = tracking.Before(
+        memory, row.cache in HELD, bool(row.has_lapsed), row.failures == SPOT_CHECK, is_parked
+    )
+    new, fetch = tracking.record(
+        job.stats, before, result, rules, believed=believed, now=time.time(), chance=random.random()
+    )
+    if is_parked and result.copy:
+        result = replace(result, cache=Verdict.NOT_WARMING, reason=causes.EVICTED, replaced=None)
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())
     is_same = row.digest is not None and result.digest == row.digest
     if is_same and (memory.is_lastmod_idle or (renewal and renewal.changed_at)):
         new = replace(new, is_lastmod_idle=True)
-    tracking.count(job.stats, memory, -1)
-    tracking.count(job.stats, new, 1)
-    tracking.weigh(job.stats, evidence)
     if not job.counts.is_kept and row.cache == Verdict.WARMED and result.cache in WARM:
         # The first pass's summary tells what that pass did, whatever a second look found.
         result = replace(result, cache=Verdict.WARMED, replaced=row.replaced)
@@ -162,74 +181,29 @@ def _with_repeat(job: KeptJob, row: sa.Row[Any], memory: RenewalState, outcome: 
 
 
 def lapse(connection: sa.Connection, job_ids: Collection[str]) -> None:
-    with counters.locked(connection, job_ids) as jobs:
-        for counts in jobs.values():
-            rows = "due_at <= now() AND lapses_at <= now() AND claim IS NULL LIMIT :limit"
-            _make_pending(connection, counts, rows, causes.LAPSED, {})
-
-
-def rewarm(connection: sa.Connection, job_ids: Collection[str]) -> None:
-    """Make a batch of warm tasks pending, in each job whose site was found purged."""
-    with kept_jobs.locked(connection, job_ids) as jobs:
-        for job in jobs.values():
-            if (start := job.stats.rewarm_from) is not None:
-                rows = f"number BETWEEN :start AND :start + :limit - 1 AND {_IS_HELD}"
-                doubt = {"is_doubted": True, "refreshes": False}
-                _make_pending(connection, job.counts, rows, causes.PURGED, doubt, start=start)
-                is_done = start + _BATCH > job.counts.last_number
-                job.stats.rewarm_from = None if is_done else start + _BATCH
-
-
-def _make_pending(
-    connection: sa.Connection,
-    counts: JobCounters,
-    rows: str,
-    reason: str,
-    changes: Mapping[str, bool],
-    **values: int,
-) -> None:
-    if counts.ended:
-        return
+    """Make overdue tasks `pending`. In a first pass they wait an hour, or it would not end."""
     statement = sa.text(f"""
-        UPDATE tasks t SET status = 'pending', cache = NULL, replaced = NULL, due_at = NULL,
-            lapses_at = NULL, claim = NULL, lease_until = NULL, memory = memory || :changes,
-            reason = CASE WHEN t.{_IS_HELD} THEN :reason ELSE t.reason END
-        FROM (SELECT ctid, {counters.COUNTED} FROM tasks WHERE job_id = :job AND {rows}
-              FOR NO KEY UPDATE SKIP LOCKED) old
-        WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
-    """)
-    given = {"job": counts.id, "limit": _BATCH, "reason": reason, "changes": _json(changes)}
-    for old in connection.execute(statement, given | values):
-        counts.uncount(old)
-
-
-def send_spot_checks(connection: sa.Connection, job_ids: Collection[str], count: int) -> None:
-    """Have a few warm pages looked at now, or in a job with none, a failed one.
-
-    They are picked by chance: the most fetched pages are the first that visitors warm again.
-    """
-    statement = sa.text(f"""
-        UPDATE tasks SET due_at = now(), memory = memory || '{{"refreshes": false}}'
-        WHERE ctid = ANY(ARRAY(
-            SELECT picked.ctid
-            FROM (SELECT id, completed = 0 AS is_down, ceil(random() * last_number)::int AS start
-                  FROM jobs, generate_series(1, :count) n
-                  WHERE id = ANY(:jobs) AND (completed > 0 OR n = 1)) j,
-                LATERAL (SELECT ctid FROM (
-                             (SELECT ctid, * FROM tasks WHERE job_id = j.id AND number >= start
-                              ORDER BY number, variant LIMIT 20)
-                             UNION ALL
-                             (SELECT ctid, * FROM tasks WHERE job_id = j.id AND number < start
-                              ORDER BY number DESC, variant DESC LIMIT 20)) near
-                         WHERE due_at > now() + interval '2 seconds'
-                           AND CASE WHEN is_down THEN status = 'failed' ELSE {_IS_HELD} END
-                         ORDER BY random() LIMIT 1) picked))
+        UPDATE tasks t SET replaced = NULL, lapses_at = NULL, failures = greatest(failures, 0),
+            status = CASE WHEN :is_kept THEN 'pending' ELSE 'completed' END,
+            cache = CASE WHEN NOT :is_kept THEN 'not_warming' END,
+            due_at = CASE WHEN NOT :is_kept THEN now() + interval '1 hour' END,
+            reason = CASE WHEN t.{spot_checks.IS_HELD} THEN :reason ELSE t.reason END
+        FROM (SELECT ctid, {counters.COUNTED} FROM tasks
+              WHERE job_id = :job AND {_overdue(":is_kept")}
+              LIMIT {_BATCH} FOR NO KEY UPDATE SKIP LOCKED) old
+        WHERE t.job_id = :job AND t.ctid = old.ctid
+        RETURNING old.*, coalesce((memory -> 'checked_at')::float, 0) AS checked_at
     """)
     with kept_jobs.locked(connection, job_ids) as jobs:
-        connection.execute(statement, {"jobs": list(jobs), "count": count})
-        now = connection.execute(sa.select(sa.func.now())).scalar_one()
         for job in jobs.values():
-            job.stats.spot_checked_at = now.timestamp()
+            counts = job.counts
+            values = {"job": counts.id, "is_kept": counts.is_kept, "reason": causes.LAPSED}
+            for old in connection.execute(statement, values):
+                counts.uncount(old)
+                if not counts.is_kept:
+                    counts.count_completed(Verdict.NOT_WARMING)
+                if old.cache in HELD:
+                    share.note_lapse(job.stats.share, old.checked_at)
 
 
 def _json(value: object) -> str:

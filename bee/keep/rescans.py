@@ -29,6 +29,8 @@ _RULES_HOLD_AFTER = 120
 
 _CLOCK_SLACK = "interval '2 seconds'"
 _NEVER = "'-infinity'"
+# A date in the future was a mistake, and the first true one after it counts.
+_HAS_MOVED = "(told.lastmod > p.lastmod OR p.lastmod > now() AND told.lastmod <= now())"
 FORGOTTEN = f"{counters.COUNTED}, memory"
 
 _BEGIN = (
@@ -157,8 +159,8 @@ def note_listed(
             SELECT (e->>0)::bigint AS key, e->>2 AS found_on, to_timestamp((e->>1)::float) AS at
             FROM jsonb_array_elements(:entries) e
         ), listed AS (
-            SELECT p.ctid, told.found_on, told.lastmod, told.lastmod > p.lastmod AS has_moved,
-                   told.lastmod > p.lastmod AND EXISTS (
+            SELECT p.ctid, told.found_on, told.lastmod, {_HAS_MOVED} AS has_moved,
+                   {_HAS_MOVED} AND EXISTS (
                        SELECT FROM tasks WHERE job_id = :job AND number = p.number
                           AND (memory->'is_lastmod_idle')::boolean) AS is_idle
             FROM (SELECT key, told.found_on, CASE WHEN at NOT BETWEEN read_at - {_CLOCK_SLACK}
@@ -172,7 +174,9 @@ def note_listed(
                       AS has_changed
             FROM listed
         ), seen AS (
-            UPDATE pages p SET seen_at = now(), depth = 0, lastmod = greatest(p.lastmod, l.lastmod),
+            UPDATE pages p SET seen_at = now(), depth = 0,
+                lastmod = CASE WHEN has_moved THEN l.lastmod
+                               ELSE greatest(p.lastmod, l.lastmod) END,
                 found_on = CASE WHEN p.found_on IS NOT NULL THEN l.found_on END,
                 changed_at = CASE WHEN has_changed THEN now() ELSE changed_at END
             FROM judged l WHERE p.job_id = :job AND p.ctid = l.ctid

@@ -25,8 +25,10 @@ class Lifetime:
     copies: int = 0
     overruns: int = 0
     """Copies in a row that seemed to last far longer than `gone`."""
-    was_excused: bool = False
-    """Its last copy went early, and that was put down to a purge of the whole site."""
+    longest: float = 0
+    """The greatest age at which any of its copies was found."""
+    lost_at: float | None = None
+    """The age at which its last copy was gone early. The next copy is looked at then."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +42,9 @@ class RenewalState:
     """Requests a second needed to keep this page warm."""
     refreshes: bool = False
     """Whether its next fetch carries the refresh header."""
-    is_doubted: bool = False
-    """The whole site seems to have been purged since its last fetch."""
+    checked_at: float = 0
+    """When its last result was recorded, by the leader's clock."""
+    is_too_short: bool = False
     parsed_at: float = 0
     """When its links were last read."""
     changed_at: float = 0
@@ -51,21 +54,73 @@ class RenewalState:
 
 
 @dataclass(slots=True)
+class Doubt:
+    """The tasks that were believed warm when a spot check missed, and what is found of them."""
+
+    since: float = 0
+    doubted: int = 0
+    unchecked: int = 0
+    missing: float = 0
+    """The estimate of how many of the unchecked ones are gone."""
+    checks: int = 0
+    misses: int = 0
+    """Of the random checks."""
+    gone: int = 0
+    lost: int = 0
+    """Of all fetches: see `bee.keep.share.Seen`."""
+    is_open: bool = False
+    is_again: bool = False
+    """Whether it follows a large loss, with no clean recheck between."""
+    is_exhausted: bool = False
+    """Whether no task was left to pick."""
+    is_sweeping: bool = False
+    unswept: int = 0
+    swept_at: float = 0
+    surprise: int = 0
+    """Evidence that pages which this sweep has warmed are gone again."""
+
+
+@dataclass(slots=True)
+class ShareState:
+    """What `bee.keep.share` knows. Times are Unix times, by the leader's clock."""
+
+    doubt: Doubt = field(default_factory=Doubt)
+    checked_at: float = 0
+    checks_out: int = 0
+    retried_at: float = 0
+    failing: float = 0
+    """The share of the latest fetches that failed."""
+    losses: int = 0
+    in_a_row: int = 0
+    """Large losses with no clean recheck between them."""
+    recheck_at: float | None = None
+    most_held: float | None = None
+    """While losses recur, warming a page is taken to cost another its place."""
+    room: int | None = None
+    """How many tasks to keep in a cache that is too small."""
+    must_park: bool = False
+    may_park_at: float = 0
+    parked: int = 0
+    parked_held: float = 0
+    parked_checks: int = 0
+    parked_checked_at: float = 0
+    grow_at: float = 0
+    grow_wait: float = 0
+    has_grown: bool = False
+
+
+@dataclass(slots=True)
 class KeepStats:
     """A kept job's own state, which moves with its counters. It is stored as JSON."""
 
     rate: float = 0
-    """Requests a second needed to keep every page warm."""
+    """Requests a second needed to keep warm every page whose lifetime is known."""
     bounds: dict[str, int] = field(default_factory=dict)
     learned: dict[str, int] = field(default_factory=dict)
     """Tasks by the age at which their copies are gone, and by the lifetime that was learned."""
-    suspicion: int = 0
-    """Evidence of a full purge. With enough of it, the site is warmed again."""
-    spot_checked_at: float = 0
-    """By PostgreSQL's clock, so that a new leader carries on where the last one stopped."""
-    rewarm_from: int | None = None
-    """The page that a new warming of the whole site has reached."""
-    rewarms: int = 0
+    too_short: int = 0
+    """Tasks whose copies expire almost as soon as they are stored."""
+    share: ShareState = field(default_factory=ShareState)
     is_rescanning: bool = False
     is_reconfigured: bool = False
     """Whether `bee apply` began this rescan. Pages that join are then not new to the site."""

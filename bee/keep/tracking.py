@@ -1,46 +1,113 @@
 """What one result of a kept job means for its task's next fetch, and for the job."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from bee.cache.states import HELD
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Renewal, Result
-from bee.keep import lifetimes, next_fetch
-from bee.keep.lifetimes import Evidence
+from bee.keep import lifetimes, next_fetch, share
 from bee.keep.next_fetch import NextFetch, Rules
+from bee.keep.share import Seen
 from bee.keep.state import KeepStats, RenewalState
 
-_LOSS, _PURGED = 2, 8
-"""A lost copy adds 2 and a present copy takes 1 off, so scattered evictions never reach 8."""
+TOO_SHORT = 5
+"""Seconds. Each renewal leaves a gap of about one, which is a large part of such a lifetime."""
+_LEAST_IDLE, _TOUCHES_A_SECOND = 20, 2
+"""In a full cache the kept pages are asked for this often, so that the others go first."""
+_PARKED_WAIT = 86400
 
 
-def remember(
-    memory: RenewalState, result: Result, rules: Rules, chance: float
-) -> tuple[RenewalState, NextFetch, Evidence]:
-    evidence, known, failures = Evidence.NOTHING, None, 0
-    if result.copy and result.cache in HELD:
-        known, evidence = lifetimes.learn(
-            memory.lifetime, result.copy, is_doubted=memory.is_doubted, is_shared=rules.is_shared
-        )
-        fetch = next_fetch.choose(known, rules, chance)
-    else:
-        failures = memory.failures + 1
-        # A page that was warm and now fails may be part of a bad deploy.
-        has_broken = memory.lifetime is not None and result.status == TaskStatus.FAILED
-        may_pass = result.failed_at is not None or has_broken
-        fetch = next_fetch.after_a_failure(memory.failures, may_pass, chance)
-        # A lifetime outlasts an error, but the copy may not have.
-        known = memory.lifetime and replace(memory.lifetime, is_guess=True)
-        fetch = fetch._replace(refreshes=rules.refreshes)
-    new = RenewalState(
-        known,
-        failures,
-        fetch.rate,
-        fetch.refreshes,
-        parsed_at=memory.parsed_at,
-        changed_at=memory.changed_at,
+class Before(NamedTuple):
+    """A task as its result finds it."""
+
+    memory: RenewalState
+    is_counted: bool
+    """Whether the job counts it as warm."""
+    has_lapsed: bool
+    is_spot_check: bool = False
+    is_parked: bool = False
+
+
+def record(
+    stats: KeepStats,
+    before: Before,
+    result: Result,
+    rules: Rules,
+    *,
+    believed: int,
+    now: float,
+    chance: float,
+) -> tuple[RenewalState, NextFetch]:
+    """Move the job's statistics by one result. Return the task's new state and its next fetch."""
+    state, memory = stats.share, before.memory
+    if before.is_counted:
+        seen = _seen(before, result)
+        facts = {"checked_at": memory.checked_at, "now": now}
+        share.note(state, seen, is_random=before.is_spot_check, believed=believed, **facts)
+    state.checks_out -= before.is_spot_check and before.is_counted
+    share.note_failure(
+        state, has_failed=result.status == TaskStatus.FAILED or bool(result.failed_at)
     )
-    return new, fetch, evidence
+    if state.room is not None:
+        rules = rules._replace(most_idle=max(_LEAST_IDLE, state.room / _TOUCHES_A_SECOND))
+    may_shorten = not share.may_be_evicting(state)
+    new, fetch = _remember(memory, result, rules, chance, may_shorten=may_shorten)
+    if before.is_parked and result.copy:
+        if before.is_spot_check:
+            share.note_parked(state, is_held=result.copy.fetched_at is None)
+        fetch = NextFetch(_PARKED_WAIT * (1 - chance / 2), 2 * _PARKED_WAIT)
+    state.parked -= before.is_parked and not result.copy
+    # The result may have waited long to be recorded.
+    late = max(now - result.copy.at, 0) if result.copy else 0
+    fetch = fetch._replace(due_in=fetch.due_in - late, lapses_in=fetch.lapses_in - late)
+    new = replace(new, checked_at=now, rate=fetch.rate, refreshes=fetch.refreshes)
+    count(stats, memory, -1)
+    count(stats, new, 1)
+    return new, fetch
+
+
+def _seen(before: Before, result: Result) -> Seen:
+    known, copy = before.memory.lifetime, result.copy
+    if before.has_lapsed or (copy.was_forced if copy else before.memory.refreshes):
+        return Seen.NOTHING
+    if not (copy and known):
+        return Seen.GONE
+    if copy.fetched_at is None:
+        return Seen.HELD
+    age = copy.fetched_at - known.stored_at
+    return Seen.LOST if lifetimes.is_early(known, age) else Seen.GONE
+
+
+def _remember(
+    memory: RenewalState, result: Result, rules: Rules, chance: float, *, may_shorten: bool
+) -> tuple[RenewalState, NextFetch]:
+    new = RenewalState(parsed_at=memory.parsed_at, changed_at=memory.changed_at)
+    # A page that was warm and now fails may be part of a bad deploy.
+    has_broken = memory.lifetime is not None and result.status == TaskStatus.FAILED
+    retry = next_fetch.after_a_failure(
+        memory.failures, bool(result.failed_at or has_broken), chance
+    )
+    if not (result.copy and result.cache in HELD):
+        # A lifetime outlasts an error, but the copy may not have.
+        lifetime = memory.lifetime and replace(memory.lifetime, is_guess=True)
+        new = replace(new, lifetime=lifetime, failures=memory.failures + 1)
+        return new, retry._replace(refreshes=rules.refreshes)
+    known = lifetimes.learn(
+        memory.lifetime,
+        result.copy,
+        ttl=rules.ttl,
+        may_shorten=may_shorten,
+        is_shared=rules.is_shared,
+    )
+    fetch = next_fetch.choose(known, rules, chance)
+    life = next_fetch.lifetime_of(known)
+    new = replace(new, lifetime=known, is_too_short=life is not None and life < TOO_SHORT)
+    if result.failed_at is None:
+        return new, fetch
+    # The refresh failed, and the cache still holds the copy.
+    due_in = max(min(retry.due_in, fetch.lapses_in), fetch.due_in)
+    return replace(new, failures=memory.failures + 1), fetch._replace(due_in=due_in)
 
 
 def after_renewal(
@@ -76,6 +143,7 @@ def renewal_of_source(read_at: float | None) -> Renewal | None:
 def count(keeping: KeepStats, memory: RenewalState, step: int) -> None:
     """Add a task's memory to its job's sums, or with -1 take it out."""
     keeping.rate = max(keeping.rate + step * memory.rate, 0)
+    keeping.too_short += step * memory.is_too_short
     for tasks, seconds in (
         (keeping.bounds, lifetimes.bound_to_share(memory.lifetime)),
         (keeping.learned, lifetimes.learned(memory.lifetime)),
@@ -86,13 +154,3 @@ def count(keeping: KeepStats, memory: RenewalState, step: int) -> None:
             tasks[key] = tasks.get(key, 0) + step
             if tasks[key] <= 0:
                 del tasks[key]
-
-
-def weigh(keeping: KeepStats, evidence: Evidence) -> None:
-    if evidence == Evidence.STILL_THERE:
-        keeping.suspicion = max(keeping.suspicion - 1, 0)
-    elif evidence == Evidence.GONE_EARLY:
-        keeping.suspicion += _LOSS
-    if keeping.suspicion >= _PURGED:
-        keeping.suspicion, keeping.rewarm_from = 0, 0
-        keeping.rewarms += 1

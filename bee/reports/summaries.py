@@ -31,7 +31,8 @@ def summarise(
 
     `quarantine` is why the job is quarantined.
     """
-    job, state = keeping.without_lapsed(job), states.get(JobQueue(job.id))
+    state = states.get(JobQueue(job.id))
+    of_keeping, job = list(keeping.findings(job, state)), keeping.as_it_is(job)
     waits = waits_of(job, state)
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
     unreached = job.open_tasks if job.status.ended else 0
@@ -54,7 +55,7 @@ def summarise(
     findings += warnings(
         job.varies, job.covered_vary, shortest_ttl, ran_for, was_sampled=bool(job.visitors)
     )
-    findings += keeping.findings(job, state)
+    findings += of_keeping
     left = None if job.status.ended or job.kept_since or quarantine else seconds_left(job, state)
     pace = paces.sentence(job, state)
     suggestion = paces.suggestion(job, ran_for + (left or 0))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from bee.jobs import job_views
+from bee.keep import share
 from bee.reports.causes import job_with_causes
 from bee.reports.summaries import summarise
 from bee.reports.summary import JobSummary, Warmth
@@ -26,6 +27,8 @@ def queue_alerts(connection: sa.Connection, alert_seconds: float) -> int:
         job = jobs[site.job_id]
         summary = summarise(job, {}, None)
         watch = _observed(site, summary, job.now.timestamp(), alert_seconds)
+        if site.watch.is_cold and job.keeping and share.is_failing(job.keeping.share):
+            watch = replace(site.watch, doubt=0, seen_at=watch.seen_at)
         if watch != site.watch:
             site_rows.store_watch(connection, site.id, watch)
         if watch.is_cold != site.watch.is_cold:

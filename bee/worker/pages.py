@@ -102,7 +102,7 @@ class HttpEngine:
             return fetched
         answer, feedback = fetched
         self._fetcher.remember_pause(job.id, grant.work.next_url, feedback)
-        result = _not_warm(job, grant.work, last_look.result_of(failure, answer))
+        result = _not_warm(job, grant.work, last_look.result_of(grant.work, failure, answer))
         return answers.completion_of(grant, result)._replace(feedback=feedback)
 
     def _fetch(

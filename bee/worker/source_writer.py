@@ -121,7 +121,11 @@ class SourceWriter:
         def write(connection: sa.Connection, counts: JobCounters) -> None:
             if read and domain_of(work.url) == self.job.domain:
                 delay = domains.learn_crawl_delay(
-                    connection, self.job.domain, counts.id, robots.crawl_delay or 0
+                    connection,
+                    self.job.domain,
+                    counts.id,
+                    robots.crawl_delay or 0,
+                    is_anew=counts.is_kept and self.is_first_contact,
                 )
                 # Under the domain's row lock, so that two jobs tell Redis in the right order.
                 self.frontier.set_crawl_delay(self.job.domain, delay)

@@ -99,6 +99,7 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
     for name, old in old_names.items():
         records.sql(f"ALTER TABLE jobs RENAME {name} TO {old}")
     added = ("unlisted", "sections", "visitors", "traffic", "visits_hit_percent", "visits_missed")
+    added += ("pages_digest", "calendars")
     records.sql(f"ALTER TABLE jobs DROP {', DROP '.join(added)}; ALTER TABLE tasks DROP section")
     records.sql("ALTER TABLE schedules RENAME job TO draft")
     records.sql("UPDATE jobs SET notes = '[]'")

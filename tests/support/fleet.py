@@ -231,13 +231,10 @@ class Fleet:
         return Database(self.database_url)
 
     def pass_time(self, job, seconds):
-        """Move a kept job's clock on, towards its next spot checks and rescan."""
+        """Make a kept job's results older, so that a spot check may pick them."""
+        older = "jsonb_build_object('checked_at', (memory -> 'checked_at')::float - :seconds)"
         self.sql(
-            """UPDATE jobs SET kept_since = kept_since - make_interval(secs => :seconds),
-                   read_at = read_at - make_interval(secs => :seconds),
-                   keeping = keeping || jsonb_build_object(
-                       'spot_checked_at', (keeping->>'spot_checked_at')::float - :seconds)
-               WHERE id = :job""",
+            f"UPDATE tasks SET memory = memory || {older} WHERE job_id = :job",
             job=job.id,
             seconds=seconds,
         )

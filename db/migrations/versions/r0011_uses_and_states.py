@@ -30,7 +30,8 @@ def upgrade() -> None:
         ALTER TABLE jobs ADD unlisted integer NOT NULL DEFAULT 0,
             ADD sections jsonb NOT NULL DEFAULT '{}', ADD visitors jsonb NOT NULL DEFAULT '{}',
             ADD traffic jsonb, ADD visits_hit_percent double precision,
-            ADD visits_missed bigint NOT NULL DEFAULT 0;
+            ADD visits_missed bigint NOT NULL DEFAULT 0, ADD pages_digest text,
+            ADD calendars jsonb NOT NULL DEFAULT '{}';
         COMMENT ON COLUMN jobs.traffic IS 'What the logs say beyond each page''s visits.';
         ALTER TABLE tasks ADD section smallint
     """)
