@@ -24,6 +24,7 @@ GROUPS = (
     "tiers",
     "neighbours",
     "keeping",
+    "kept_share",
     "sites",
     "chaos",
     "service",
@@ -34,6 +35,7 @@ GROUPS = (
 LONGEST_WAIT = "a_run_of_broken_pages"
 SIDE_BY_SIDE = (
     "kept_warm",
+    "share_after_events",
     "kept_for_fifty_lifetimes",
     "pages_that_time_out",
     "idle_queries",

@@ -81,7 +81,7 @@ def learn(
         if copy.was_forced and known.gone and known.seen_at > known.stored_at + known.gone:
             known = replace(known, overruns=known.overruns + 1)
             known = _as_told(known, known.told) if known.overruns >= _FAR_LONGER else known
-    elif is_early(known, age) and not (may_shorten and known.lost_at):
+    elif is_early(known, age) and not (may_shorten and (known.lost_at or not is_settled(known))):
         known = replace(known, lost_at=age)
     else:
         longest = 0 if is_early(known, age) else known.longest

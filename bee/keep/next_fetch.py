@@ -19,6 +19,11 @@ _FOLLOW_AT = 0.92
 """After those, to see whether another profile's refresh has replaced this copy too."""
 _RETEST_EVERY = 20
 """One copy in so many is left to expire, in case a learned lifetime has grown."""
+_AUDIT = 3
+"""One copy in so many is looked at when other pages expire, if nothing else would show an error.
+
+With no Age, a visitor's copy may have passed for a long-lived one, and a refresh hides that.
+"""
 _SOONEST_RETEST = 30
 """After an early loss. By then `bee.keep.share` has told a lifetime from a full cache."""
 _RETRIES, _LOOKS_AGAIN = (5, 3600), (60, 6 * 3600)
@@ -149,7 +154,10 @@ def _blind_look(
 def _look_to_learn(age: float, known: Lifetime, rules: Rules) -> float | None:
     gone = known.gone
     if is_settled(known):
-        retest = known.lost_at and max(known.lost_at, _SOONEST_RETEST)
+        retest = known.lost_at and max(known.lost_at, min(_SOONEST_RETEST, known.lived / 2))
+        shorter = [hint for hint in rules.hints if hint < known.lived - tolerance(known.lived)]
+        if rules.refreshes and shorter and not (retest or known.has_age or known.copies % _AUDIT):
+            retest = shorter[known.copies // _AUDIT % len(shorter)]
         return retest if retest and age < retest and not rules.most_idle else None
     least = max(age, known.lived)
     most = gone - tolerance(gone) if gone else _LATEST

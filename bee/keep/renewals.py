@@ -26,11 +26,11 @@ from bee.keep.spot_checks import SPOT_CHECK
 from bee.keep.state import RenewalState
 from bee.limits import DEFAULT_LANES
 from bee.scheduler.queues import Claim, JobQueue
-from bee.scheduler.scaling import ASSUMED_LATENCY
 
 _STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
 _LONG_TROUBLE = 3
+_HIT_SECONDS = 0.05
 _UNFINISHED = (TaskStatus.PENDING, TaskStatus.WAITING)
 
 
@@ -154,7 +154,7 @@ def _with_repeat(
     is_shared = refreshes and spec.profile_count > 1
     hints = next_fetch.hints_among(map(int, job.stats.bounds))
     lanes = min(spec.lanes, DEFAULT_LANES) if spec.finds_pace else spec.lanes
-    round_seconds = 2 * job.counts.total * (spec.cooldown + ASSUMED_LATENCY) / lanes
+    round_seconds = 2 * job.counts.total * (spec.cooldown + _HIT_SECONDS) / lanes
     rules = next_fetch.Rules(
         refreshes, spec.ttl, hints, is_shared, row.variant != first, round_seconds
     )

@@ -37,8 +37,8 @@ _EVICTING_AFTER, _GIVE_UP_AFTER = 3, 7
 
 If keeping less has not helped by the last, the cache's size is not the cause.
 """
-_MARGIN = 0.9
-"""Of the pages that the cache holds. The rest is room for visitors and for checks."""
+_MARGIN = 0.7
+"""Of the pages that the cache holds. The rest is room for visitors, for checks, and for error."""
 _GROW_AFTER, _GROW_BY = 600, 1.5
 """The cache may have been enlarged. Each try that fails makes the next wait four times as long."""
 _RETRY_EVERY = 20
@@ -99,6 +99,7 @@ def note(
             doubt.checks, doubt.misses = doubt.checks + 1, doubt.misses + is_gone
             guess = doubt.unchecked * is_gone
             doubt.missing += (guess - doubt.missing) / min(doubt.checks + 1, _MOST)
+            doubt.absent += (guess - doubt.absent) / doubt.checks
         doubt.unchecked, doubt.missing = doubt.unchecked - 1, doubt.missing - is_gone
         doubt.gone, doubt.lost = doubt.gone + is_gone, doubt.lost + (seen == Seen.LOST)
     if is_gone:  # In a full cache, the new copy takes another's place.
@@ -116,7 +117,7 @@ def note_lapse(state: ShareState, checked_at: float) -> None:
 
 def note_parked(state: ShareState, *, is_held: bool) -> None:
     """Take in a random check of a parked task. Visitors keep some of those in the cache."""
-    state.parked_checks = min(state.parked_checks + 1, 2 * _ENOUGH)
+    state.parked_checks = min(state.parked_checks + 1, _MOST // 2)
     state.parked_held += (state.parked * is_held - state.parked_held) / state.parked_checks
 
 
@@ -219,7 +220,7 @@ def _judge(state: ShareState, site: Site, now: float) -> None:
     is_known = _is_measured(doubt) or doubt.checks >= (_ENOUGH if state.in_a_row else _FEW)
     if not doubt.is_sweeping and is_known and loss >= _LARGE and doubt.gone >= 3:
         doubt.is_sweeping, doubt.unswept = True, doubt.unchecked
-        _note_loss(state, site.believed * (1 - loss), site, now)
+        _note_loss(state, site, now)
     elif doubt.unchecked <= 0 if doubt.is_sweeping else _is_measured(doubt):
         if doubt.is_sweeping:
             state.recheck_at = now + _RECHECK_AFTER
@@ -228,14 +229,17 @@ def _judge(state: ShareState, site: Site, now: float) -> None:
         doubt.is_open = doubt.is_sweeping = False
 
 
-def _note_loss(state: ShareState, still_held: float, site: Site, now: float) -> None:
+def _note_loss(state: ShareState, site: Site, now: float) -> None:
     is_early = 2 * state.doubt.lost > state.doubt.gone
     state.losses += is_early and not state.in_a_row and state.room is None
     if now < state.may_park_at:
         return
     state.in_a_row += 1
-    if state.in_a_row > 1 or state.room is not None:
-        state.most_held = still_held + state.parked_held
+    if state.in_a_row == 1 and state.room is None:
+        return
+    found = site.believed - max(state.doubt.absent, state.doubt.gone) + state.parked_held
+    state.most_held = found if state.most_held is None else (found + state.most_held) / 2
+    still_held = state.most_held - state.parked_held
     if state.in_a_row >= _GIVE_UP_AFTER:
         state.room, state.must_park, state.in_a_row = None, True, 0
         state.may_park_at = now + 6 * _GROW_AFTER

@@ -62,6 +62,8 @@ class Doubt:
     unchecked: int = 0
     missing: float = 0
     """The estimate of how many of the unchecked ones are gone."""
+    absent: float = 0
+    """The same, if each page that is warmed evicts another."""
     checks: int = 0
     misses: int = 0
     """Of the random checks."""

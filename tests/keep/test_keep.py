@@ -13,8 +13,8 @@ import requests
 from bee import InvalidInput
 from bee.cache.states import Verdict
 from bee.db import health
-from tests.support.caches import Varnish
-from tests.support.markup import urlset
+from tests.support.caches import Nginx, Varnish
+from tests.support.markup import links, urlset
 from tests.support.records import WARMED
 from tests.support.releases import (
     REFRESH,
@@ -266,3 +266,107 @@ def test_a_second_look_during_the_first_pass_leaves_its_counts(records):
     records.record(job, [last], replace(WARMED, replaced=True))
     counts = records.job(job).first_pass
     assert (counts.verdicts["warmed"], counts.replaced) == (2, 2)
+
+
+def test_with_the_cache_empty_and_the_origin_down_the_share_falls_until_a_repair(
+    keep, fleet, site, running
+):
+    origin, cache = (
+        Origin(site, pages=20, headers={"Cache-Control": None}),
+        running(purged_varnish(site.url)),
+    )
+    job, works = keep(cache.url, ttl=3600), site._handlers.copy()
+    for path in origin.paths:
+        site.serve(path, status=500), requests.request("PURGE", cache.url + path, timeout=10)
+    fleet.pass_time(job, 30)
+    eventually(lambda: job.status().warm_percent <= 10, 60)
+    # As after a night of failures.
+    fleet.sql(
+        "UPDATE tasks SET due_at = now() + interval '1 hour' WHERE job_id = :job AND status = 'failed'",
+        job=job.id,
+    )
+    site._handlers.update(works)
+    for path in origin.paths:
+        requests.request("PURGE", cache.url + path, timeout=10)
+    eventually(lambda: job.status().warm_percent == 100, 120)
+
+
+def test_a_copy_that_outlasts_a_failed_refresh_is_still_warm(keep, site, running):
+    origin = Origin(site, pages=1, headers={"Cache-Control": "max-age=600"})
+    job = keep(running(refreshed_nginx(site.url)).url, ttl=10, refresh_header=REFRESH)
+    site.serve(origin.paths[0], status=500, headers={"Cache-Control": "no-store"})
+    eventually(
+        lambda: (
+            "HTTP 500" in (next(job.results()).reason or "") and job.status().warm_percent == 100
+        ),
+        60,
+    )
+
+
+@pytest.mark.long
+def test_a_cache_that_is_too_small_is_named_and_the_first_pages_stay(keep, fleet, site, running):
+    paths = site.add_pages(100)
+    for path in paths:
+        site.serve(path, path.ljust(25_000), headers={"Cache-Control": "max-age=3600"})
+    job = keep(running(Varnish(site.url, size="1m")).url)
+    eventually(lambda: "The cache evicts" in " ".join(job.status().notes), 150)
+    eventually(lambda: next(job.results()).cache in ("warmed", "already_warm"))
+    assert list(job.results())[-1].reason == "not kept, as the cache has no room for it"
+    assert job.status().warm_percent < 60
+    assert "--concurrency" not in " ".join(job.status().notes)
+
+
+def test_a_first_pass_renews_its_first_pages_and_its_gate_is_of_the_present(keep, site, running):
+    origin = Origin(site, pages=60, headers={"Cache-Control": "max-age=3"})
+    job = keep(running(Nginx(site.url)).url, concurrency=1, cooldown=0.05, min_warm=90)
+    first = job.wait(1)
+    assert (first.gate_passed, first.warm_percent < 90) == (False, True)
+    last = next(seen.started for seen in site.requests if seen.path == origin.paths[-1])
+    assert sum(seen.path == origin.paths[0] and seen.started < last for seen in site.requests) > 1
+    assert any("too short to keep" in note for note in first.notes)
+
+
+def test_an_endless_calendar_is_named_and_cut(warm, site):
+    def month(seen):
+        n = int(seen.path.rpartition("=")[2]) if "=" in seen.path else 0
+        return Reply(links(*(f"/events?month={3 * n + step}" for step in (1, 2, 3))), headers=HIT)
+
+    site.fallback = lambda seen: Reply(status=404) if "." in seen.path else month(seen)
+    summary, rows = warm(site.url, concurrency=10)
+    assert len(rows) == 1 + 3 + 200
+    assert any("endless calendar" in note for note in summary.notes)
+
+
+def test_the_same_pages_are_kept_once(keep, site, running):
+    Origin(site, pages=2)
+    url = running(Nginx(site.url)).url
+    first, other, second = keep(url), keep(url, include="/p/1"), keep(url, tier="high")
+    assert [job.status().status for job in (first, other, second)] == [
+        "cancelled",
+        "running",
+        "running",
+    ]
+    assert first.status().reason == f"Job {second.id} keeps the same pages now."
+    assert any(first.id in note for note in second.status().notes)
+
+
+@pytest.mark.long
+def test_a_rescan_lifts_a_crawl_delay_and_believes_a_true_date_after_a_false_one(
+    keep, rescanning, site, running
+):
+    def publish(date):
+        site.serve(
+            "/sitemap.xml",
+            f"<urlset><url><loc>{url}/p/0</loc><lastmod>{date}</lastmod></url></urlset>",
+        )
+
+    origin, url = Origin(site, pages=1), running(refreshed_varnish(site.url)).url
+    site.serve(
+        "/robots.txt", "User-agent: *\nCrawl-delay: 0.3", headers={"Cache-Control": "no-store"}
+    )
+    publish("2099-01-01")
+    keep(url, rescanning, refresh_header=REFRESH)
+    origin.release = 2
+    site.serve("/robots.txt", "", headers={"Cache-Control": "no-store"}), publish("2020-01-01")
+    eventually(lambda: release_of(visit(url + "/p/0")) == 2, 60)
+    eventually(lambda: rescanning.sql("SELECT crawl_delay FROM domains") == [(0,)])

@@ -21,7 +21,7 @@ def pages(life, told, count=10, **cache):
 @few
 @given(lives, st.booleans(), seeds)
 def test_with_a_header_no_visit_waits(life, has_age, seed):
-    cache = KeptCache(pages(life, life, has_age=has_age), refreshes=True, seed=seed)
+    cache = KeptCache(pages(life, life, has_age=has_age), refreshes=True, seed=seed, checks=False)
     cache.run(5)
     waited, origin, requests = cache.run(20 * life)
     assert (waited, origin <= 1.25, requests < 3) == (0, True, True)
@@ -30,7 +30,9 @@ def test_with_a_header_no_visit_waits(life, has_age, seed):
 @few
 @given(lives, st.booleans(), seeds)
 def test_without_one_a_page_is_asked_for_as_it_expires(life, has_age, seed):
-    cache = KeptCache(pages(life, life, 20, has_age=has_age, grace=10 * has_age), seed=seed)
+    cache = KeptCache(
+        pages(life, life, 20, has_age=has_age, grace=10 * has_age), seed=seed, checks=False
+    )
     cache.run(8 * life)
     waited, origin, requests = cache.run(20 * life)
     assert waited < (0.005 if has_age else 0.08)
@@ -38,14 +40,15 @@ def test_without_one_a_page_is_asked_for_as_it_expires(life, has_age, seed):
 
 
 @few
-@given(lives, st.sampled_from([None, 0.1, 5]), st.booleans(), seeds)
+@given(st.integers(20, 120), st.sampled_from([None, 0.1, 5]), st.booleans(), seeds)
 def test_a_lifetime_is_learned_where_headers_are_silent_or_wrong(life, error, has_age, seed):
     told = error and round(life * error)
     cache = KeptCache(pages(life, told, has_age=has_age), visits_a_life=0.5, seed=seed)
     cache.run(100 * life)
     found = [lifetimes.learned(page.known) for page in cache.pages]
     assert sum(one == pytest.approx(life, rel=0.06, abs=2.5) for one in found) >= 9
-    assert cache.run(10 * life)[2] < 3
+    spot_checks = life / 5 / len(cache.pages)
+    assert cache.run(10 * life)[2] < 3 + spot_checks
 
 
 def test_a_page_that_nobody_asks_for_is_kept_from_going_inactive():

@@ -25,7 +25,7 @@ PURGE_MODULE = "/usr/lib/nginx/modules/ngx_http_cache_purge_module.so"
 NGINX = """
 {modules}
 daemon off;
-master_process off;
+{processes}
 pid {home}/nginx.pid;
 error_log stderr;
 {user}
@@ -36,7 +36,7 @@ http {{
     fastcgi_temp_path {home}/fastcgi;
     uwsgi_temp_path {home}/uwsgi;
     scgi_temp_path {home}/scgi;
-    proxy_cache_path {home}/cache keys_zone=pages:16m;
+    proxy_cache_path {home}/cache keys_zone=pages:16m {limit};
     log_format verdicts '$request_uri\\t$upstream_cache_status\\t$http_user_agent';
     access_log {home}/access.log verdicts;
     map $http_user_agent $device {{ ~Mobile mobile; default desktop; }}
@@ -144,9 +144,11 @@ class Cache:
 class Varnish(Cache):
     """Stock Varnish: its only sign of a hit is X-Varnish."""
 
-    def __init__(self, origin_url: str, by_device: bool = False, rules: str = "") -> None:
+    def __init__(
+        self, origin_url: str, by_device: bool = False, rules: str = "", size: str = "256m"
+    ) -> None:
         super().__init__(origin_url, by_device, "http")
-        self._rules = rules
+        self._rules, self._size = rules, size
 
     def _configure(self) -> list[str]:
         backend = f'.host = "{self._origin.hostname}"; .port = "{self._origin.port}";'
@@ -155,7 +157,7 @@ class Varnish(Cache):
         vcl.write_text(f"vcl 4.1;\nbackend origin {{ {backend} }}\n{rules}")
         return [
             *(program("varnishd"), "-j", "none", "-F", "-T", "none", "-a", self.domain),
-            *("-f", str(vcl), "-n", str(self._home / "state"), "-s", "malloc,256m"),
+            *("-f", str(vcl), "-n", str(self._home / "state"), "-s", f"malloc,{self._size}"),
             *("-p", "thread_pools=1", "-p", "thread_pool_min=50"),
             # With its gzip support on, Varnish rewrites Accept-Encoding and keeps one copy.
             *("-p", f"http_gzip_support={'off' if self._by_device else 'on'}"),
@@ -181,10 +183,12 @@ class Nginx(Cache):
         http: str = "",
         server: str = "",
         location: str = "",
+        max_size: str = "",
     ) -> None:
         super().__init__(origin_url, by_device, "https" if tls else "http")
         self._tls, self._http, self._server, self._location = tls, http, server, location
         self._status_line = self.STATUS_LINE if status else ""
+        self._limit = max_size and f"max_size={max_size}"
 
     def _configure(self) -> list[str]:
         config = self._home / "nginx.conf"
@@ -192,6 +196,8 @@ class Nginx(Cache):
         config.write_text(
             NGINX.format(
                 home=self._home,
+                limit=self._limit,
+                processes="" if self._limit else "master_process off;",  # The manager evicts.
                 user="user root;" if os.geteuid() == 0 else "",
                 origin=self._origin.netloc,
                 status=self._status_line,

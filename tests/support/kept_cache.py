@@ -47,7 +47,7 @@ class KeptCache:
     def __init__(self, pages, refreshes=False, ttl=None, visits_a_life=4, seed=1, checks=True):
         self.pages, self.now, self.stats = pages, 10_000.0, KeepStats()
         self.room, self.is_down, self.counts = math.inf, False, Counter()
-        self._rules = next_fetch.Rules(refreshes, ttl, round_seconds=2 * len(pages) * 0.15)
+        self._rules = next_fetch.Rules(refreshes, ttl, round_seconds=2 * len(pages) * 0.083)
         self._random, self._visits_a_life = random.Random(seed), visits_a_life
         self._events, self._due, self._stored, self._free_at = [], [], OrderedDict(), 0
         for index in range(len(pages)):
@@ -208,7 +208,9 @@ class KeptCache:
         plan = share.plan(
             state, share.Site(statuses["warm"], statuses["failed"], len(self.pages), EACH), now
         )
-        self._at(now + (1 if state.doubt.is_open or state.recheck_at else 5), self._tick)
+        self._at(
+            now + (1 if state.doubt.is_open or state.recheck_at or state.parked else 5), self._tick
+        )
         if plan.parks:
             self._park()
             return
