@@ -67,7 +67,7 @@ class NginxJudge:
 
 
 class VarnishJudge:
-    """Asks with a header that forbids a fetch. A small cache is counted, as a hit would reorder it."""
+    """Asks with a header that forbids a fetch. A small cache is counted, not asked."""
 
     def __init__(self, url, is_small):
         rules = lines_of("deploy-gate.md", "hash_always_miss") + PEEKS

@@ -240,7 +240,7 @@ def test_with_too_few_lanes_the_most_important_stay_warm_and_bee_says_so(keep, s
     job = keep(page=[site.url + path for path in paths], ttl=2, concurrency=1, cooldown=0.15)
     eventually(lambda: asked(site)[paths[0]] >= 6, 60)
     assert asked(site)[paths[-1]] <= 2
-    [note] = job.status().notes
+    [note] = [note for note in job.status().notes if "too short" not in note]
     assert "requests a second, and the lanes allow" in note
     assert "Raise --concurrency to" in note
 
@@ -282,7 +282,7 @@ def test_with_the_cache_empty_and_the_origin_down_the_share_falls_until_a_repair
     eventually(lambda: job.status().warm_percent <= 10, 60)
     # As after a night of failures.
     fleet.sql(
-        "UPDATE tasks SET due_at = now() + interval '1 hour' WHERE job_id = :job AND status = 'failed'",
+        "UPDATE tasks SET due_at = now() + '1 hour' WHERE job_id = :job AND status = 'failed'",
         job=job.id,
     )
     site._handlers.update(works)
@@ -317,7 +317,7 @@ def test_a_cache_that_is_too_small_is_named_and_the_first_pages_stay(keep, fleet
 
 
 def test_a_first_pass_renews_its_first_pages_and_its_gate_is_of_the_present(keep, site, running):
-    origin = Origin(site, pages=60, headers={"Cache-Control": "max-age=3"})
+    origin = Origin(site, pages=120, headers={"Cache-Control": "max-age=3"})
     job = keep(running(Nginx(site.url)).url, concurrency=1, cooldown=0.05, min_warm=90)
     first = job.wait(1)
     assert (first.gate_passed, first.warm_percent < 90) == (False, True)

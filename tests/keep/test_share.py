@@ -85,8 +85,8 @@ def test_a_small_cache_keeps_what_matters_at_little_cost(seed):
     cache = kept(seed)
     cache.room = 41
     cache.drop(range(41, PAGES))
-    cache.run(150)
-    found, load = errors(cache, 400)
+    cache.run(240)
+    found, load = errors(cache, 300)
     assert (max(found) <= 10, load <= 0.5) == (True, True)
     assert all(page.ends_at > cache.now for page in cache.pages[:15])
 

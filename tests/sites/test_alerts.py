@@ -63,8 +63,9 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
     servers.close()
     assert [one["site"] for one in cold] == [one["site"] for one in warm] == ["blog", "shop"]
     for alert in cold:
-        assert alert["examples"][-1] == alert["causes"][-1]["example"] == pages[alert["site"]][1]
-        assert "HTTP 500" in alert["causes"][-1]["reason"]
+        # The other page may be between two copies just then.
+        [cause] = [one for one in alert["causes"] if "HTTP 500" in one["reason"]]
+        assert alert["examples"][-1] == cause["example"] == pages[alert["site"]][1]
     assert not refusals
 
 
