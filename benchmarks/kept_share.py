@@ -100,7 +100,8 @@ class Trial:
         self.paths, self.life, self.is_down = [f"/{n}" for n in range(PAGES)], LIFE, False
         self.site.fallback = self._answer
         self.judge = make_judge(self.site.url, is_small="room" in event)
-        self.pages = [rig.enter_context(self.judge.cache).url + path for path in self.paths]
+        url = rig.enter_context(self.judge.cache).url
+        self.pages = [url + path for path in self.paths]
         self.job = rig.bee.warm(page=self.pages, keep=True, ttl=LIFE if "ttl" in event else None)
         self.samples = []
 
