@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
+WORDPRESS := wordpress wordpress-theme-twentytwentyone php-fpm php-mysql php-xml mariadb-server
 PYTEST_ARGS ?= -n 4 --dist worksteal
 
 .PHONY: help test test-unit test-long test-installs test-wordpress conformance lint demo chaos bench lock bytecode programs
@@ -22,8 +23,7 @@ test-installs: programs bytecode ## Install on the oldest and newest Python, and
 	$(BIN)/pytest -m installs tests/install
 
 test-wordpress: programs bytecode ## Deploy on a real WordPress, behind nginx and behind Varnish
-	@scripts/install-programs wordpress wordpress-theme-twentytwentyone php-fpm php-mysql php-xml \
-		mariadb-server
+	@scripts/install-programs $(WORDPRESS)
 	$(BIN)/pytest -m wordpress tests/conformance
 
 conformance: programs bytecode ## Hold the verdicts to the origin's log, behind every real cache
@@ -45,7 +45,7 @@ chaos: programs bytecode ## Run 20,000 tasks through every fault; SEED=n picks t
 	$(BIN)/python -m benchmarks chaos
 
 bench: programs bytecode .bench-venv/bin/gunicorn ## Run the benchmarks; CASES="speed tiers" picks some
-	@scripts/install-programs curl wget npm
+	@scripts/install-programs curl wget npm $(WORDPRESS)
 	@command -v fc-match >/dev/null || scripts/install-programs fontconfig
 	@fc-list :fontformat=TrueType | grep -q . || scripts/install-programs fonts-dejavu-core
 	@[ -d /usr/share/doc/python3/html ] || scripts/install-programs python3-doc

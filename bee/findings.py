@@ -312,6 +312,14 @@ class FindingKind(StrEnum):
         "Some pages have a TTL of {count} s, shorter than the run: they may be cold again already.",
     )
 
+    # Refreshes
+    CHANGED = "changed", Rank.WARNING, "Pages that changed: {cause}."
+    WHOLE_SITE = (
+        "whole_site",
+        Rank.DETAIL,
+        "Something that most pages share has changed, so the whole site is refreshed.",
+    )
+
     # What was left out
     MAX_PAGES = "max_pages", Rank.WARNING, "The run was cut short by --max-pages."
     MAX_DEPTH = "max_depth", Rank.WARNING, "The run was cut short by --max-depth."

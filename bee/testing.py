@@ -14,6 +14,7 @@ from bee.jobs.results import Filter
 from bee.jobs.specification import NewJob
 from bee.jobs.states import JobStatus, TaskStatus
 from bee.jobs.typed_options import WarmOptions
+from bee.refresh import calls
 from bee.reports.summary import JobSummary, ResultRow, Warmth
 from bee.scheduler.queues import WaitReason
 from bee.settings import load_settings
@@ -92,6 +93,15 @@ class FakeBee:
     def warm_many(self, targets: Iterable[Target], **options: Unpack[WarmOptions]) -> list[FakeJob]:
         new_jobs, _ = prepare_many(targets, options, self._settings, is_local=True)
         return [self._submit(new_job, targets, options) for new_job in new_jobs]
+
+    def refresh(self, page: str | Sequence[str], *, site: str | None = None) -> FakeJob:
+        """It knows no site, so it takes any to exist. The job's `options` hold `site`."""
+        pages = calls.absolute(calls.checked(page), "https://site.test" if site else None)
+        [new_job], _ = prepare_one(None, {"page": pages}, self._settings, is_local=True)
+        return self._submit(new_job, page, {"site": site} if site else {})
+
+    async def refresh_async(self, page: str | Sequence[str], *, site: str | None = None) -> FakeJob:
+        return self.refresh(page, site=site)
 
     def job(self, id: str) -> FakeJob:
         for job in self.submitted:

@@ -25,6 +25,7 @@ GROUPS = (
     "neighbours",
     "keeping",
     "kept_share",
+    "refreshing",
     "sites",
     "chaos",
     "service",

@@ -93,6 +93,7 @@ api_keys = sa.Table(
     sa.Column("digest", sa.Text, nullable=False, unique=True),
     _required("created_at", _TIME, "now()"),
     sa.Column("revoked_at", _TIME),
+    sa.Column("site", sa.Text),
     sa.UniqueConstraint("organisation_id", "prefix"),
 )
 
@@ -162,6 +163,15 @@ jobs = sa.Table(
     sa.Column("keeping", JSONB),
     sa.Column("first_pass", JSONB),
     sa.Column("pages_digest", sa.Text),
+    sa.Column("access_digest", sa.Text),
+    sa.Column("robots_at", _TIME),
+    sa.Column("refresh", JSONB),
+    sa.Column("changed", sa.Integer),
+    sa.Index("jobs_in_line", "domain_id", "created_at", postgresql_where="status = 'pending'"),
+    sa.Index(
+        "jobs_under_way", "domain_id", postgresql_where="ended_at IS NULL AND status <> 'pending'"
+    ),
+    sa.Index("jobs_with_robots", "access_digest", "started_at"),
     _required("calendars", JSONB, "'{}'::jsonb"),
     sa.Column("pace", JSONB),
     *(sa.Column(name, _TIME) for name in ("kept_since", "read_at", "crawled_at")),
@@ -249,6 +259,23 @@ replacements = sa.Table(
     sa.Column("done_at", _TIME),
     _required("fresh", ARRAY(sa.BigInteger), "'{}'::bigint[]"),
     _required("ready", ARRAY(sa.Integer), "'{}'::integer[]"),
+    sa.Index("replacements_by_key_done_at", "key", "done_at"),
+)
+
+# By site and not by job, as a scheduled site has a new job at each run.
+outlines = sa.Table(
+    "outlines",
+    metadata,
+    sa.Column("organisation_id", sa.BigInteger, primary_key=True),
+    sa.Column("domain_id", sa.BigInteger, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    sa.Column("fingerprint", sa.BigInteger),
+    _required("seen_at", _TIME),
+    _required("is_signed", sa.Boolean),
+    _required("url", sa.Text),
+    _required("links", ARRAY(sa.Integer)),
+    _required("frame", ARRAY(sa.Integer)),
+    sa.Index("outlines_linking", "links", "frame", postgresql_using="gin"),
 )
 
 sources = sa.Table(

@@ -34,6 +34,15 @@ def read(connection: sa.Connection, place: JobNode, url: str) -> Record | None:
     return Record(row.seconds, row.fresh) if row else None
 
 
+def newer_copies(connection: sa.Connection, url: str, seconds: float) -> set[int]:
+    """Checksums of what the origin gave any job that has replaced the URL in so many seconds."""
+    query = sa.text("""
+        SELECT unnest(fresh) FROM replacements
+        WHERE key = :key AND done_at > now() - make_interval(secs => :seconds)
+    """)
+    return set(connection.scalars(query, {"key": url_key(url), "seconds": seconds}))
+
+
 def claim_if_free(
     connection: sa.Connection, place: JobNode, url: str, others: Sequence[str], lease: float
 ) -> list[str]:

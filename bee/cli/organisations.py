@@ -94,11 +94,17 @@ def list_all(as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def add_key(name: Name, as_json: AsJson = False) -> None:
+def add_key(
+    name: Name,
+    site: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make a key that can only refresh this site.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Print another API key. The others stay valid."""
     from bee.tenants import accounts
 
-    _change_and_show(name, lambda connection: accounts.add_key(connection, name), as_json)
+    _change_and_show(name, lambda connection: accounts.add_key(connection, name, site), as_json)
 
 
 @commands.command()

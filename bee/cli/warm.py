@@ -1,12 +1,13 @@
-"""`bee warm`."""
+"""`bee warm` and `bee refresh`."""
 
 import os
 import shutil
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,8 +18,16 @@ from bee.cli.shared import AsJson, Organisation, connect
 from bee.cli.signals import Stopped, signals_deferred
 from bee.errors import InvalidInput
 from bee.jobs.states import JobStatus
+from bee.reports.summary import JobSummary
+
+if TYPE_CHECKING:
+    from bee.client.bee import Bee
+    from bee.client.job import Job
 
 commands = typer.Typer()
+Detach = Annotated[
+    bool, typer.Option("--detach", help="Print each job's id once it is stored, and return.")
+]
 
 
 @commands.command(cls=TakesOptions)
@@ -32,9 +41,7 @@ def warm(
         ),
     ] = None,
     org: Organisation = None,
-    detach: Annotated[
-        bool, typer.Option("--detach", help="Print each job's id once it is stored, and return.")
-    ] = False,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> int:
     """Warm sites, sitemaps, pages or lists of URLs.
@@ -48,18 +55,49 @@ def warm(
         if "-" in (targets or ()):
             _await_standard_input()
         bee = connect(org)
-        # Deferred from before the submission, so that no stored job goes unaccounted for.
-        with signals_deferred() as request:
-            follower = Follower(bee, bee.warm_many(targets or [], **options), summaries)
-            follower.refresh()
-            say(*(f"Job {job.id}: {job.domain}, tier {job.tier}." for job in summaries))
-            if detach and not request.stop:
-                _hand_over(follower, as_json)
-                return 0
-            follower.follow(request)
-            if stop := request.stop:
-                return _interrupt(follower, as_json, stop)
-            return follower.conclude(as_json, None)
+        return _run(
+            bee, lambda: bee.warm_many(targets or [], **options), summaries, detach, as_json
+        )
+
+
+@commands.command()
+def refresh(
+    urls: Annotated[list[str], typer.Argument(metavar="URL", help="Pages that were edited.")],
+    site: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The site, if its domain has several.")
+    ] = None,
+    org: Organisation = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> int:
+    """Replace pages that were edited, and every page that shows them.
+
+    The options and secrets are those of the site's kept job, or of its entry in bee.toml.
+    """
+    with json_whatever_happens(as_json) as summaries:
+        bee = connect(org)
+        return _run(bee, lambda: [bee.refresh(urls, site=site)], summaries, detach, as_json)
+
+
+def _run(
+    bee: "Bee",
+    submit: "Callable[[], list[Job]]",
+    summaries: list[JobSummary],
+    detach: bool,
+    as_json: bool,
+) -> int:
+    # Deferred from before the submission, so that no stored job goes unaccounted for.
+    with signals_deferred() as request:
+        follower = Follower(bee, submit(), summaries)
+        follower.refresh()
+        say(*(f"Job {job.id}: {job.domain}, tier {job.tier}." for job in summaries))
+        if detach and not request.stop:
+            _hand_over(follower, as_json)
+            return 0
+        follower.follow(request)
+        if stop := request.stop:
+            return _interrupt(follower, as_json, stop)
+        return follower.conclude(as_json, None)
 
 
 def _await_standard_input() -> None:

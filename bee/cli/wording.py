@@ -153,6 +153,8 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
         yield f"{summary.visits_warm_percent:g}% of visits are to pages that are proven warm."
     if summary.visits_hit_percent is not None:
         yield f"By the log, {summary.visits_hit_percent:g}% of visits were hits."
+    if summary.changed == 0 and summary.status.ended:
+        yield "No page changed."
     if summary.replaced is not None and not summary.dry_run:
         yield f"{summary.replaced:,} replaced, with the new copy proven to be in the cache."
     if warm < counted:

@@ -18,6 +18,7 @@ from bee.jobs.results import Filter
 from bee.jobs.specification import NewJob
 from bee.jobs.states import JobStatus
 from bee.jobs.typed_options import WarmOptions
+from bee.refresh import calls
 from bee.reports.fleet import FleetStatus, read_fleet
 from bee.reports.summary import JobSummary, ResultRow
 from bee.reports.task_rows import Position, rows_after
@@ -25,6 +26,7 @@ from bee.settings import load_settings
 from bee.sites import schedule_rows
 from bee.sites.recurrence import Recurrence
 from bee.sites.schedule_rows import Schedule
+from bee.tenants.organisations import OPERATOR
 from bee.tiers import Engine
 from bee.worker.browser.availability import require_chromium
 
@@ -72,6 +74,20 @@ class Bee(InSession):
     def warm_many(self, targets: Iterable[Target], **options: Unpack[WarmOptions]) -> list[Job]:
         """Store a job for each domain that the targets name: all of them, or none."""
         return self._submit(*self._prepare(prepare_many, targets, options))
+
+    def refresh(self, page: str | Sequence[str], *, site: str | None = None) -> Job:
+        """These pages were edited: replace them, and the pages that show them. Returns at once.
+
+        The options and secrets are the site's own. With `site`, a path will do for a URL.
+        """
+        pages, owner = calls.checked(page), self._session.organisation or OPERATOR
+        with self._session.submitter() as submitter:
+            job_id = submitter.database.run(calls.request, owner, pages, site)
+            submitter.announce([job_id])
+        return Job(self, job_id)
+
+    async def refresh_async(self, page: str | Sequence[str], *, site: str | None = None) -> Job:
+        return await off_the_loop(lambda: self.refresh(page, site=site))
 
     def job(self, id: str) -> Job:
         self._session.find([id])

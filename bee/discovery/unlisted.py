@@ -15,6 +15,9 @@ _is_paging = re.compile(
 _is_archive = re.compile(r"(?:m|cat|author|page_id)=\d+|tag=[^&,+]+").fullmatch
 """WordPress's, on a site with plain permalinks."""
 _is_feed = re.compile(r"(?:^|/)(?:feed|rss|atom)(?:/(?:rss2?|atom))?/?$").search
+_PAGE_OR_FEED = re.compile(
+    r"/(?:(?:page|seite|pagina|p)[/-]?\d+|(?:feed|rss|atom|index)(?:\.xml)?)/?$"
+)
 _is_download = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|csv|epub|ics)$", re.IGNORECASE).search
 
 
@@ -33,3 +36,20 @@ def is_a_page(url: str, linked_from: str) -> bool:
     return all(
         _is_paging(pair) or is_for_many(pair) or (is_root and _is_archive(pair)) for pair in added
     )
+
+
+def is_a_feed(url: str) -> bool:
+    path = target_of(url).partition("?")[0]
+    return bool(_is_feed(path)) or path.endswith((".xml", ".rss", ".atom"))
+
+
+def list_of(url: str) -> str:
+    """The same for all the pages of one list, and for its feed."""
+    path, _, query = url.partition("?")
+    pairs = [pair for pair in query.split("&") if pair and not _is_paging(pair)]
+    return f"{_PAGE_OR_FEED.sub('', path).rstrip('/')}?{'&'.join(pairs)}"
+
+
+def is_a_later_page(url: str) -> bool:
+    path, _, query = url.partition("?")
+    return bool(_PAGE_OR_FEED.search(path)) or any(map(_is_paging, query.split("&")))

@@ -79,9 +79,8 @@ def admit_listed(
         by_key = {key: page for key, page in by_key.items() if key not in known}
     _insert_while_room(connection, counts, by_key, skips)
     if counts.unlisted and not counts.is_kept:
-        counts.unlisted -= connection.execute(
-            _LIST, {"job": counts.id, "keys": list(by_key)}
-        ).rowcount
+        keys = [key for key, page in by_key.items() if not page.depth]
+        counts.unlisted -= connection.execute(_LIST, {"job": counts.id, "keys": keys}).rowcount
 
 
 def admit_linked(

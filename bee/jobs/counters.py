@@ -14,13 +14,15 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from bee.cache.states import WARM
-from bee.cache.visitors import Sharing, Visitor
+from bee.cache.visitor_findings import findings_of
+from bee.cache.visitors import Sharing, Visitor, worst
 from bee.findings import Finding, FindingKind
 from bee.jobs import results
 from bee.jobs.sections import Sections
 from bee.jobs.states import TaskStatus
 from bee.text import storable
 
+_SECTIONS = TypeAdapter(Sections)
 _MOST_FINDINGS = 50
 """Of each stage."""
 COUNTED = f"status, cache, replaced, {results.OWN_VISITS} AS visits"
@@ -89,12 +91,22 @@ class JobCounters:
     """Whether it goes on when nothing is open, which only ends its first pass."""
     is_kept: bool
     """Whether that pass is over."""
+    is_refresh: bool
     finished: dict[str, int] = field(default_factory=dict)
     """Tasks that this transaction has finished, by verdict or else by status."""
 
     @property
     def nothing_open(self) -> bool:
         return not self.open_sources and self.total == self.completed + self.failed + self.skipped
+
+    def inherit(self, sections: object) -> None:
+        """Take over what another job's samples have found, as its row has them."""
+        self.sections = _SECTIONS.validate_python(sections).for_another_job()
+        self.visitors = (
+            worst(one.found for one in self.sections.listed) if self.sections.listed else {}
+        )
+        found = [(one.example, one.found) for one in self.sections.listed if not one.is_by_agent]
+        self.findings[Stage.SAMPLES] = list(findings_of(found))
 
     def count_visits(self, status: str, cache: str | None, visits: int) -> None:
         self.visits_warm += visits * (cache in WARM)
@@ -149,7 +161,8 @@ _LOCK = sa.text("""
            sections, visitors, calendars,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
            visits, visits_warm, visits_skipped, left_out, findings,
-           keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept
+           keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept,
+           refresh IS NOT NULL AS is_refresh
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
 """)
 _SAVE = sa.text("""

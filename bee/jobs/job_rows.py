@@ -28,14 +28,15 @@ def insert_unless_repeated(
             SELECT * FROM json_to_recordset(:new_jobs) AS (
                 id text, domain text, tier text, engine text, spec text, secrets text, lanes int,
                 cooldown float, max_pages int, min_warm float, deadline float, keeping jsonb,
-                site text, robots_url text, robots_key bigint)
+                site text, access_digest text, robots_url text, robots_key bigint)
         ), inserted AS (
             INSERT INTO jobs (id, organisation_id, domain_id, tier, engine, spec, secrets, lanes,
                               cooldown, max_pages, min_warm, idempotency_key, start_at, deadline_at,
-                              keeping, site, last_number, sources, open_sources)
+                              keeping, site, access_digest, last_number, sources, open_sources)
             SELECT id, :organisation, (SELECT id FROM domains WHERE name = domain), tier, engine,
                    spec::jsonb, secrets::jsonb, lanes, cooldown, max_pages, min_warm, :key,
-                   start_at, start_at + make_interval(secs => deadline), keeping, site, 1, 1, 1
+                   start_at, start_at + make_interval(secs => deadline), keeping, site,
+                   access_digest, 1, 1, 1
             FROM new_jobs, greatest(CAST(:at AS timestamptz), now()) AS start_at
             ON CONFLICT (organisation_id, idempotency_key, domain_id) DO NOTHING
             RETURNING id)
@@ -50,6 +51,7 @@ def insert_unless_repeated(
             "domain": new_job.spec.domain,
             "deadline": new_job.spec.deadline,
             "keeping": {} if new_job.spec.keep else None,
+            "access_digest": new_job.access_digest,
             "secrets": new_job.secrets.model_dump_json(),
             "robots_url": (robots := f"{new_job.spec.origin}/robots.txt"),
             "robots_key": url_key(robots),
@@ -80,7 +82,8 @@ def store_spec(connection: sa.Connection, job_id: str, spec: JobSpec) -> None:
 
 def store_robots(connection: sa.Connection, job_id: str, robots: str) -> None:
     connection.execute(
-        sa.text("UPDATE jobs SET robots = :robots WHERE id = :id"), {"id": job_id, "robots": robots}
+        sa.text("UPDATE jobs SET robots = :robots, robots_at = now() WHERE id = :id"),
+        {"id": job_id, "robots": robots},
     )
 
 

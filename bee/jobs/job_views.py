@@ -120,6 +120,11 @@ _EXPRESSIONS = {
         SELECT jsonb_build_array(extract(epoch FROM due_at - now()),
                                  (SELECT url FROM pages WHERE job_id = j.id AND number = t.number))
         FROM tasks t WHERE job_id = j.id AND due_at IS NOT NULL ORDER BY due_at LIMIT 1) END""",
+    "jobs_ahead": """CASE WHEN status = 'pending' THEN (
+        SELECT count(*) FROM jobs ahead
+        WHERE (domain_id, organisation_id, tier) = (j.domain_id, j.organisation_id, j.tier)
+          AND status = 'pending' AND start_at <= now() AND created_at < j.created_at) END""",
+    "refresh_of": "spec->>'refresh_of'",
     "now": "clock_timestamp()",
     **{key: f"spec->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
 }
@@ -134,6 +139,16 @@ def by_ids(
 
 def unended(connection: sa.Connection, view: type[_View]) -> list[_View]:
     return _read(connection, view, "WHERE ended_at IS NULL")
+
+
+def out_of_line(connection: sa.Connection, view: type[_View]) -> list[_View]:
+    """Unended jobs, without those that only wait for their turn."""
+    return _read(
+        connection,
+        view,
+        """WHERE ended_at IS NULL
+             AND (status <> 'pending' OR start_at > now() OR deadline_at <= now())""",
+    )
 
 
 def lately_active(connection: sa.Connection, limit: int) -> dict[str, datetime | None]:
@@ -160,6 +175,7 @@ def newest(
         WHERE {_OWNED} AND (CAST(:before AS text) IS NULL OR (j.created_at, j.id) <
               (SELECT created_at, id FROM jobs
                WHERE id = :before AND (CAST(:owner AS text) IS NULL OR organisation_id = o.id)))
+          AND refresh IS NULL
           AND (CAST(:domain AS text) IS NULL OR d.name = :domain)
           AND (CAST(:status AS text) IS NULL OR j.status = :status)
         ORDER BY j.created_at DESC, j.id DESC LIMIT :limit

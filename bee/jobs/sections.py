@@ -5,8 +5,8 @@ section is the tasks that are alike in all three, and what a sample finds holds 
 Where the cache keeps one copy for all, samples have a budget. Once it does not, they have none.
 """
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from bee.cache.attempts import Sighting
 from bee.cache.sampling import Shares, Tagged
@@ -78,6 +78,16 @@ class Sections:
         section.first, section.last = min(section.first, number), max(section.last, number)
         section.pages += 1
         return place
+
+    def for_another_job(self) -> "Sections":
+        """What has been found, with no page counted, and no further sample for a small job."""
+        fresh: dict[str, Any] = {"first": 2**31 - 1, "last": 0, "pages": 0, "sampling": None}
+        known = [
+            replace(one, **fresh, tries=_MOST_TRIES, pages_then=_LEAST_BUDGET, reserved=0)
+            for one in self.listed
+            if one.found
+        ]
+        return Sections(known, tagged=self.tagged)
 
     def has_further(self, place: int | None) -> bool:
         return place is not None and bool(self.listed[place].further)

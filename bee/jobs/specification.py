@@ -25,6 +25,7 @@ _PAGES = (
     *("whole_site", "probes", "sitemaps", "include", "exclude", "assets", "variants", "connect_to"),
     "browsers",
 )
+_ACCESS = ("origin", "variants", "browsers", "pins", "connect_to", "ignore_robots", "verify")
 _PURPOSE = (
     *_PAGES,
     *("dry_run", "keep", "purge", "refreshes", "expect", "reject", "expect_header", "max_age"),
@@ -57,6 +58,10 @@ class JobSpec(SharedOptions):
     """With `--concurrency auto`. The job's lanes are then the most, and its cooldown the least."""
     refreshes: bool = False
     """Whether its secrets hold refresh headers."""
+    refresh_of: str | None = None
+    """For a job of `bee refresh`: the id of the site's kept job, or empty if it has none."""
+    is_signed: bool = False
+    """Whether the cache is known to tell its status, so that no proof needs an Age."""
     has_secrets: bool | None = None
     """Whether its `Secrets` hold anything. None for a job from before this was stored."""
     given: list[str] = []
@@ -70,6 +75,12 @@ class JobSpec(SharedOptions):
     @property
     def profile_count(self) -> int:
         return len({variant.profile for variant in self.variants})
+
+    @property
+    def keeps_outlines(self) -> bool:
+        """Whether it records its pages' links for `bee refresh`, which a lasting site may get."""
+        is_lasting = self.keep or self.site is not None or self.refresh_of is not None
+        return is_lasting and (self.refreshes or self.purge is not None) and not self.dry_run
 
     @property
     def takes_unlisted(self) -> bool:
@@ -135,6 +146,13 @@ class NewJob:
     visits_beyond: int = 0
     """Visits to pages that are not in the job."""
     log_facts: LogFacts | None = None
+
+    @property
+    def access_digest(self) -> str:
+        """Equal for jobs that reach a site in the same way. It holds no header's value."""
+        names = [sorted(own) for own in self.secrets.site_headers.values()]
+        way = [getattr(self.spec, name) for name in _ACCESS]
+        return sha256(to_json([way, names, bool(self.secrets.proxy)])).hexdigest()[:32]
 
     @property
     def pages_digest(self) -> str:

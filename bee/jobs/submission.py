@@ -25,7 +25,7 @@ from bee.settings import Settings
 from bee.tenants import open_jobs, organisations
 from bee.tenants.open_jobs import require_room
 from bee.tenants.organisation import Organisation
-from bee.tiers import Tier
+from bee.tiers import Engine, Tier
 
 _JOBS_AT_ONCE = 500
 _log = logging.getLogger("bee")
@@ -70,7 +70,9 @@ class Submitter:
             if new and organisation:
                 open_jobs.require_within_bound(connection, owner)
         if new:
-            self.announce([*new.values()], new_jobs[0], starts_now=at is None)
+            spec = new_jobs[0].spec
+            preempts = spec.tier == Tier.ULTRA and at is None
+            self.announce([*new.values()], spec.engine if preempts else None)
         return [ids[new_job.spec.domain] for new_job in new_jobs]
 
     def _require_same_jobs(self, new_jobs: Sequence[NewJob], ids: dict[str, str]) -> None:
@@ -119,15 +121,15 @@ class Submitter:
             if bounded.spec != job.spec:
                 self.database.run(job_rows.store_spec, job_id, bounded.spec)
 
-    def announce(self, job_ids: list[str], new_job: NewJob, *, starts_now: bool) -> None:
+    def announce(self, job_ids: list[str], ultra_on: Engine | None = None) -> None:
         """Ultra preempts the others at once, without waiting for the leader."""
         frontier = self.frontier
 
         def tell() -> None:
             with frontier.store.explained():
-                if new_job.spec.tier == Tier.ULTRA and starts_now:
+                if ultra_on:
                     served = registry.engines_served(registry.live_workers(frontier.store))
-                    frontier.set_preemptions(dict.fromkeys(job_ids, new_job.spec.engine in served))
+                    frontier.set_preemptions(dict.fromkeys(job_ids, ultra_on in served))
                 frontier.mark_changed(*job_ids)
 
         try:

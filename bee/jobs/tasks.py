@@ -7,6 +7,7 @@ from bee.cache.attempts import AttemptState, Copy, Judgement, Probe, Replacement
 from bee.cache.sampling import Shares
 from bee.cache.states import Verdict
 from bee.discovery.found import Found, Kind, Omission, ScriptLoad
+from bee.discovery.outlines import Outline
 from bee.http.messages import Use
 from bee.jobs.states import TaskStatus
 from bee.scheduler.queues import JobQueue
@@ -135,6 +136,7 @@ class Discoveries:
     omissions: list[Omission] = field(default_factory=list)
     early_results: list[EarlyResult] = field(default_factory=list)
     script_loads: list[ScriptLoad] = field(default_factory=list)
+    outline: Outline | None = None
 
 
 class Repeat(NamedTuple):

@@ -52,10 +52,10 @@ _REOPEN = _Transition(
 )
 
 
-def start(connection: sa.Connection, job_ids: Collection[str]) -> None:
+def start(connection: sa.Connection, job_ids: Collection[str]) -> list[str]:
     """Start the jobs that are due. A job that another session has locked waits for a later call."""
     query = sa.text("SELECT id FROM jobs WHERE id = ANY(:ids) FOR NO KEY UPDATE SKIP LOCKED")
-    _apply(connection, _START, connection.scalars(query, {"ids": list(job_ids)}).all())
+    return _apply(connection, _START, connection.scalars(query, {"ids": list(job_ids)}).all())
 
 
 def pause(connection: sa.Connection, job_id: str) -> None:

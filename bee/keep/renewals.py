@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from bee.cache import causes
 from bee.cache.states import HELD, WARM, Verdict
+from bee.discovery.outlines import Outline
 from bee.jobs import counters
 from bee.jobs.counters import JobCounters
 from bee.jobs.states import TaskStatus
@@ -26,6 +27,7 @@ from bee.keep.spot_checks import SPOT_CHECK
 from bee.keep.state import RenewalState
 from bee.limits import DEFAULT_LANES
 from bee.scheduler.queues import Claim, JobQueue
+from bee.urls import url_key
 
 _STATE = TypeAdapter(RenewalState)
 _BATCH = 5000
@@ -204,6 +206,36 @@ def lapse(connection: sa.Connection, job_ids: Collection[str]) -> None:
                     counts.count_completed(Verdict.NOT_WARMING)
                 if old.cache in HELD:
                     share.note_lapse(job.stats.share, old.checked_at)
+
+
+def note_replaced(connection: sa.Connection, job_id: str, pages: Sequence[Outline]) -> None:
+    """Another job has just replaced these, so their copies are new. Those that are gone are due."""
+    statement = sa.text("""
+        WITH clock AS (SELECT extract(epoch FROM now())::float AS now)
+        UPDATE tasks t SET
+            due_at = CASE WHEN is_gone THEN least(due_at, now()) ELSE due_at + age END,
+            lapses_at = lapses_at + age,
+            memory = jsonb_set(memory, '{lifetime}', memory -> 'lifetime' || jsonb_build_object(
+                'stored_at', clock.now, 'seen_at', clock.now, 'is_guess', false))
+        FROM clock, (
+            SELECT found.ctid, is_gone,
+                   make_interval(secs => CASE WHEN is_guess THEN 0 ELSE age END) AS age
+            FROM unnest(CAST(:keys AS bigint[]), CAST(:gone AS boolean[])) page (key, is_gone),
+              LATERAL (
+                SELECT t.ctid, (memory -> 'lifetime' -> 'is_guess')::boolean AS is_guess,
+                       extract(epoch FROM now())
+                       - (memory -> 'lifetime' -> 'stored_at')::float AS age
+                FROM pages p JOIN tasks t USING (job_id, number)
+                WHERE job_id = :job AND p.key = page.key AND due_at IS NOT NULL AND claim IS NULL
+                  AND memory -> 'lifetime' <> 'null' AND (memory -> 'failures')::int = 0
+                FOR NO KEY UPDATE OF t SKIP LOCKED) found) replaced
+        WHERE t.job_id = :job AND t.ctid = replaced.ctid
+    """)
+    keys, gone = (
+        [url_key(page.url) for page in pages],
+        [page.is_gone or page.fingerprint is None for page in pages],
+    )
+    connection.execute(statement, {"job": job_id, "keys": keys, "gone": gone})
 
 
 def _json(value: object) -> str:

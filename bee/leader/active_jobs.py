@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from bee.db import health
 from bee.db.database import Database
-from bee.jobs import counters, endings, job_views, outcomes, quarantine, transitions
+from bee.jobs import counters, endings, job_views, line, outcomes, quarantine
 from bee.jobs.frontier import Frontier, job_queues_of
 from bee.jobs.scans import Scans
 from bee.jobs.states import JobStatus
@@ -37,6 +37,7 @@ class ActiveJob(KeptView):
     retries: int
     retry_backoff: float
     replaces: bool
+    refresh_of: str | None
     start_at: datetime
     deadline_at: datetime | None
 
@@ -159,7 +160,7 @@ class ActiveJobs:
 
         runs = self._for_jobs({*stopped, *(job.id for job in records if _is_due(job))}, read)
         fresh = {job.id: job for _, run in runs for job in run}
-        return [fresh.get(job.id, job) for job in records]
+        return list(({job.id: job for job in records} | fresh).values())
 
     def _for_jobs(
         self, job_ids: Collection[str], step: Callable[[sa.Connection, set[str]], _T]
@@ -168,22 +169,22 @@ class ActiveJobs:
 
 
 def _read_unended(connection: sa.Connection) -> tuple[list[ActiveJob], health.ConnectionUse]:
-    records = job_views.unended(connection, ActiveJob)
-    return _started(connection, records), health.connection_use(connection)
+    next_up = line.start_next(connection)
+    records = job_views.out_of_line(connection, ActiveJob)
+    locked = set(next_up) - {job.id for job in records}
+    records += job_views.by_ids(connection, ActiveJob, list(locked)) if locked else []
+    return records, health.connection_use(connection)
 
 
 def _read(connection: sa.Connection, job_ids: list[str]) -> list[ActiveJob]:
-    return _started(connection, job_views.by_ids(connection, ActiveJob, job_ids))
-
-
-def _started(connection: sa.Connection, records: list[ActiveJob]) -> list[ActiveJob]:
-    """Start the jobs whose time has come."""
-    due = [job.id for job in records if _is_due(job) and not _reason_to_stop(job)]
-    if not due:
-        return records
-    transitions.start(connection, due)
-    fresh = {job.id: job for job in job_views.by_ids(connection, ActiveJob, due)}
-    return [fresh.get(job.id, job) for job in records]
+    """With the jobs whose turn has come, and without those that wait for theirs."""
+    records = job_views.by_ids(connection, ActiveJob, job_ids)
+    # A job's end frees a place, and its first results may let others start.
+    near = [job.id for job in records if not job.kept_since]
+    next_up = set(line.start_next(connection, near)) if near else set()
+    fresh = job_views.by_ids(connection, ActiveJob, list(next_up)) if next_up else []
+    rest = [job for job in records if job.id not in next_up]
+    return fresh + [job for job in rest if not _is_due(job) or _reason_to_stop(job)]
 
 
 def _is_due(job: ActiveJob) -> bool:

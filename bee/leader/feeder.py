@@ -18,6 +18,8 @@ from bee.tenants import organisations
 _SECONDS_AHEAD = 2
 """Short, so that a raised priority soon tells; long enough to ride out a slow transaction."""
 _FASTEST_REQUEST = 0.01
+_REFRESH_FIRST = 10
+"""Seconds. A longer refresh shares the lanes, or the site's copies would expire meanwhile."""
 _MOST_FOR_ONE = 3000
 _MOST_FOR_ALL = 10_000
 
@@ -64,8 +66,10 @@ def _claim_within_credits(
 ) -> dict[JobQueue, list[Work]]:
     """A credit is spent on a result, so no more is claimed than could be paid for."""
     allowed = dict(wanted)
+    for refresh in filter(_goes_first, jobs.values()):
+        allowed.pop(JobQueue(refresh.refresh_of or ""), None)
     unpledged: dict[int, int | None] = {}
-    for job_queue in wanted:
+    for job_queue in allowed:
         job = jobs.get(job_queue.job_id)
         if job and job.credits is not None and not job_queue.of_sources:
             payer = job.organisation_id
@@ -75,6 +79,14 @@ def _claim_within_credits(
                 allowed[job_queue] = max(min(wanted[job_queue], left), 0)
                 unpledged[payer] = left - allowed[job_queue]
     return renewals.direct(connection, claims.claim_next(connection, allowed, lease))
+
+
+def _goes_first(job: ActiveJob) -> bool:
+    """Whether it is a refresh that its site's renewals wait for."""
+    if not (job.refresh_of and job.started_at and job.status.is_working):
+        return False
+    is_young = (job.now - job.started_at).total_seconds() < _REFRESH_FIRST
+    return is_young and job.open_tasks > job.waiting
 
 
 def _depth(state: JobQueueState, jobs: int) -> int:

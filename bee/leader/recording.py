@@ -11,6 +11,7 @@ from bee.jobs.counters import JobCounters
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Discoveries, Outcome
 from bee.keep import renewals, rescans
+from bee.refresh import recording as refreshes
 from bee.scheduler.queues import PriorityUpdate
 
 
@@ -45,6 +46,7 @@ def record_if_claimed(
     batch = list(further_tasks.order_samples(connection, jobs, batch))
     written = outcomes.write(connection, jobs, renewals.schedule(connection, jobs, batch))
     recorded.changed_jobs.update(further_tasks.add(connection, jobs, written))
+    recorded.changed_jobs.update(refreshes.record(connection, jobs, written))
     for outcome in written:
         job_id = outcome.job_queue.job_id
         if outcome.result.status == TaskStatus.PENDING:

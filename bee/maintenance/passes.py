@@ -13,6 +13,7 @@ from bee.leader import recorder, recovery
 from bee.leader.active_jobs import ActiveJob
 from bee.maintenance import upkeep
 from bee.maintenance.timetable import Idle, unless_idle
+from bee.refresh import outline_rows
 from bee.reports import search
 from bee.reports.summaries import summarise
 from bee.reports.views import ReportedJob
@@ -111,6 +112,9 @@ class Maintenance:
             if count < _BATCH:
                 break
         self.database.run(dead_letters.erase_unneeded_secrets)
+        for _ in range(_MOST_BATCHES):
+            if self.database.run(outline_rows.delete_unused, _BATCH) < _BATCH:
+                break
         return unless_idle(purged, f"Dead letters purged: {purged}.")
 
     def retention(self) -> str:

@@ -39,7 +39,7 @@ def previous_job(connection: sa.Connection, job_id: str) -> str | None:
     query = sa.text("""
         SELECT old.id FROM jobs old JOIN jobs new USING (domain_id, organisation_id)
         WHERE new.id = :job AND old.status = 'completed' AND old.created_at < new.created_at
-          AND NOT (old.spec->'dry_run')::boolean
+          AND NOT (old.spec->'dry_run')::boolean AND old.refresh IS NULL
         ORDER BY old.created_at DESC LIMIT 1
     """)
     found: str | None = connection.scalar(query, {"job": job_id})

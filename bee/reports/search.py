@@ -9,7 +9,7 @@ from bee.jobs.results import FILTERS
 from bee.reports.summary import ResultRow
 from bee.reports.task_rows import Position, select_rows
 
-KEPT = "kept"
+KEPT, REFRESH = "kept", "refresh"
 _IS_KEPT = "keeping IS NOT NULL AND ended_at IS NULL"
 _TARGET = """coalesce(
     CASE WHEN (spec->'whole_site')::boolean THEN spec->>'origin' || '/' END,
@@ -33,7 +33,8 @@ def find_jobs(connection: sa.Connection, search: JobSearch, limit: int) -> list[
     query = sa.text(f"""
         SELECT j.id FROM jobs j JOIN domains d ON d.id = domain_id
         WHERE (strpos(d.name, :site) > 0 OR strpos(lower(site), :site) > 0 OR j.id = :site)
-          AND (:status IN ('', status) OR :status = '{KEPT}' AND {_IS_KEPT})
+          AND CASE WHEN refresh IS NOT NULL THEN :status = '{REFRESH}' OR j.id = :site
+                   ELSE :status IN ('', status) OR :status = '{KEPT}' AND {_IS_KEPT} END
           AND created_at >= coalesce(CAST(:since AS timestamp) AT TIME ZONE 'UTC', '-infinity')
           AND created_at < coalesce((CAST(:until AS date) + 1)::timestamp AT TIME ZONE 'UTC',
                                     'infinity')

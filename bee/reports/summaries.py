@@ -102,6 +102,7 @@ def summarise(
         site=job.site,
         visits_warm_percent=_visits_warm_percent(job),
         pace=pace,
+        changed=job.changed,
         visitors={str(one): str(sharing) for one, sharing in worst([job.visitors]).items()},
         visits_hit_percent=job.visits_hit_percent,
     )

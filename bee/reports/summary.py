@@ -67,6 +67,8 @@ class JobSummary:
     """For each kind of visitor: `shared`, `own_copy`, `miss` or `unknown`."""
     visits_hit_percent: float | None = None
     """With `traffic`: the share of visits that were hits, if the logs have the cache's status."""
+    changed: int | None = None
+    """For a refresh: how many pages differed from what they were."""
 
 
 class Warmth(NamedTuple):

@@ -51,6 +51,9 @@ class ReportedJob(JobCounts):
     visits: int | None
     visits_warm: int
     visits_skipped: int
+    jobs_ahead: int | None
+    """For a job that has not started: those in line before it."""
+    changed: int | None
     visits_lapsed: int
     visits_missed: int
     """Visits to warm pages that miss all the same, for their link or their browser."""

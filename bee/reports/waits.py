@@ -39,6 +39,10 @@ def explain(
             f"No worker serves the {job.engine} engine yet. The embedded stack starts its own; "
             f"elsewhere, start one with `{command}`."
         )
+    if job.status == JobStatus.PENDING:
+        if not job.jobs_ahead:
+            return f"The job is next to start on {job.domain}."
+        return f"The job waits for its turn on {job.domain}. Jobs before it: {job.jobs_ahead:,}."
     startable = job.open_tasks - job.waiting
     if startable and job.robots_read and state:
         verb = "waits" if startable == 1 else "wait"

@@ -32,6 +32,9 @@ class _Made(NamedTuple):
     new_job: NewJob
 
 
+from bee.tiers import Tier
+
+
 def add(
     submitter: Submitter, new_job: NewJob, organisation: str | None, when: Recurrence
 ) -> Schedule:
@@ -59,7 +62,8 @@ def fire_due(submitter: Submitter) -> int:
                 break
             job = _fire_or_put_off(connection, submitter, due)
         if job:
-            submitter.announce([job.id], job.new_job, starts_now=True)
+            spec = job.new_job.spec
+            submitter.announce([job.id], spec.engine if spec.tier == Tier.ULTRA else None)
             made += 1
     return made
 

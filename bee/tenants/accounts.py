@@ -38,11 +38,14 @@ def change_bounds(connection: sa.Connection, name: str, changes: dict[str, Any])
     organisations.set_bounds(connection, organisation.id, bounds)
 
 
-def add_key(connection: sa.Connection, name: str) -> str:
+def add_key(connection: sa.Connection, name: str, site: str | None = None) -> str:
     """Return the key, which is not stored and cannot be shown again."""
     key = f"bee_{secrets.token_hex(4)}{secrets.token_urlsafe(32)}"
     owner = organisations.named(connection, name)
-    organisations.add_key(connection, owner.id, key[:_PREFIX_LENGTH], digest_of(key))
+    query = sa.text("SELECT true FROM sites WHERE organisation_id = :owner AND name = :site")
+    if site is not None and not connection.scalar(query, {"owner": owner.id, "site": site}):
+        raise NotFound(f"{name} has no site {site!r}: add it to bee.toml, and run `bee apply`.")
+    organisations.add_key(connection, owner.id, key[:_PREFIX_LENGTH], digest_of(key), site)
     return key
 
 

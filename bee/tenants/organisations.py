@@ -76,12 +76,19 @@ def unpledged_credits(connection: sa.Connection, organisation_id: int) -> int | 
     return unpledged
 
 
-def add_key(connection: sa.Connection, organisation_id: int, prefix: str, digest: str) -> None:
+def add_key(
+    connection: sa.Connection,
+    organisation_id: int,
+    prefix: str,
+    digest: str,
+    site: str | None = None,
+) -> None:
     connection.execute(
         sa.text("""
-            INSERT INTO api_keys (organisation_id, prefix, digest) VALUES (:id, :prefix, :digest)
+            INSERT INTO api_keys (organisation_id, prefix, digest, site)
+            VALUES (:id, :prefix, :digest, :site)
         """),
-        {"id": organisation_id, "prefix": prefix, "digest": digest},
+        {"id": organisation_id, "prefix": prefix, "digest": digest, "site": site},
     )
 
 
@@ -93,10 +100,11 @@ def revoke_key(connection: sa.Connection, organisation_id: int, prefix: str) -> 
     return bool(connection.execute(statement, {"id": organisation_id, "prefix": prefix}).rowcount)
 
 
-def owner_of_key(connection: sa.Connection, digest: str) -> str | None:
+def owner_of_key(connection: sa.Connection, digest: str) -> tuple[str, str | None] | None:
+    """Its organisation, and the site if it may only refresh that."""
     query = sa.text("""
-        SELECT name FROM api_keys JOIN organisations o ON o.id = organisation_id
+        SELECT name, site FROM api_keys JOIN organisations o ON o.id = organisation_id
         WHERE digest = :digest AND revoked_at IS NULL
     """)
-    name: str | None = connection.scalar(query, {"digest": digest})
-    return name
+    row = connection.execute(query, {"digest": digest}).first()
+    return (row.name, row.site) if row else None

@@ -1,14 +1,15 @@
 """The routes under /v1. Each acts through a client that sees only the key's organisation."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from bee.client.bee import RemoteBee
 from bee.client.servers import Servers
+from bee.errors import NotAllowed
 from bee.jobs.dead_letters import DeadLetter
 from bee.jobs.options import Options, Text
 from bee.jobs.results import Filter
@@ -37,6 +38,15 @@ class NewSchedule(NewJob):
     timezone: Text = "UTC"
 
 
+class Edit(BaseModel):
+    """Pages that were edited."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    page: Text | list[Text] = Field(examples=[["https://example.com/news/42"]])
+    site: Text | None = Field(None, description="With this, a path will do for a URL.")
+
+
 class Page(BaseModel):
     next: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
 
@@ -62,14 +72,28 @@ class Problem(BaseModel):
     field: str | None = None
 
 
-def _client(request: Request, bearer: _Bearer) -> RemoteBee:
+class _Caller(NamedTuple):
+    bee: RemoteBee
+    only_site: str | None
+
+
+def _caller(request: Request, bearer: _Bearer) -> _Caller:
     servers: Servers = request.app.state.servers
     with servers.use() as (database, _):
         owner = bearer and database.run(owner_of_key, digest_of(bearer.credentials))
-    if not isinstance(owner, str):
+    if not isinstance(owner, tuple):
         message = "Send a valid key, as `Authorization: Bearer KEY`."
         raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-    return RemoteBee(servers, owner)
+    return _Caller(RemoteBee(servers, owner[0]), owner[1])
+
+
+Caller = Annotated[_Caller, Depends(_caller)]
+
+
+def _client(caller: Caller) -> RemoteBee:
+    if caller.only_site is not None:
+        raise NotAllowed(f"This key can only refresh {caller.only_site}.")
+    return caller.bee
 
 
 Client = Annotated[RemoteBee, Depends(_client)]
@@ -92,6 +116,13 @@ def _page(
 @router.post("/jobs", status_code=201)
 def create_job(bee: Client, body: NewJob) -> JobSummary:
     return bee.warm(**body.model_dump(exclude_unset=True)).status()
+
+
+@router.post("/refresh", status_code=202)
+def refresh(caller: Caller, body: Edit) -> JobSummary:
+    if caller.only_site and body.site not in (None, caller.only_site):
+        raise NotAllowed(f"This key can only refresh {caller.only_site}.")
+    return caller.bee.refresh(body.page, site=caller.only_site or body.site).status()
 
 
 @router.get("/jobs")

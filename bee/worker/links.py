@@ -1,13 +1,16 @@
 """What a page's links add to its job."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from bee.cache import causes
-from bee.cache.states import Verdict
+from bee.cache.headers import read_cache
+from bee.cache.states import HELD, CacheState, Verdict
 from bee.discovery import unlisted
 from bee.discovery.actions import is_action, without_session
 from bee.discovery.found import Found, Kind, LeftOut, Omission
 from bee.discovery.links import Link, find_links, has_links
+from bee.discovery.outlines import Outline, fingerprint_of, outline_of, short_key
 from bee.discovery.priority import Place, link_priority
 from bee.discovery.scope import is_trap
 from bee.discovery.scripts import script_loads
@@ -34,9 +37,53 @@ def reads_pages(job: JobContext, work: Work) -> bool:
     return work.kind == Kind.CRAWL or (work.kind == Kind.PAGE and job.spec.takes_unlisted)
 
 
-def unless_unlisted(work: Work, result: Result) -> Result:
+def wants_outline(job: JobContext, work: Work) -> bool:
+    return job.spec.keeps_outlines and work.kind != Kind.ASSET and not work.variant
+
+
+def with_outline(
+    job: JobContext,
+    work: Work,
+    found: Discoveries | None,
+    result: Result,
+    page: tuple[Response, bytes] | None = None,
+) -> Discoveries | None:
+    """Add the outline of a finished task, unless its answer says nothing of what the page is."""
+    if not (wants_outline(job, work) and work.reads_links) or causes.OLD in (result.reason or ""):
+        return found
+    if target := result.redirects and result.redirects[-1]:
+        urls = (target,) * (not job.scope.refusal(target))
+        keys = tuple(map(short_key, urls))
+        outline = Outline(work.url, fingerprint_of(target.encode()), keys, (), urls, is_gone=True)
+    elif result.http_status in (404, 410):
+        outline = Outline(work.url, is_gone=True)
+    elif result.status != TaskStatus.COMPLETED:
+        return found
+    elif page and result.cache in HELD:
+        response, body = page
+        outline = outline_of(
+            work.url,
+            body,
+            response.headers.get("content-type", "html"),
+            lambda url: not (job.scope.refusal(url) or is_action(url)),
+        )._replace(is_signed=read_cache(response.headers).state == CacheState.HIT)
+    else:
+        outline = Outline(work.url)
+    outline = outline if job.spec.refresh_of is not None else outline._replace(urls=())
+    return replace(found or Discoveries(), outline=outline)
+
+
+def unless_unlisted(job: JobContext, work: Work, result: Result) -> Result:
     """Nobody named a linked page, so a dead link or a cart does not count against the job."""
-    if work.kind != Kind.PAGE or not work.depth or causes.OLD in (result.reason or ""):
+    if causes.OLD in (result.reason or ""):
+        return result
+    if (
+        job.spec.refresh_of is not None
+        and result.http_status in (404, 410)
+        and not result.failed_at
+    ):
+        return Result(TaskStatus.SKIPPED, causes.UNPUBLISHED, result.http_status)
+    if work.kind != Kind.PAGE or not work.depth:
         return result
     is_dead = result.status == TaskStatus.FAILED and 400 <= (result.http_status or 0) < 500
     is_cold = result.cache in (Verdict.UNCACHEABLE, Verdict.NOT_WARMING, Verdict.UNKNOWN)

@@ -25,7 +25,14 @@ from bee.worker.context import JobContext
 from bee.worker.fetcher import Fetcher, with_signs_of_load
 from bee.worker.hosts import lane_for
 from bee.worker.inspection import Head, Inspection
-from bee.worker.links import discoveries_in, links_wanted_in, reads_scripts, unless_unlisted
+from bee.worker.links import (
+    discoveries_in,
+    links_wanted_in,
+    reads_scripts,
+    unless_unlisted,
+    wants_outline,
+    with_outline,
+)
 from bee.worker.not_yet import NotYet
 from bee.worker.replacer import Replacer
 
@@ -77,7 +84,8 @@ class HttpEngine:
         work = self._replacer.share(job, work, answer, inspection)
         decision = answers.decide(job, work, answer, inspection)
         completion = self.conclude(job, grant, decision, answer, body.getvalue())
-        return _settled(job, work, completion._replace(feedback=feedback))
+        page = (answer, body.getvalue()) if isinstance(answer, Response) else None
+        return _settled(job, work, completion._replace(feedback=feedback), page)
 
     def _sample(self, job: JobContext, grant: Grant, robots: Robots) -> Completion:
         work, feedback = grant.work, UNUSED
@@ -103,7 +111,8 @@ class HttpEngine:
         answer, feedback = fetched
         self._fetcher.remember_pause(job.id, grant.work.next_url, feedback)
         result = _not_warm(job, grant.work, last_look.result_of(grant.work, failure, answer))
-        return answers.completion_of(grant, result)._replace(feedback=feedback)
+        found = with_outline(job, grant.work, None, failure)
+        return answers.completion_of(grant, result, found)._replace(feedback=feedback)
 
     def _fetch(
         self, job: JobContext, grant: Grant, request: Request, sink: Sink | None
@@ -132,6 +141,7 @@ class HttpEngine:
             and work.reads_links
             and (
                 links_wanted_in(job, work, headers)
+                or wants_outline(job, work)
                 or (reads_scripts(job) and is_script(headers.get("content-type", "")))
             )
         )
@@ -150,18 +160,24 @@ class HttpEngine:
         return answers.completion_of(grant, decision, discoveries)
 
 
-def _settled(job: JobContext, work: Work, completion: Completion) -> Completion:
-    if not (outcome := completion.outcome) or outcome.result.cache in HELD:
+def _settled(
+    job: JobContext, work: Work, completion: Completion, page: tuple[Response, bytes] | None = None
+) -> Completion:
+    if not (outcome := completion.outcome):
         return completion
     if last_look.is_needed(work, outcome.result) and not outcome.discoveries:
         return Completion(completion.feedback, again=last_look.prepared(work, outcome.result))
-    return completion._replace(
-        outcome=replace(outcome, result=_not_warm(job, work, outcome.result))
+    found = with_outline(job, work, outcome.discoveries, outcome.result, page)
+    result = (
+        outcome.result if outcome.result.cache in HELD else _not_warm(job, work, outcome.result)
     )
+    if found is outcome.discoveries and result is outcome.result:
+        return completion
+    return completion._replace(outcome=replace(outcome, result=result, discoveries=found))
 
 
 def _not_warm(job: JobContext, work: Work, result: Result) -> Result:
-    result = unless_unlisted(work, result)
+    result = unless_unlisted(job, work, result)
     is_final = result.status not in (TaskStatus.PENDING, TaskStatus.WAITING)
     if is_final and job.is_sampled(work.variant) and job.replaces(replace(work, progress=None)):
         return replace(result, sighting=Sighting(COLD, "", Look(0, 0), is_untouched=False))

@@ -109,7 +109,10 @@ class Replacer:
                 run(replacements.finish, place, [url], [checksum])
                 return work
             if record := run(replacements.read, place, url):
-                work = _with(work, replace(state, fresh=(*{*state.fresh, *record.fresh},)))
+                known = {*state.fresh, *record.fresh}
+                if checksum not in known:
+                    known |= run(replacements.newer_copies, url, job.seconds_since(state.since))
+                work = _with(work, replace(state, fresh=(*known,)))
         if state.step == NextRequest.REFRESH:
             run(replacements.finish, place, [url])
         return work
@@ -117,7 +120,8 @@ class Replacer:
     def _join(self, job: JobContext, work: Work) -> Work | NotYet:
         """The first task to come purges or refreshes. The others wait for it, and then look."""
         since = work.renewal.changed_at if work.renewal else None
-        if (too_young := replacing.EARLIEST_START - job.seconds_since(since)) > 0:
+        too_young = replacing.EARLIEST_START - job.seconds_since(since)
+        if too_young > 0 and not job.spec.is_signed:
             return wait(work, too_young, stall=too_young)
         run, place, url = self.fetcher.database.run, _place(job, work), work.next_url
         if (

@@ -99,7 +99,9 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
     for name, old in old_names.items():
         records.sql(f"ALTER TABLE jobs RENAME {name} TO {old}")
     added = ("unlisted", "sections", "visitors", "traffic", "visits_hit_percent", "visits_missed")
-    added += ("pages_digest", "calendars")
+    added += ("pages_digest", "calendars", "access_digest", "robots_at", "refresh", "changed")
+    records.sql("DROP TABLE outlines; ALTER TABLE api_keys DROP site")
+    records.sql("DROP INDEX jobs_in_line, jobs_under_way, replacements_by_key_done_at")
     records.sql(f"ALTER TABLE jobs DROP {', DROP '.join(added)}; ALTER TABLE tasks DROP section")
     records.sql("ALTER TABLE schedules RENAME job TO draft")
     records.sql("UPDATE jobs SET notes = '[]'")

@@ -1,6 +1,7 @@
 """Debian's WordPress on MariaDB and PHP-FPM, with its own outbound calls switched off."""
 
 import getpass
+import os
 import shutil
 import socket
 import subprocess
@@ -22,7 +23,8 @@ defined('ABSPATH') || define('ABSPATH', __DIR__ . '/');
 require_once ABSPATH . 'wp-settings.php';
 """
 _PLUGIN = """<?php
-add_filter('pre_http_request', fn() => new WP_Error('off', 'No outbound calls.'));
+add_filter('pre_http_request', fn($_, $args, $url) =>
+    defined('BEE_URL') && str_starts_with($url, BEE_URL) ? false : new WP_Error('off', 'Off.'), 10, 3);
 add_filter('pre_wp_mail', '__return_false');
 add_action('wp_footer', fn() => print('<p>build-{release} '));
 """
@@ -32,13 +34,23 @@ require 'wp-load.php'; require 'wp-admin/includes/upgrade.php';
 wp_install('Blog', 'admin', 'admin@blog.test', true, '', 'password');
 $wp_rewrite->set_permalink_structure('/%postname%/');
 update_option('show_avatars', 0); update_option('default_pingback_flag', 0);
-foreach (range(1, 60) as $n) wp_insert_post([
+foreach (range(1, getenv('POSTS')) as $n) wp_insert_post([
     'post_title' => "Post $n", 'post_content' => "Text $n", 'post_status' => 'publish',
     'post_author' => 1, 'post_date' => sprintf('2024-%02d-%02d 12:00:00', $n % 4 + 1, $n % 28 + 1),
     'post_category' => [wp_create_category('Topic ' . $n % 3)], 'tags_input' => ['tag' . $n % 5]]);
 update_option('widget_archives', [2 => ['title' => 'Archives'], '_multiwidget' => 1]);
-update_option('sidebars_widgets', ['sidebar-1' => ['archives-2'], 'array_version' => 3]);
+update_option('widget_recent-posts', [2 => ['number' => 5], '_multiwidget' => 1]);
+update_option('sidebars_widgets', ['sidebar-1' => ['archives-2', 'recent-posts-2'],
+                                   'array_version' => 3]);
 delete_option('rewrite_rules');
+"""
+_BEES_PLUGIN = Path(__file__).parents[2] / "integrations/wordpress/bee-refresh.php"
+_EDITOR = """<?php
+require 'wp-load.php';
+$post = json_decode(file_get_contents('php://input'), true);
+$old = get_page_by_path($post['slug'], OBJECT, 'post');
+if ($old) $post['ID'] = $old->ID;
+echo $old ? wp_update_post($post) : wp_insert_post($post);
 """
 _NGINX = """
 daemon off; master_process off; pid {home}/nginx.pid; error_log stderr; user {user};
@@ -87,6 +99,9 @@ RECIPE = {
 
 
 class WordPress:
+    def __init__(self, posts=60):
+        self._posts = posts
+
     def __enter__(self):
         with ExitStack() as self._cleanup:
             self.home = home = Path(tempfile.mkdtemp(prefix="bee-wordpress-"))
@@ -97,7 +112,12 @@ class WordPress:
             (self.root / "wp-content/mu-plugins").mkdir()
             self.deploy(1)
             self._start_database()
-            subprocess.run(["php", "-r", _INSTALL], cwd=self.root, check=True)
+            subprocess.run(
+                ["php", "-r", _INSTALL],
+                cwd=self.root,
+                check=True,
+                env=os.environ | {"POSTS": str(self._posts)},
+            )
             pool = f"[global]\nerror_log = {home}/php.log\n[www]\nlisten = {self.socket}\n"
             pool += "pm = static\npm.max_children = 4\nphp_value[opcache.revalidate_freq] = 0\n"
             (home / "php.conf").write_text(pool)
@@ -113,6 +133,13 @@ class WordPress:
         (self.root / "wp-content/mu-plugins/release.php").write_text(
             _PLUGIN.format(release=release)
         )
+
+    def tell_bee(self, url, key):
+        """Install the plugin that Bee ships, and a page through which a test edits."""
+        shutil.copy(_BEES_PLUGIN, self.root / "wp-content/mu-plugins")
+        lines = f"<?php define('BEE_URL', '{url}'); define('BEE_KEY', '{key}');"
+        (self.root / "wp-content/mu-plugins/0.php").write_text(lines)
+        (self.root / "edit.php").write_text(_EDITOR)
 
     def _start_database(self):
         home = self.home

@@ -97,7 +97,7 @@ def _overview(
         tiers=list(Tier),
         profiles=list(PROFILES),
         search=asked,
-        statuses=[search.KEPT, *JobStatus],
+        statuses=[search.KEPT, search.REFRESH, *JobStatus],
         kept=visit.summaries(kept[:_KEPT]),
         has_more_kept=len(kept) > _KEPT,
         history=visit.run(warmth.of, kept),

@@ -3,6 +3,7 @@
 A job's states are no longer listed here too, so that a new one needs no migration.
 Columns get plainer names, notes become findings, and all options become one specification.
 Jobs store what their samples find of other visitors, and more of what their logs say.
+Sites store their pages' links, for `bee refresh`.
 """
 
 from alembic import op
@@ -34,6 +35,22 @@ def upgrade() -> None:
             ADD calendars jsonb NOT NULL DEFAULT '{}';
         COMMENT ON COLUMN jobs.traffic IS 'What the logs say beyond each page''s visits.';
         ALTER TABLE tasks ADD section smallint
+    """)
+    op.execute("""
+        ALTER TABLE jobs ADD access_digest text, ADD robots_at timestamptz, ADD refresh jsonb,
+            ADD changed integer;
+        ALTER TABLE api_keys ADD site text;
+        CREATE INDEX jobs_in_line ON jobs (domain_id, created_at) WHERE status = 'pending';
+        CREATE INDEX jobs_under_way ON jobs (domain_id)
+            WHERE ended_at IS NULL AND status <> 'pending';
+        CREATE INDEX jobs_with_robots ON jobs (access_digest, started_at);
+        CREATE INDEX replacements_by_key_done_at ON replacements (key, done_at);
+        CREATE TABLE outlines (
+            organisation_id bigint, domain_id bigint, key bigint, fingerprint bigint,
+            seen_at timestamptz NOT NULL, is_signed boolean NOT NULL, url text NOT NULL,
+            links integer[] NOT NULL, frame integer[] NOT NULL,
+            PRIMARY KEY (organisation_id, domain_id, key));
+        CREATE INDEX outlines_linking ON outlines USING gin (links, frame)
     """)
     op.execute("ALTER TABLE jobs DROP CONSTRAINT IF EXISTS jobs_known_status")
     op.alter_column("jobs", "edition", new_column_name="options_version")

@@ -1,0 +1,165 @@
+"""`bee refresh` behind real caches. The judge is every page in the cache against the origin's."""
+
+import json
+import time
+
+import pytest
+import requests
+
+from bee import InvalidInput, NotFound
+from bee.testing import FakeBee
+from tests.support.blog import Blog
+from tests.support.releases import REFRESH, refreshed_nginx, refreshed_varnish
+from tests.support.waiting import eventually
+from tests.support.web import Client, serving
+
+BY_DEVICE = "proxy_cache_key $request_uri$device;"
+
+
+@pytest.fixture
+def blog(site):
+    return Blog(site)
+
+
+@pytest.fixture
+def keep(request, blog, running):
+    def start(bee=None, make_cache=refreshed_nginx, **options):
+        cache, bee = running(make_cache(blog.site.url)), bee or request.getfixturevalue("bee")
+        job = bee.warm(cache.url, keep=True, cooldown=0, refresh_header=REFRESH, **options)
+        assert job.wait(120).warm_percent == 100
+        blog.site.requests.clear(), blog.site.probes.clear()
+        return cache, job
+
+    return start
+
+
+def rename(blog, old, new):
+    blog.posts = {new if slug == old else slug: post for slug, post in blog.posts.items()}
+
+
+EDITS = {
+    "its text": (lambda blog: blog.posts["post-20"].update(text="New"), "/post-20/"),
+    "its title": (lambda blog: blog.posts["post-20"].update(title="New"), "/post-20/"),
+    "its topic": (lambda blog: blog.posts["post-20"].update(topic=0), "/post-20/"),
+    "unpublished": (lambda blog: blog.posts.pop("post-20"), "/post-20/"),
+    "a new post": (
+        lambda blog: blog.posts.update(new={"title": "N", "text": "", "topic": 7}),
+        "/new/",
+    ),
+    "a move": (lambda blog: rename(blog, "post-20", "moved"), "/moved/"),
+    "the tagline": (lambda blog: setattr(blog, "tagline", "New"), "/post-20/"),
+}
+
+
+@pytest.mark.parametrize(
+    "make_cache", [refreshed_nginx, pytest.param(refreshed_varnish, marks=pytest.mark.long)]
+)
+@pytest.mark.parametrize("edit", EDITS)
+def test_no_page_is_left_old(bee, blog, keep, edit, make_cache):
+    (cache, _), before = keep(make_cache=make_cache), blog.pages()
+    change, path = EDITS[edit]
+    change(blog)
+    now = blog.pages()
+    changed = {one for one in {*before, *now} if before.get(one) != now.get(one)}
+    job = bee.refresh(cache.url + path)
+    summary, renders = job.wait(120), blog.renders().total()
+    assert blog.old_pages(cache, before) == []
+    assert (summary.status, summary.tasks["failed"], summary.changed) == (
+        "completed",
+        0,
+        len(changed),
+    )
+    assert renders <= len(changed) + 25
+    named = {row.url.removeprefix(cache.url) for row in job.results() if row.reason == "changed"}
+    assert named == changed & now.keys()
+
+
+def test_phones_get_the_edit_and_the_kept_job_gets_the_new_page(bee, blog, keep):
+    (cache, kept), before = (
+        keep(make_cache=lambda url: refreshed_nginx(url, BY_DEVICE)),
+        blog.pages(),
+    )
+    EDITS["a new post"][0](blog)
+    summary = bee.refresh([cache.url + "/new/"]).wait(120)
+    assert blog.old_pages(cache, before, "mobile") == []
+    assert summary.notes[0].startswith("Pages that changed: ")
+    eventually(lambda: cache.url + "/new/" in {row.url for row in kept.results()})
+    assert [job.id for job in bee.jobs(domain=cache.domain)] == [kept.id]
+
+
+def test_a_burst_is_merged_and_loses_no_edit(bee, blog, keep):
+    (cache, _), before, jobs = keep(), blog.pages(), []
+    for n in range(30):
+        blog.posts[f"post-{n % 25}"]["title"] = f"Edit {n}"
+        jobs.append(bee.refresh(f"{cache.url}/post-{n % 25}/"))
+        time.sleep(0.03)
+    assert {
+        summary.tasks["failed"] + summary.cache["not_warming"]
+        for summary in (job.wait(120) for job in jobs)
+    } == {0}
+    renders = blog.renders()
+    assert blog.old_pages(cache, before) == []
+    assert renders.total() <= 2 * len(renders)
+    assert len({job.id for job in jobs}) < 15
+
+
+def test_a_broken_origin_leaves_the_copies(bee, blog, keep):
+    (cache, _), before = keep(retries=0), blog.pages()
+    blog.is_broken = True
+    assert bee.refresh(cache.url + "/post-20/").wait(120).status == "failed"
+    assert blog.old_pages(cache, before) == []
+
+
+@pytest.mark.long
+def test_a_call_survives_a_kill_and_a_flush_and_a_lastmod_is_a_call(own_fleet, blog, keep):
+    fleet = own_fleet(reread_seconds=3, lease_seconds=3)
+    worker, blog.lastmods = fleet.start_worker(), {"post-30": "2020-01-01"}
+    (cache, _), before = keep(fleet.client()), blog.pages()
+    worker.kill()
+    blog.posts["post-20"]["title"] = "New"
+    job = fleet.client().refresh(cache.url + "/post-20/")
+    fleet.redis.flushall(), fleet.start_worker()
+    assert job.wait(120).changed == 3
+    blog.posts["post-30"]["title"], blog.lastmods["post-30"] = "New", "2021-01-01"
+    eventually(lambda: blog.old_pages(cache, before) == [], 90, 1)
+
+
+def test_what_cannot_be_refreshed_says_what_to_set_up(bee, blog, running):
+    url = running(refreshed_nginx(blog.site.url)).url
+    with pytest.raises(NotFound, match="bee apply"):
+        bee.refresh(url + "/a")
+    bee.warm(page=url + "/", keep=True)
+    with pytest.raises(InvalidInput, match="give it `refresh_header` or `purge`"):
+        bee.refresh(url + "/a")
+    for bad, cause in {"/a": "needs the site's name", "ftp://a.test/": "page"}.items():
+        for client in (bee, FakeBee()):
+            with pytest.raises(InvalidInput, match=cause):
+                client.refresh(bad)
+
+
+def test_a_scheduled_site_is_refreshed_by_command_and_by_a_key_that_can_do_no_more(
+    agency, blog, running
+):
+    cache, fleet = running(refreshed_nginx(blog.site.url)), agency.fleet
+    options = {"target": cache.url, "refresh_header": REFRESH, "cooldown": 0, "min_warm": 100}
+    agency.apply(news=options | {"cron": "0 4 1 1 *"})
+    assert agency.run("warm", "--site", "news")[0] == 0
+    before = blog.pages()
+    blog.posts["post-20"]["title"] = "New"
+    status, output, _ = agency.run("refresh", "/post-20/", "--site", "news", "--json")
+    [job] = json.loads(output)["jobs"]
+    assert (status, job["changed"], job["gate_passed"]) == (0, 3, None)
+    assert (
+        "is not a page of news" in agency.run("refresh", "http://other.test/", "--site", "news")[2]
+    )
+
+    key = json.loads(agency.run("org", "add-key", "default", "--site", "news", "--json")[1])["key"]
+    with serving(fleet, "api") as url, Client(url, key) as api:
+        blog.posts["post-21"]["title"] = "New"
+        accepted = api.post("/v1/refresh", json={"page": [cache.url + "/post-21/"]})
+        assert accepted.status_code == 202
+        assert api.post("/v1/refresh", json={"page": "/", "site": "shop"}).status_code == 403
+        assert api.get("/v1/jobs").status_code == api.post("/v1/jobs", json={}).status_code == 403
+        assert requests.post(url + "/v1/refresh", json={"page": "/"}).status_code == 401
+    fleet.client().job(accepted.json()["id"]).wait(60)
+    assert blog.old_pages(cache, before) == []
