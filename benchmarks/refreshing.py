@@ -32,7 +32,7 @@ EDITS = {
     "a new post": {"slug": "fresh", "post_title": "Fresh", "post_content": "Hello", **PUBLISHED},
     "a recent post's title": {"slug": "fresh", "post_title": "Fresher"},
 }
-HOUR = "sub vcl_backend_response { if (beresp.status != 500) { set beresp.ttl = 1h; return (deliver); } }"
+HOUR = "sub vcl_backend_response { set beresp.ttl = 1h; return (deliver); }"
 
 
 def crawl(url, host, known=()):
@@ -173,11 +173,12 @@ def stored_links():
             rig.bee.warm(url, keep=True, refresh_header=REFRESH).wait(60)
             rig.fleet.sql(
                 """INSERT INTO outlines
-                   SELECT organisation_id, domain_id, hashtextextended(n::text, 0), n, now() - interval '1 day',
-                          true, :url || '/2030/01/a-title-of-a-usual-length-' || n,
-                          ARRAY(SELECT hashtextextended(((n * 31 + k * 977) % :pages)::text, 0) >> 32
-                                FROM generate_series(1, 40) k),
-                          ARRAY(SELECT hashtextextended(k::text, 0) >> 32 FROM generate_series(1, 60) k)
+                   SELECT organisation_id, domain_id, hashtextextended(n::text, 0), n, '2020-01-01',
+                       true, :url || '/2030/01/a-title-of-a-usual-length-' || n,
+                       ARRAY(SELECT hashtextextended(((n * 31 + k * 977) % :pages)::text, 0) >> 32
+                             FROM generate_series(1, 40) k),
+                       ARRAY(SELECT hashtextextended(k::text, 0) >> 32
+                             FROM generate_series(1, 60) k)
                    FROM jobs, generate_series(1, :pages) n""",
                 url=url,
                 pages=pages,

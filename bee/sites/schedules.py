@@ -20,6 +20,7 @@ from bee.sites.recurrence import Recurrence
 from bee.sites.schedule_rows import DueSchedule, Schedule
 from bee.tenants import open_jobs, organisations
 from bee.tenants.open_jobs import require_room
+from bee.tiers import Tier
 
 _MOST_FOR_ONE = 1000
 _MOST_A_PASS = 200
@@ -30,9 +31,6 @@ _log = structlog.get_logger(__name__)
 class _Made(NamedTuple):
     id: str
     new_job: NewJob
-
-
-from bee.tiers import Tier
 
 
 def add(

@@ -126,10 +126,11 @@ def project(fleet, _project):
     print(_project.worker.logs()[-5000:])
 
 
-def test_the_manuals_project_warms_after_a_commit_and_after_a_deploy(project):
+def test_the_manuals_project_refreshes_after_a_commit_and_warms_after_a_deploy(project, agency):
     site = project.site
     site.serve("/", "home", headers=HIT)
     site.serve("/articles/new", "new", headers=HIT)
+    agency.apply(news={"target": site.url, "cron": "0 4 1 1 *", "refresh_header": "X-Refresh: 1"})
     command = [sys.executable, "-c", PUBLISH]
     run = subprocess.run(command, env=project.env, capture_output=True, text=True, check=False)
     assert run.stdout == f"{site.domain} is 100% warm\n", run.stderr

@@ -24,7 +24,7 @@ require_once ABSPATH . 'wp-settings.php';
 """
 _PLUGIN = """<?php
 add_filter('pre_http_request', fn($_, $args, $url) =>
-    defined('BEE_URL') && str_starts_with($url, BEE_URL) ? false : new WP_Error('off', 'Off.'), 10, 3);
+    defined('BEE_URL') && str_starts_with($url, BEE_URL) ? false : new WP_Error('off'), 10, 3);
 add_filter('pre_wp_mail', '__return_false');
 add_action('wp_footer', fn() => print('<p>build-{release} '));
 """
