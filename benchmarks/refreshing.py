@@ -96,7 +96,7 @@ class Blog:
         [applied] = json.loads(rig.fleet.run("apply", "--json", cwd=folder).stdout)["sites"]
         key = rig.fleet.run("org", "add-key", "default", "--site", "blog", "--json").stdout
         self.wordpress.tell_bee(
-            rig.enter_context(serving(rig.fleet, "api")), json.loads(key)["key"]
+            rig.enter_context(serving(rig.fleet, "api")), json.loads(key)["api_key"]
         )
         rig.bee.job(applied["job_id"]).wait(300)
         self.pages = crawl(cache.url, cache.domain)

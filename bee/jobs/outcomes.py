@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from bee.cache import causes
 from bee.cache.states import Verdict
 from bee.findings import Finding, FindingKind
 from bee.jobs import counters
@@ -18,8 +19,10 @@ from bee.urls import url_key
 _MOST_VARIES = 20
 
 
-_SHARED_ASSIGNMENTS = """
-    status = r.status, reason = r.reason, claim = NULL, lease_until = NULL,
+# A page that a refresh found changed stays so through its sample and its further checks.
+_SHARED_ASSIGNMENTS = f"""
+    status = r.status, claim = NULL, lease_until = NULL,
+    reason = coalesce(r.reason, CASE WHEN t.reason = '{causes.CHANGED}' THEN t.reason END),
     not_before = now() + make_interval(secs => r.retry_in)
 """
 

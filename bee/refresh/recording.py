@@ -106,7 +106,7 @@ def _record_refresh(
         refresh.take_more_of_the_site()
     statement = sa.text("""
         UPDATE tasks SET reason = :reason WHERE job_id = :job AND number = ANY(:numbers)
-           AND variant = 0 AND reason IS NULL AND status = 'completed'
+           AND variant = 0 AND reason IS NULL
     """)
     connection.execute(statement, {"job": job.id, "numbers": changed, "reason": causes.CHANGED})
     is_now_whole = refresh.state.is_whole and not was_whole

@@ -153,7 +153,7 @@ def test_a_scheduled_site_is_refreshed_by_command_and_by_a_key_that_can_do_no_mo
         "is not a page of news" in agency.run("refresh", "http://other.test/", "--site", "news")[2]
     )
 
-    key = json.loads(agency.run("org", "add-key", "default", "--site", "news", "--json")[1])["key"]
+    key = json.loads(agency.run("org", "add-key", "default", "--site", "news", "--json")[1])["api_key"]
     with serving(fleet, "api") as url, Client(url, key) as api:
         blog.posts["post-21"]["title"] = "New"
         accepted = api.post("/v1/refresh", json={"page": [cache.url + "/post-21/"]})
