@@ -228,7 +228,8 @@ class FindingKind(StrEnum):
         Rank.COLD,
         "The refresh header must make the cache store what it fetches.",
         "Look for proxy_no_cache or a Vary in nginx, return (pass) in Varnish, or a page that "
-        f"forbids storing. Under Vary, have nginx keep one copy for all: {_CHECK}",
+        "forbids storing. For a page that has moved or gone, nginx needs "
+        f"`proxy_cache_valid 301 404 10m`. Under Vary, have nginx keep one copy for all: {_CHECK}",
     )
     PURGE_IGNORED = (
         "purge_ignored",

@@ -73,10 +73,13 @@ def refresh(
     """Replace pages that were edited, and every page that shows them.
 
     The options and secrets are those of the site's kept job, or of its entry in bee.toml.
+    Ctrl-C ends only the command: the refresh goes on.
     """
     with json_whatever_happens(as_json) as summaries:
         bee = connect(org)
-        return _run(bee, lambda: [bee.refresh(urls, site=site)], summaries, detach, as_json)
+        return _run(
+            bee, lambda: [bee.refresh(urls, site=site)], summaries, detach, as_json, is_shared=True
+        )
 
 
 def _run(
@@ -85,7 +88,10 @@ def _run(
     summaries: list[JobSummary],
     detach: bool,
     as_json: bool,
+    *,
+    is_shared: bool = False,
 ) -> int:
+    """A job that `is_shared` holds other callers' pages too, so a signal leaves it running."""
     # Deferred from before the submission, so that no stored job goes unaccounted for.
     with signals_deferred() as request:
         follower = Follower(bee, submit(), summaries)
@@ -95,9 +101,9 @@ def _run(
             _hand_over(follower, as_json)
             return 0
         follower.follow(request)
-        if stop := request.stop:
-            return _interrupt(follower, as_json, stop)
-        return follower.conclude(as_json, None)
+        if request.stop and not is_shared:
+            return _interrupt(follower, as_json, request.stop)
+        return follower.conclude(as_json, request.stop)
 
 
 def _await_standard_input() -> None:

@@ -12,7 +12,8 @@ _is_paging = re.compile(
     r"(?:page[sd]?|pg|p|page_?(?:num(?:ber)?|no)|start|offset|seite|pagina|query-(?:\d+-)?page)=\d+",
     re.IGNORECASE,
 ).fullmatch
-_is_archive = re.compile(r"(?:m|cat|author|page_id)=\d+|tag=[^&,+]+").fullmatch
+_is_tag = re.compile(r"tag=[^&,+]+").fullmatch
+_is_archive = re.compile(r"(?:m|cat|author|page_id)=\d+").fullmatch
 """WordPress's, on a site with plain permalinks."""
 _is_feed = re.compile(r"(?:^|/)(?:feed|rss|atom)(?:/(?:rss2?|atom))?/?$").search
 _PAGE_OR_FEED = re.compile(
@@ -33,6 +34,9 @@ def is_a_page(url: str, linked_from: str) -> bool:
     is_root = path in ("/", "/index.php")
     if is_root and any(pair.startswith("p=") for pair in added):  # A short link.
         return False
+    picks = [pair for pair in query.split("&") if pair and not _is_paging(pair)]
+    if len(picks) == 1 and _is_tag(picks[0]):
+        return True
     return all(
         _is_paging(pair) or is_for_many(pair) or (is_root and _is_archive(pair)) for pair in added
     )

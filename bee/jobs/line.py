@@ -21,6 +21,7 @@ _FRESH_FOR = "interval '10 minutes'"
 _IN_LINE = """(o.domain_id, o.organisation_id, o.tier)
               = (line.domain_id, line.organisation_id, line.tier)"""
 # The first job goes alone until it has read robots.txt and taken a sample, which the others share.
+# A refresh waits while an earlier one holds a page of its own: a slow, older answer would win.
 _NEXT = sa.text(f"""
     WITH lines AS (
         SELECT DISTINCT domain_id, organisation_id, tier FROM jobs
@@ -52,7 +53,10 @@ _NEXT = sa.text(f"""
     WHERE status = 'pending' AND refresh IS NOT NULL AND NOT EXISTS (
         SELECT FROM jobs WHERE (domain_id, organisation_id) = (o.domain_id, o.organisation_id)
            AND ended_at IS NULL AND status <> 'pending' AND refresh IS NOT NULL
-           AND started_at > now() - interval '{MERGE_SECONDS} seconds')
+           AND (started_at > now() - interval '{MERGE_SECONDS} seconds' OR EXISTS (
+               SELECT FROM tasks t JOIN pages theirs USING (job_id, number)
+                   JOIN pages own ON (own.job_id, own.key) = (o.id, theirs.key)
+               WHERE t.job_id = jobs.id AND t.claim IS NOT NULL)))
 """)
 # Only within a burst: whoever submits a job after the last has ended may have changed the site.
 _EARLIER = sa.text(f"""

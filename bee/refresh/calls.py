@@ -40,9 +40,9 @@ class Source(NamedTuple):
 def checked(given: object) -> list[str]:
     pages = [given] if isinstance(given, str) else given
     if not isinstance(pages, list | tuple) or not all(isinstance(one, str) for one in pages):
-        raise InvalidInput("Option page: give a URL, or a list of them.", "page")
+        raise InvalidInput("Give a URL to refresh, or a list of them.", "page")
     if not 0 < len(pages) <= MOST_URLS:
-        raise InvalidInput(f"Option page: give from 1 to {MOST_URLS:,} URLs.", "page")
+        raise InvalidInput(f"Give from 1 to {MOST_URLS:,} URLs to refresh.", "page")
     return list(pages)
 
 
@@ -56,7 +56,7 @@ def absolute(pages: Sequence[str], origin: str | None) -> list[str]:
         )
         return [urls.canonical(url) for url in whole]
     except urls.BadUrl as error:
-        raise InvalidInput(f"Option page: {error}.", "page") from None
+        raise InvalidInput(f"Cannot refresh that page: {error}.", "page") from None
 
 
 def request(
@@ -70,7 +70,7 @@ def request(
     scope = Scope(source.spec.domain, (), source.spec.exclude)
     if stray := next((url for url in edited if scope.refusal(url)), None):
         name = source.spec.site or source.spec.domain
-        raise InvalidInput(f"Option page: {urls.quotable(stray)} is not a page of {name}.", "page")
+        raise InvalidInput(f"{urls.quotable(stray)} is not a page of {name}.", "page")
     return store(connection, organisation, source, edited)
 
 

@@ -50,7 +50,10 @@ def record(
 ) -> set[str]:
     """Return the jobs that have gained or lost pages."""
     by_job: dict[str, list[tuple[Outcome, Outline]]] = defaultdict(list)
+    unstored: dict[str, list[int]] = defaultdict(list)
     for outcome in written:
+        if (outcome.result.reason or "").startswith(causes.NOT_STORED):
+            unstored[outcome.job_queue.job_id].append(outcome.number)
         if outcome.discoveries and outcome.discoveries.outline:
             by_job[outcome.job_queue.job_id].append((outcome, outcome.discoveries.outline))
     changed: set[str] = set()
@@ -61,7 +64,7 @@ def record(
         if job.kept_job is None:
             changed |= _record_ordinary(connection, job, site, seen)
         else:
-            changed |= _record_refresh(connection, jobs, job, site, seen)
+            changed |= _record_refresh(connection, jobs, job, site, seen, unstored[job.id])
     return changed
 
 
@@ -94,6 +97,7 @@ def _record_refresh(
     job: sa.Row[Any],
     site: Site,
     seen: list[tuple[Outcome, Outline]],
+    unstored: list[int],
 ) -> set[str]:
     outlines = [now for _, now in seen]
     known = outline_rows.read(connection, site, [now.url for now in outlines])
@@ -103,6 +107,8 @@ def _record_refresh(
             outcome.number for outcome, now in seen if refresh.follow(now, known.get(now.url))
         ]
         outline_rows.store(connection, site, outlines, is_news=True)
+        if unstored:
+            refresh.follow_unstored(unstored)
         refresh.take_more_of_the_site()
     statement = sa.text("""
         UPDATE tasks SET reason = :reason WHERE job_id = :job AND number = ANY(:numbers)

@@ -117,6 +117,14 @@ class Refresh:
         state.named += [url] * (len(state.named) < _NAMED)
         return True
 
+    def follow_unstored(self, numbers: list[int]) -> None:
+        """The cache would not store their new answers, as when a page has moved or gone."""
+        query = sa.text("SELECT url FROM pages WHERE job_id = :job AND number = ANY(:numbers)")
+        for url in self.connection.scalars(
+            query, {"job": self.counts.id, "numbers": numbers}
+        ).all():
+            self._take_linkers(url)
+
     def take_more_of_the_site(self) -> None:
         """A batch at a time, so that the leader's round stays short."""
         state, counts = self.state, self.counts

@@ -1,6 +1,7 @@
 """`bee refresh` behind real caches. The judge is every page in the cache against the origin's."""
 
 import json
+import signal
 import time
 
 import pytest
@@ -103,6 +104,41 @@ def test_a_burst_is_merged_and_loses_no_edit(bee, blog, keep):
     assert len({job.id for job in jobs}) < 15
 
 
+@pytest.mark.long
+def test_a_slow_answer_does_not_undo_a_later_edit(bee, blog, keep):
+    (cache, _), before = keep(), blog.pages()
+    blog.posts["post-20"]["text"], blog.delays["/post-20/"] = "First", 9
+    first = bee.refresh(cache.url + "/post-20/")
+    eventually(lambda: not blog.delays)
+    blog.posts["post-20"]["text"] = "Second"
+    bee.refresh(cache.url + "/post-20/").wait(120), first.wait(120)
+    assert blog.old_pages(cache, before) == []
+
+
+@pytest.mark.long
+def test_a_redirect_that_is_not_stored_still_leads_to_the_lists(bee, blog, keep):
+    (cache, _), before = keep(), blog.pages()
+    rename(blog, "post-20", "moved")
+    blog.moved["/post-20/"] = "/moved/"
+    summary = bee.refresh(cache.url + "/moved/").wait(120)
+    assert blog.old_pages(cache, before) == ["/post-20/"]
+    assert "proxy_cache_valid 301" in " ".join(summary.notes)
+
+
+@pytest.mark.parametrize(
+    "sent", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.long)]
+)
+def test_a_signal_leaves_the_shared_job_running(bee, fleet, blog, keep, sent):
+    (cache, _), before = keep(), blog.pages()
+    blog.posts["post-20"]["title"], blog.delays["/post-20/"] = "New", 2
+    command = fleet.spawn("refresh", cache.url + "/post-20/", "--json")
+    eventually(lambda: not blog.delays)
+    command.send_signal(sent)
+    [job] = json.loads(command.communicate(timeout=30)[0])["jobs"]
+    assert bee.job(job["id"]).wait(60).status == "completed"
+    assert blog.old_pages(cache, before) == []
+
+
 def test_a_broken_origin_leaves_the_copies(bee, blog, keep):
     (cache, _), before = keep(retries=0), blog.pages()
     blog.is_broken = True
@@ -153,7 +189,9 @@ def test_a_scheduled_site_is_refreshed_by_command_and_by_a_key_that_can_do_no_mo
         "is not a page of news" in agency.run("refresh", "http://other.test/", "--site", "news")[2]
     )
 
-    key = json.loads(agency.run("org", "add-key", "default", "--site", "news", "--json")[1])["api_key"]
+    key = json.loads(agency.run("org", "add-key", "default", "--site", "news", "--json")[1])[
+        "api_key"
+    ]
     with serving(fleet, "api") as url, Client(url, key) as api:
         blog.posts["post-21"]["title"] = "New"
         accepted = api.post("/v1/refresh", json={"page": [cache.url + "/post-21/"]})

@@ -1,5 +1,6 @@
 """A small blog, whose pages show its posts as a CMS's do."""
 
+import time
 from collections import Counter
 
 from tests.support.markup import urlset
@@ -16,7 +17,7 @@ class Blog:
             f"post-{n}": {"title": f"Post {n}", "text": "Text", "topic": n % 3}
             for n in range(posts)
         }
-        self.lastmods = {}
+        self.lastmods, self.moved, self.delays = {}, {}, {}
         site.fallback = self._answer
 
     def pages(self):
@@ -71,5 +72,8 @@ class Blog:
             return Reply(xml, headers={"Cache-Control": "no-store"})
         if self.is_broken:
             return Reply(status=500)
+        if target := self.moved.get(seen.path):
+            return Reply(status=301, headers={"Location": target, "Cache-Control": "no-store"})
         page = self.pages().get(seen.path)
+        time.sleep(self.delays.pop(seen.target, 0))
         return Reply(f"{page}<script>nonce={seen.started}</script>") if page else Reply(status=404)
