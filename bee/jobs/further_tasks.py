@@ -66,7 +66,8 @@ def order_samples(
     connection: sa.Connection, jobs: Mapping[str, JobCounters], batch: Sequence[Outcome]
 ) -> Iterator[Outcome]:
     """Give each warm result its section. One that is to be sampled goes round again for that."""
-    for outcome in batch:
+    # Samples first: what they find holds for the batch's other results, which are not yet rows.
+    for outcome in sorted(batch, key=lambda one: not one.result.shares):
         counts, result = jobs[outcome.job_queue.job_id], outcome.result
         if result.status in (TaskStatus.FAILED, TaskStatus.SKIPPED):
             for section in counts.sections.listed:

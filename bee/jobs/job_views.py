@@ -102,7 +102,7 @@ _EXPRESSIONS = {
     "obeys_robots": "NOT (spec->'ignore_robots')::boolean",
     "finds_pace": "coalesce((spec->'finds_pace')::boolean, false)",
     "may_go_faster": f"""NOT coalesce(spec->'given' ?| '{{concurrency,cooldown}}', true)
-        AND (spec->>'allowed_networks' IS NULL
+        AND refresh IS NULL AND (spec->>'allowed_networks' IS NULL
              OR coalesce((o.bounds->'max_concurrency')::int > {DEFAULT_LANES}, false))""",
     "robots_read": "robots IS NOT NULL",
     "seconds_to_deadline": "extract(epoch FROM deadline_at - clock_timestamp())::float",

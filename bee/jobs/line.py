@@ -15,8 +15,6 @@ _AT_ONCE = 16
 _SMALL = 20
 """Tasks. A job with more, or one that waits for a retry, gives up its place after `_HEAD_START`."""
 _HEAD_START = "interval '10 seconds'"
-MERGE_SECONDS = 5
-"""A refresh collects further calls for this long, while the one before it runs."""
 _FRESH_FOR = "interval '10 minutes'"
 _IN_LINE = """(o.domain_id, o.organisation_id, o.tier)
               = (line.domain_id, line.organisation_id, line.tier)"""
@@ -50,13 +48,13 @@ _NEXT = sa.text(f"""
     ) next
     UNION ALL
     SELECT o.id FROM lines line JOIN jobs o ON {_IN_LINE}
-    WHERE status = 'pending' AND refresh IS NOT NULL AND NOT EXISTS (
+    WHERE status = 'pending' AND start_at <= now() AND refresh IS NOT NULL AND NOT EXISTS (
         SELECT FROM jobs WHERE (domain_id, organisation_id) = (o.domain_id, o.organisation_id)
            AND ended_at IS NULL AND status <> 'pending' AND refresh IS NOT NULL
-           AND (started_at > now() - interval '{MERGE_SECONDS} seconds' OR EXISTS (
+           AND EXISTS (
                SELECT FROM tasks t JOIN pages theirs USING (job_id, number)
                    JOIN pages own ON (own.job_id, own.key) = (o.id, theirs.key)
-               WHERE t.job_id = jobs.id AND t.claim IS NOT NULL)))
+               WHERE t.job_id = jobs.id AND t.claim IS NOT NULL))
 """)
 # Only within a burst: whoever submits a job after the last has ended may have changed the site.
 _EARLIER = sa.text(f"""

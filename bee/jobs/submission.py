@@ -152,10 +152,12 @@ class Submitter:
                 self.frontier.mark_changed(*ids)
 
 
-def store(connection: sa.Connection, new_job: NewJob, owner: Organisation) -> str:
+def store(
+    connection: sa.Connection, new_job: NewJob, owner: Organisation, at: datetime | None
+) -> str:
     """Return the job's id."""
     domains.add_missing(connection, [new_job.spec.domain])
-    return _store_new(connection, [new_job], owner, None, None)[new_job.spec.domain]
+    return _store_new(connection, [new_job], owner, at, None)[new_job.spec.domain]
 
 
 def _store_new(

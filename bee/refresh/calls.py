@@ -18,6 +18,12 @@ from bee.tenants import organisations
 MOST_URLS = 1000
 _REFRESHING = 0x626566
 _NEW_JOB = TypeAdapter(NewJob)
+# The first edit is refreshed at once. The rest of a burst is collected for 3 s at a time.
+_NOT_BEFORE = sa.text("""
+    SELECT started_at + interval '3 seconds' FROM jobs
+    WHERE domain_id = (SELECT id FROM domains WHERE name = :domain) AND organisation_id = :owner
+      AND refresh IS NOT NULL ORDER BY created_at DESC LIMIT 1
+""")
 _ONLY_THESE_PAGES: dict[str, object] = {
     **dict.fromkeys(("keep", "whole_site", "assets", "follow_links"), False),
     **dict.fromkeys(("ttl", "min_warm", "deadline", "max_pages"), None),
@@ -96,7 +102,8 @@ def store(connection: sa.Connection, organisation: str, source: Source, edited: 
             "is_signed": _is_signed(connection, owner.id, spec),
         }
         new_job = NewJob(spec=JobSpec.model_validate(dict(spec) | changes), secrets=source.secrets)
-        job_id = submission.store(connection, new_job, owner)
+        at = connection.scalar(_NOT_BEFORE, {"domain": spec.domain, "owner": owner.id})
+        job_id = submission.store(connection, new_job, owner, at)
         line.take_over(connection, {job_id: source.last_job} if source.last_job else {})
     with (
         counters.locked(connection, [job_id]) as jobs,

@@ -50,12 +50,16 @@ EDITS = {
     "a move": (lambda blog: rename(blog, "post-20", "moved"), "/moved/"),
     "the tagline": (lambda blog: setattr(blog, "tagline", "New"), "/post-20/"),
 }
+IN_CI = ("its topic", "a move", "the tagline")
 
 
 @pytest.mark.parametrize(
     "make_cache", [refreshed_nginx, pytest.param(refreshed_varnish, marks=pytest.mark.long)]
 )
-@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize(
+    "edit",
+    [pytest.param(edit, marks=[pytest.mark.long] * (edit not in IN_CI)) for edit in EDITS],
+)
 def test_no_page_is_left_old(bee, blog, keep, edit, make_cache):
     (cache, _), before = keep(make_cache=make_cache), blog.pages()
     change, path = EDITS[edit]

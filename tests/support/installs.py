@@ -22,9 +22,9 @@ def run(*command, **options):
     return result.stdout
 
 
-def readme_block(language):
+def readme_block(language, place=0):
     readme = (CHECKOUT / "README.md").read_text()
-    return re.search(f"```{language}\n(.*?)```", readme, re.DOTALL)[1]
+    return re.findall(f"```{language}\n(.*?)```", readme, re.DOTALL)[place]
 
 
 class User:
@@ -55,10 +55,14 @@ class User:
 
     def warms_as_the_readme_says(self):
         """Judged by a visitor who comes afterwards, and by the origin's log."""
-        *_, warm = readme_block("sh").splitlines()
+        *_, check = readme_block("sh").splitlines()
+        warm = readme_block("sh", 1)
         with Site() as origin, Nginx(origin.url) as cache:
             paths = origin.add_pages(3)
             assert "3 of 3 proven warm" in self.shell(warm.replace("example.com", cache.url))
             run("curl", "--fail", "--noproxy", "*", *(cache.url + path for path in paths))
             assert [line.hit for line in cache.log() if "curl" in line.user_agent] == [True] * 3
             assert sorted(seen.path for seen in origin.page_requests) == paths
+            assert "is cached by nginx" in self.shell(
+                check.replace("example.com", cache.url + paths[0])
+            )

@@ -49,7 +49,7 @@ def upgrade() -> None:
             organisation_id bigint, domain_id bigint, key bigint, fingerprint bigint,
             seen_at timestamptz NOT NULL, is_signed boolean NOT NULL, url text NOT NULL,
             links integer[] NOT NULL, frame integer[] NOT NULL,
-            PRIMARY KEY (organisation_id, domain_id, key));
+            CONSTRAINT outlines_pk PRIMARY KEY (organisation_id, domain_id, key));
         CREATE INDEX outlines_linking ON outlines USING gin (links, frame)
     """)
     op.execute("ALTER TABLE jobs DROP CONSTRAINT IF EXISTS jobs_known_status")
