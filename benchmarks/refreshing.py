@@ -91,9 +91,11 @@ class Blog:
             cache = refreshed_varnish(self.plain.url, HOUR)
         self.cache = rig.enter_context(cache)
         folder = Path(rig.enter_context(tempfile.TemporaryDirectory()))
-        entry = f'target = "{cache.url}"\nkeep = true\nttl = 3600\nrefresh_header = "{REFRESH}"'
+        entry = f'target = "{cache.url}"\nkeep = true\nrefresh_header = ["${{REFRESH}}"]'
         (folder / "bee.toml").write_text(f"[sites.blog]\n{entry}")
-        [applied] = json.loads(rig.fleet.run("apply", "--json", cwd=folder).stdout)["sites"]
+        run = rig.fleet.run("apply", "--json", cwd=folder, env={"REFRESH": REFRESH})
+        assert run.returncode == 0, run.stderr
+        [applied] = json.loads(run.stdout)["sites"]
         key = rig.fleet.run("org", "add-key", "default", "--site", "blog", "--json").stdout
         self.wordpress.tell_bee(
             rig.enter_context(serving(rig.fleet, "api")), json.loads(key)["api_key"]

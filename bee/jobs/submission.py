@@ -153,7 +153,7 @@ class Submitter:
 
 
 def store(
-    connection: sa.Connection, new_job: NewJob, owner: Organisation, at: datetime | None
+    connection: sa.Connection, new_job: NewJob, owner: Organisation, at: datetime | None = None
 ) -> str:
     """Return the job's id."""
     domains.add_missing(connection, [new_job.spec.domain])

@@ -161,18 +161,18 @@ def test_a_later_lastmod_of_an_unchanged_page_replaces_it_alone(
     def publish(*dates):
         entries = (
             f"<url><loc>{cache.url}{path}</loc><lastmod>{date}</lastmod></url>"
-            for path, date in zip(origin.paths, dates, strict=True)
+            for path, date in zip(paths, dates, strict=True)
         )
         site.serve("/sitemap.xml", f"<urlset>{''.join(entries)}</urlset>")
 
-    origin, cache = Origin(site, pages=3), running(make_cache(site.url))
+    paths, cache = site.add_pages(3), running(make_cache(site.url))
     publish("2030-01-02", "2030-01-02", "2030-01-02")
     keep(cache.url, rescanning, **options)
     publish("2030-01-02T09:00:00+01:00", "2030-01-02T00:00Z", "2030-01-01")
-    eventually(lambda: asked(site)[origin.paths[0]] == 2)
+    eventually(lambda: asked(site)[paths[0]] == 2)
     read = asked(site)["/sitemap.xml"]
     eventually(lambda: asked(site)["/sitemap.xml"] > read)
-    assert [asked(site)[path] for path in origin.paths] == [2, 1, 1]
+    assert [asked(site)[path] for path in paths] == [2, 1, 1]
 
 
 @pytest.mark.parametrize(
