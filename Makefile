@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 BUILD_TOOLS := uv setuptools
 WORDPRESS := wordpress wordpress-theme-twentytwentyone php-fpm php-mysql php-xml mariadb-server
-PYTEST_ARGS ?= -n 4 --dist worksteal
+PYTEST_ARGS ?= -n 5 --dist worksteal
 
 .PHONY: help test test-unit test-long test-installs test-wordpress conformance lint demo chaos bench lock bytecode programs
 

@@ -36,7 +36,8 @@ $wp_rewrite->set_permalink_structure('/%postname%/');
 update_option('show_avatars', 0); update_option('default_pingback_flag', 0);
 foreach (range(1, getenv('POSTS')) as $n) wp_insert_post([
     'post_title' => "Post $n", 'post_content' => "Text $n", 'post_status' => 'publish',
-    'post_author' => 1, 'post_date' => sprintf('2024-%02d-%02d 12:00:00', $n % 4 + 1, $n % 28 + 1),
+    'post_author' => 1, // WordPress lists posts of the same second in any order.
+    'post_date' => date('Y-m-d H:i:s', gmmktime(12, 0, $n, $n % 4 + 1, $n % 28 + 1, 2024)),
     'post_category' => [wp_create_category('Topic ' . $n % 3)], 'tags_input' => ['tag' . $n % 5]]);
 update_option('widget_archives', [2 => ['title' => 'Archives'], '_multiwidget' => 1]);
 update_option('widget_recent-posts', [2 => ['number' => 5], '_multiwidget' => 1]);
