@@ -208,6 +208,7 @@ class TestWhereAProbeSettlesNothing:
         assert (held["/"], len(lost(held)) <= 5, summary.status) == (1, True, "failed")
 
     @pytest.mark.parametrize("concurrency", [pytest.param(3, marks=LONG), 25])
+    @pytest.mark.long
     def test_a_run_of_dead_links_is_no_broken_origin(self, replace, shop, concurrency):
         job = replace(shop, shop.stack, start=False, concurrency=concurrency)
         dead = [f"/old/{n}" for n in range(30)]

@@ -135,6 +135,7 @@ def test_a_copy_that_was_only_revalidated_is_not_new(warm, site, fastly):
     assert any("old ETag" in note for note in summary.notes)
 
 
+@pytest.mark.long
 def test_a_shield_that_is_purged_late_gets_a_second_purge(warm, site, running, monkeypatch):
     origin = Origin(site, pages=1)
     shield = running(purged_varnish(site.url))

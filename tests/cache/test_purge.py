@@ -111,6 +111,7 @@ def test_a_vendor_purges_each_page_once_a_few_at_a_time(warm, site, vendor):
 
 
 @pytest.mark.parametrize("vendor", [Cloudflare], indirect=True)
+@pytest.mark.long
 def test_auto_purges_by_the_lanes_that_it_has_found_and_not_by_its_most(warm, site, vendor):
     Origin(site, pages=16, delay=0.1).deploy(vendor)
     summary, _ = warm(vendor.url, purge=vendor.NAME, concurrency="auto")
@@ -118,6 +119,7 @@ def test_auto_purges_by_the_lanes_that_it_has_found_and_not_by_its_most(warm, si
 
 
 @VENDORS
+@pytest.mark.long
 def test_a_purge_that_lands_late_leaves_pages_new_and_warm(warm, site, vendor):
     origin = Origin(site, pages=2)
     origin.deploy(vendor)

@@ -72,6 +72,7 @@ def test_a_cancelled_job_is_not_reopened(bee, site):
     assert bee.dead_letters(job.id)
 
 
+@pytest.mark.long
 def test_a_site_that_stays_down_is_probed_and_its_job_fails_with_the_cause(bee, site):
     site.fallback = lambda seen: Reply("", 404 if seen.path == "/robots.txt" else 502, delay=0.2)
     job = bee.warm(page=[f"{site.url}/{n}" for n in range(200)], concurrency=20, **QUICK)

@@ -120,6 +120,7 @@ def test_a_command_with_other_settings_says_so_in_one_line(shell):
     assert other.returncode == 0
 
 
+@pytest.mark.long
 def test_the_log_stays_bounded(shell):
     home(shell.settings).log.write_bytes(b"x" * 5_000_000)
     assert shell.run("status").returncode == 0

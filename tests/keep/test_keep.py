@@ -289,6 +289,7 @@ def test_with_the_cache_empty_and_the_origin_down_the_share_falls_until_a_repair
     eventually(lambda: job.status().warm_percent == 100, 120)
 
 
+@pytest.mark.long
 def test_a_copy_that_outlasts_a_failed_refresh_is_still_warm(keep, site, running):
     origin = Origin(site, pages=1, headers={"Cache-Control": "max-age=600"})
     job = keep(running(refreshed_nginx(site.url)).url, ttl=10, refresh_header=REFRESH)

@@ -93,6 +93,7 @@ def test_a_resumed_job_requests_each_page_once(bee, site):
     assert sorted(seen.path for seen in site.page_requests) == sorted(paths)
 
 
+@pytest.mark.long
 def test_with_one_consumer_every_tier_is_served_and_high_the_most(own_fleet, make_site):
     fleet = own_fleet(max_consumers=1)
     fleet.start_worker()

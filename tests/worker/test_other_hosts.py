@@ -69,6 +69,7 @@ def test_an_allowed_host_is_asked_on_its_own_lanes(warm, open_site, static):
     assert min(static.gaps()) >= 0.29
 
 
+@pytest.mark.long
 def test_a_host_whose_robots_txt_cannot_be_read_fails_only_its_own_tasks(warm, open_site, static):
     static.serve("/robots.txt", status=500)
     summary, rows = warm(open_site.url, assets=True, allow_host=static.domain)
