@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from tests.support.fleet import BEE, Fleet, environment
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -37,9 +38,10 @@ def test_up_on_real_servers_migrates_serves_and_leaves_no_child(unmigrated, site
         assert unmigrated.run("warm", site.url).returncode == 0
     finally:
         up.terminate()
-        up.communicate(timeout=60)
-    assert up.returncode == 0
-    assert [child.is_running() for child in children] == [False] * 4
+        _, said = up.communicate(timeout=60)
+    assert up.returncode == 0, said
+    # A child that has ended counts as running until the system reaps it.
+    eventually(lambda: [child.is_running() for child in children] == [False] * 4, 5)
 
 
 def test_up_stops_the_rest_when_a_part_dies(unmigrated):

@@ -63,6 +63,6 @@ class User:
             run("curl", "--fail", "--noproxy", "*", *(cache.url + path for path in paths))
             assert [line.hit for line in cache.log() if "curl" in line.user_agent] == [True] * 3
             assert sorted(seen.path for seen in origin.page_requests) == paths
-            assert "is cached by nginx" in self.shell(
-                check.replace("example.com", cache.url + paths[0])
-            )
+            check = check.partition("#")[0].replace("example.com", cache.url + paths[0])
+            # Stock nginx misses for a campaign link, so the status is 1.
+            assert "is cached by nginx" in self.shell(f"{check} || test $? = 1")
