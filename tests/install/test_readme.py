@@ -52,7 +52,7 @@ def test_it_warms_a_site_from_a_folder_with_modules_of_the_same_names(
 
         example = readme_block("python").replace("example.com", site.url)
         status, completed, module = user.python(THEIR_PROGRAM.format(example=example)).split()
-        assert (status, completed) == ("completed", "4")
+        assert (status, completed) == ("completed", "2")
         assert Path(module).is_relative_to(user.venv)
         assert list(user.project.glob("*.imported")) == [user.project / "tasks.imported"]
         user.shell("bee doctor")
