@@ -34,7 +34,7 @@ def is_a_page(url: str, linked_from: str) -> bool:
     is_root = path in ("/", "/index.php")
     if is_root and any(pair.startswith("p=") for pair in added):  # A short link.
         return False
-    picks = [pair for pair in query.split("&") if pair and not _is_paging(pair)]
+    picks = _without_paging(query)
     if len(picks) == 1 and _is_tag(picks[0]):
         return True
     return all(
@@ -50,10 +50,13 @@ def is_a_feed(url: str) -> bool:
 def list_of(url: str) -> str:
     """The same for all the pages of one list, and for its feed."""
     path, _, query = url.partition("?")
-    pairs = [pair for pair in query.split("&") if pair and not _is_paging(pair)]
-    return f"{_PAGE_OR_FEED.sub('', path).rstrip('/')}?{'&'.join(pairs)}"
+    return f"{_PAGE_OR_FEED.sub('', path).rstrip('/')}?{'&'.join(_without_paging(query))}"
 
 
 def is_a_later_page(url: str) -> bool:
     path, _, query = url.partition("?")
     return bool(_PAGE_OR_FEED.search(path)) or any(map(_is_paging, query.split("&")))
+
+
+def _without_paging(query: str) -> list[str]:
+    return [pair for pair in query.split("&") if pair and not _is_paging(pair)]
