@@ -22,8 +22,8 @@ EVENTS = {
     "half purged": 60,
     "a fifth purged": 300,
     "a flush and an outage": 60,
-    "room for 41%": 300,
-    "a shorter lifetime": 300,
+    "room for 41%": 60,
+    "a shorter lifetime": 60,
     "a deploy by another job": 60,
 }
 PEEKS = """
