@@ -5,6 +5,7 @@ import json
 import struct
 import subprocess
 import time
+from itertools import groupby
 
 import requests
 
@@ -135,10 +136,12 @@ class Trial:
             [(at, abs(said - held)) for at, said, held in self.samples],
         )
         wrong = [at for at, error in errors if error > 10]
+        stretches = (list(run) for is_off, run in groupby(errors, lambda e: e[1] > 10) if is_off)
+        longest = max((run[-1][0] - run[0][0] + EVERY for run in stretches), default=0)
         late = [error for at, error in errors if at >= limit]
         yield Figure(
             f"{self.name}: last over 10 points",
-            f"{max(wrong, default=0):.0f} s, in {len(wrong)} of {len(errors)} looks",
+            f"{max(wrong, default=0):.0f} s, and for {longest:.0f} s on end",
         )
         yield at_most(f"worst error after {limit} s", max(late), 10, "{:.0f}")
         if "room" in self.event:

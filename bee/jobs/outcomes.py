@@ -30,7 +30,8 @@ _SHARED_ASSIGNMENTS = f"""
 _RESULTS = """
     FROM ROWS FROM (
         json_to_recordset(:claims) AS (
-            job text, number int, claim bigint, due_in float, lapses_in float, state jsonb),
+            job text, number int, claim bigint, due_in float, lapses_in float, state jsonb,
+            place int),
         json_to_recordset(:results) AS (
             status text, reason text, http_status smallint, cache text, cold_ms real,
             warm_ms real, cold_ttfb_ms real, warm_ttfb_ms real, size bigint, digest bigint,
@@ -44,7 +45,7 @@ _RECORD_TASKS = sa.text(f"""
             -- A task that repeats counts afresh each time, or its row would grow for ever.
             attempts = CASE WHEN t.memory IS NULL THEN t.attempts ELSE 0 END + r.attempted::int,
             crashes = CASE WHEN r.state IS NULL THEN t.crashes + r.crashed::int ELSE 0 END,
-            failures = CASE WHEN r.state IS NULL THEN t.failures ELSE 0 END
+            failures = CASE WHEN r.state IS NULL THEN t.failures ELSE r.place END
                        + (r.failed_at IS NOT NULL AND NOT r.crashed)::int,
             memory = coalesce(r.state, t.memory),
             due_at = now() + make_interval(secs => r.due_in),

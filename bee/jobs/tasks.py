@@ -146,6 +146,8 @@ class Repeat(NamedTuple):
     lapses_in: float
     state: Any
     """Stored with the task as JSON. Only the code that asked for the repeat reads it."""
+    place: int = 0
+    """Among the job's tasks that are due: a lower one goes first, whatever its priority."""
 
 
 @dataclass(frozen=True, slots=True)

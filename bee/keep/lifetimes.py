@@ -1,10 +1,12 @@
 """Learning how long a cache keeps a page, from the hits and misses that Bee meets.
 
-The lifetime lies between two ages: one at which a copy was still there, and one at which it was
-gone. Headers give the first pair, and fetches move it.
+Bee believes the headers, or `--ttl`, until what it sees says otherwise. There are three rules:
 
-A miss always bounds the lifetime from above. A hit proves less. Without an `Age` it may be a copy
-that a visitor fetched meanwhile, and with one it may be a stale copy that is being replaced.
+1. Two copies in a row end at the same age, the second just after a hit: that is the lifetime.
+   One loss may be a purge, and a copy that was not asked for lately may have been evicted.
+2. They end at the same age, but long after a hit: Bee asks twice as often. That leads to the first
+   rule, or keeps the page in a cache that drops what nobody asks for, as nginx's `inactive` does.
+3. Copies outlast a lifetime: it is forgotten.
 """
 
 import math
@@ -15,14 +17,12 @@ from bee.keep.state import Lifetime
 
 TICK = 1.0
 """Caches count whole seconds, so a copy may last this much longer than it was told to."""
-_SAME_COPY = 2.0
-"""Two answers from one copy disagree by less than this on when it was stored."""
-_FAR_LONGER = 3
-"""With no Age, a hit just past a lifetime may be a visitor's copy. One at three times it is not."""
-_LEAST_IDLE = 5
-"""Seconds. A loss after less has another cause than that nobody asked."""
-_MORE_IDLE = 1.03
-"""Each fetch tries a little longer, in case the loss had another cause."""
+_OVERRUNS = 4
+"""With no Age, a copy that seems to last too long may be a visitor's. So many in a row are not."""
+_ABOUT = 0.75
+"""Two copies ended at about the same age if the second had this part of the first's."""
+_MORE_IDLE = 1.01
+"""Each hit lets the next wait be a little longer, in case Bee asks more often than it must."""
 
 
 def tolerance(seconds: float) -> float:
@@ -30,9 +30,13 @@ def tolerance(seconds: float) -> float:
     return max(2 * TICK, 0.05 * seconds)
 
 
+def is_close(there: float, gone: float) -> bool:
+    """Whether the second age comes so soon after the first that the two pin a lifetime down."""
+    return gone - there <= 2 * tolerance(gone)
+
+
 def is_settled(known: Lifetime) -> bool:
-    is_close = known.gone is not None and known.gone - known.lived <= tolerance(known.gone)
-    return is_close and (known.is_confirmed or is_as_told(known))
+    return known.gone is not None and is_close(known.lived, known.gone)
 
 
 def is_as_told(known: Lifetime) -> bool:
@@ -44,9 +48,14 @@ def learned(known: Lifetime | None) -> int | None:
     return round(known.lived) if known and is_settled(known) and not is_as_told(known) else None
 
 
-def bound_to_share(known: Lifetime | None) -> int | None:
-    """An age by which its copies are gone, where its headers do not say so."""
-    return math.ceil(known.gone) if known and known.gone and not is_as_told(known) else None
+def hint(known: Lifetime | None) -> int | None:
+    """An age just before which other pages should look, as this page's copy ended after it."""
+    return int(known.last_hit) if known and known.last_hit is not None else learned(known)
+
+
+def is_expected(known: Lifetime, age: float) -> bool:
+    """Whether the page's lifetime explains that a copy of this age is gone."""
+    return is_settled(known) and age >= known.lived - tolerance(known.lived)
 
 
 def learn(
@@ -54,55 +63,37 @@ def learn(
     copy: Copy,
     *,
     ttl: float | None = None,
-    may_shorten: bool = True,
     is_shared: bool = False,
+    least: float = 0,
 ) -> Lifetime:
-    """One early loss is taken for a purge. A second in a row teaches, if `may_shorten`.
+    """`ttl` is the user's word, and no lifetime under `least` is learned.
 
-    `ttl` is the user's word, in place of the headers'. `is_shared`: another task's refresh may
-    replace this copy.
+    `is_shared`: another task's refresh may replace this copy.
     """
-    copy = copy._replace(lifetime=round(ttl)) if ttl else copy
-    stored_at = copy.fetched_at
-    if copy.age is not None and (stored_at is None or copy.age > copy.at - stored_at + _SAME_COPY):
+    told, stored_at = round(ttl) if ttl else copy.lifetime, copy.fetched_at
+    if copy.age is not None and (stored_at is None or copy.age > copy.at - stored_at + 2 * TICK):
         stored_at = copy.at - copy.age - TICK / 2
     if known is None:
-        first = Lifetime(copy.at, stored_at or copy.at, is_guess=stored_at is None)
-        return _as_told(replace(first, has_age=copy.age is not None), copy.lifetime)
+        first = Lifetime(copy.at, stored_at or copy.at, stored_at is None, copy.age is not None)
+        return _believe(first, told)
     # With no Age, a hit's max-age may be only what is left of it, as at Akamai.
-    if (ttl or stored_at is not None) and _differs(known.told, copy.lifetime):
-        known = _as_told(known, copy.lifetime)
+    if (ttl or stored_at is not None) and _differs(known.told, told):
+        known = _believe(known, told)
     is_same = not copy.was_forced and copy.age is not None
-    if stored_at is None or (is_same and stored_at < known.stored_at + _SAME_COPY):
+    if stored_at is None or (is_same and stored_at < known.stored_at + 2 * TICK):
         return _still_there(known, copy)
-    age = stored_at - known.stored_at
-    is_anothers = is_shared and not copy.fetched_at and stored_at > known.seen_at + _SAME_COPY
-    if copy.was_forced or is_anothers or known.is_guess:
-        if copy.was_forced and known.gone and known.seen_at > known.stored_at + known.gone:
-            known = replace(known, overruns=known.overruns + 1)
-            known = _as_told(known, known.told) if known.overruns >= _FAR_LONGER else known
-    elif is_early(known, age) and not (may_shorten and (known.lost_at or not is_settled(known))):
-        known = replace(known, lost_at=age)
-    else:
-        longest = 0 if is_early(known, age) else known.longest
-        known = replace(_gone_by(known, age), lost_at=None, longest=longest)
+    is_anothers = is_shared and not copy.fetched_at and stored_at > known.seen_at + 2 * TICK
+    if not (copy.was_forced or is_anothers or known.is_guess):
+        known = _gone_by(known, stored_at - known.stored_at, least)
     return replace(
         known,
         seen_at=copy.at,
         stored_at=stored_at,
         is_guess=False,
+        is_watched=False,
         has_age=copy.age is not None,
-        longest_idle=0,
         copies=known.copies + 1,
     )
-
-
-def is_early(known: Lifetime, age: float) -> bool:
-    """Whether a copy of this age should be there."""
-    sure = (
-        known.lived - tolerance(known.lived) if is_settled(known) else known.longest / _FAR_LONGER
-    )
-    return not known.is_guess and age < sure
 
 
 def _differs(told: int | None, now_told: int | None) -> bool:
@@ -111,53 +102,50 @@ def _differs(told: int | None, now_told: int | None) -> bool:
     return abs(told - now_told) > tolerance(told) / 2
 
 
-def _as_told(known: Lifetime, told: int | None) -> Lifetime:
-    gone = told + TICK if told else None
-    return replace(known, told=told, lived=told or 0, gone=gone, is_confirmed=False, overruns=0)
+def _believe(known: Lifetime, told: int | None) -> Lifetime:
+    return replace(known, told=told, lived=told or 0, gone=told and told + TICK, overruns=0)
+
+
+def _forget(known: Lifetime) -> Lifetime:
+    """The headers get another chance if they tell of a longer life."""
+    if known.told and known.told > known.lived:
+        return _believe(known, known.told)
+    return replace(known, lived=0, gone=None, overruns=0)
 
 
 def _still_there(known: Lifetime, copy: Copy) -> Lifetime:
-    age, age_before = copy.at - known.stored_at, known.seen_at - known.stored_at
-    known = replace(
-        known,
-        seen_at=copy.at,
-        longest_idle=max(known.longest_idle, copy.at - known.seen_at),
-        most_idle=known.most_idle and known.most_idle * _MORE_IDLE,
-        longest=max(known.longest, age),
-        lost_at=known.lost_at if age < (known.lost_at or 0) else None,
-    )
-    gone, told = known.gone, known.told
-    is_sure = copy.age is not None
     # Only the previous fetch's age is proven: had the copy been stale then, it would be new now.
-    has_outlived = gone and (age_before > gone + TICK if is_sure else age > _FAR_LONGER * gone)
-    if has_outlived and gone and told and told > max(gone, age_before * is_sure):
-        return _as_told(known, told)
-    if has_outlived and is_sure:
-        return replace(known, lived=age_before, gone=None, is_confirmed=False)
-    if is_sure and not is_settled(known):
-        return replace(known, lived=max(known.lived, min(age_before, gone or age_before)))
-    return known
-
-
-def _gone_by(known: Lifetime, age: float) -> Lifetime:
-    last_hit, gone = known.seen_at - known.stored_at, known.gone
-    idle = age - last_hit
-    if known.has_age and idle < _SAME_COPY and last_hit:  # That hit was stale, and had it replaced.
-        last_hit = 0
-    if gone and age > gone + tolerance(gone):
-        overruns = known.overruns + 1 if age > _FAR_LONGER * gone and not known.has_age else 0
-        if overruns < _FAR_LONGER:
-            return replace(known, overruns=overruns)
-        return replace(known, lived=0, gone=age, is_confirmed=False, overruns=0)
-    if gone and is_settled(known) and age >= known.lived - TICK:
-        return replace(known, overruns=0, most_idle=known.most_idle if is_as_told(known) else None)
-    if gone is None and not known.has_age:  # Visitors may have renewed it any number of times.
-        last_hit = 0
+    if copy.age is not None and known.gone and known.seen_at - known.stored_at > known.gone + TICK:
+        known = _forget(known)
+    if known.lost_at and not is_close(known.lost_at, copy.at - known.stored_at):
+        known = replace(known, is_watched=False)
+        if known.has_age or is_settled(known):
+            known = replace(known, lost_at=None, last_hit=None)
     return replace(
-        known,
-        lived=max(known.lived if known.lived < age - TICK else 0, last_hit),
-        gone=min(age, gone or age),
-        is_confirmed=gone is not None and not is_settled(known),
-        most_idle=max(idle / 2, _LEAST_IDLE) if idle > known.longest_idle else None,
-        overruns=0,
+        known, seen_at=copy.at, most_idle=known.most_idle and known.most_idle * _MORE_IDLE
     )
+
+
+def _gone_by(known: Lifetime, age: float, least: float) -> Lifetime:
+    last_hit = known.seen_at - known.stored_at
+    idle, was_just_seen = age - last_hit, is_close(last_hit, age) and last_hit >= least
+    if known.has_age and idle < TICK:  # That hit was stale, and had the copy replaced.
+        last_hit = max(last_hit - TICK, 0)
+    if known.gone and is_expected(known, age):
+        if learned(known) and known.lived <= last_hit < age <= known.gone + TICK:
+            known = replace(known, lived=last_hit, gone=min(age, known.gone))
+        overruns = 0 if is_close(known.lived, last_hit) else known.overruns + 1
+        known = replace(known, lost_at=None, last_hit=None, overruns=overruns)
+        return _forget(known) if overruns >= _OVERRUNS else known
+    has_outlasted = known.lost_at is not None and not is_close(known.lost_at, last_hit)
+    if has_outlasted and not known.overruns:  # A visitor may have hidden this copy's end.
+        return replace(known, overruns=1)
+    known = replace(known, overruns=0)
+    is_again = known.lost_at is not None and age >= _ABOUT * known.lost_at and not has_outlasted
+    if is_again and was_just_seen and not known.is_watched:
+        return replace(known, lived=last_hit, gone=age, lost_at=None, last_hit=None, most_idle=None)
+    if not was_just_seen and (is_again or idle >= (known.most_idle or math.inf)):
+        known = replace(known, most_idle=idle / 2)
+    # A purge finds some pages just seen, by chance, so a first early loss gives no hint.
+    is_hint = was_just_seen and (known.lost_at or not known.gone)
+    return replace(known, lost_at=age, last_hit=last_hit if is_hint else None)

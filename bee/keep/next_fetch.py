@@ -1,31 +1,24 @@
 """When a kept page is next fetched, and whether that fetch carries the refresh header."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from bee.keep.lifetimes import TICK, is_as_told, is_settled, learned, tolerance
+from bee.keep.lifetimes import TICK, is_as_told, is_close, is_settled, tolerance
 from bee.keep.state import Lifetime
 
 _SOONEST, _LATEST = 1.1, 86400
 """Bounds on every wait. Caches count whole seconds, and no page goes a day unseen."""
 _FIRST_LOOK, _GROWTH = 5, 0.3
-"""A copy of unknown lifetime is looked at each time its age has grown by that part."""
-_BLIND_POLL = 0.4
-"""Of a lifetime, for a copy of unknown age. Bee then meets one of its next few expiries."""
+"""A copy whose end is unknown is looked at each time its age has grown by that part."""
 _REFRESH_FROM, _REFRESH_BY = 0.83, 0.88
 """Parts of a lifetime. Chance picks between them, so that pages warmed together drift apart."""
 _FOLLOW_AT = 0.92
 """After those, to see whether another profile's refresh has replaced this copy too."""
 _RETEST_EVERY = 20
 """One copy in so many is left to expire, in case a learned lifetime has grown."""
-_AUDIT = 3
-"""One copy in so many is looked at when other pages expire, if nothing else would show an error.
-
-With no Age, a visitor's copy may have passed for a long-lived one, and a refresh hides that.
-"""
-_SOONEST_RETEST = 30
-"""After an early loss. By then `bee.keep.share` has told a lifetime from a full cache."""
+_MOST_HINTS = 8
+"""Each costs a page a few looks, until its own lifetime is known."""
 _RETRIES, _LOOKS_AGAIN = (5, 3600), (60, 6 * 3600)
 """The first and the longest wait, for a fault that may pass and for one that needs a change."""
 
@@ -34,7 +27,7 @@ class Rules(NamedTuple):
     refreshes: bool
     ttl: float | None = None
     hints: Sequence[float] = ()
-    """Ages by which other pages of the job were gone, in rising order."""
+    """Ages just after which other pages of the job were gone, in rising order."""
     is_shared: bool = False
     """Whether another profile's refresh may replace this one's copy too."""
     follows: bool = False
@@ -43,6 +36,7 @@ class Rules(NamedTuple):
     """The time to look at every page of the job, at half its pace. A guess earns no more."""
     most_idle: float | None = None
     """In a cache that is too small, what is asked for often stays."""
+    least_life: float = 0
 
 
 class NextFetch(NamedTuple):
@@ -64,72 +58,66 @@ def after_a_failure(failures: int, may_pass: bool, chance: float) -> NextFetch:
 
 
 def hints_among(ages: Iterable[float]) -> list[float]:
-    """The few shortest, and none within a quarter of another, as each costs a look."""
+    """The few shortest that differ."""
     hints: list[float] = []
     for age in sorted(ages):
-        if not hints or age > 1.25 * hints[-1]:
+        if not hints or age > hints[-1] + tolerance(age):
             hints.append(age)
-    return hints[:8]
+    return hints[:_MOST_HINTS]
 
 
 def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
-    age = known.seen_at - known.stored_at
-    gone = known.gone
-    look = _blind_look(age, gone, known, rules, chance)
-    if gone and not known.is_guess:
-        look = _look_at_expiry(age, gone, known) or look
+    age, life = known.seen_at - known.stored_at, lifetime_of(known)
+    waits = (known.most_idle, rules.most_idle, tolerance(age) * known.is_watched)
+    looks = [age + wait for wait in waits if wait]
+    looks.append(_look_at_end(age, known) or _blind_look(age, known, rules, chance))
     if not known.is_guess:
-        look = min(look, _look_to_learn(age, known, rules) or look)
-    if known.most_idle:
-        look = min(look, age + known.most_idle)
-    if rules.most_idle:
-        look = min(look, age + rules.most_idle)
-
-    life = _safe_lifetime(known, age)
-    refresh = None
-    if rules.refreshes and life:
+        looks += _looks_to_learn(age, known, rules)
+    look, refresh = min(looks), None
+    if rules.refreshes and life and (is_as_told(known) or not _is_retest(known)):
         share = _REFRESH_FROM + (_REFRESH_BY - _REFRESH_FROM) * chance
         refresh = 0 if known.is_guess else life * share
         if rules.is_shared and rules.follows and known.has_age and age < _REFRESH_BY * life:
             look, refresh = min(look, _FOLLOW_AT * life), None
     due_in = _bounded(min(look, look if refresh is None else refresh) - age)
     refreshes = refresh is not None and refresh <= max(look, age + _SOONEST)
-    sure = lifetime_of(known)
     # A renewal is a fetch and a check.
-    rate = 2 / (sure * _REFRESH_FROM if rules.refreshes else sure + TICK) if sure else 0
-    return NextFetch(due_in, _left(known, sure, gone, due_in), refreshes, rate)
+    rate = 2 / (life * _REFRESH_FROM if rules.refreshes else life + TICK) if life else 0
+    return NextFetch(due_in, _left(known, due_in), refreshes, rate)
 
 
 def lifetime_of(known: Lifetime) -> float | None:
     """None while it is a guess."""
-    return known.lived if is_settled(known) else None
+    return max(known.lived, TICK) if is_settled(known) else None
 
 
-def _left(known: Lifetime, sure: float | None, gone: float | None, due_in: float) -> float:
+def _is_retest(known: Lifetime) -> bool:
+    """With no Age, visitors would wait for a test that could prove nothing."""
+    return known.has_age and known.copies % _RETEST_EVERY == 0
+
+
+def _left(known: Lifetime, due_in: float) -> float:
     """A copy whose end is unknown counts as warm for twice the wait. Spot checks test that."""
-    end = known.stored_at + (gone or 0)
-    if sure and (gone or 0) - sure <= TICK:
+    end = known.stored_at + (known.gone or 0)
+    if known.is_guess or not is_settled(known) or known.seen_at >= end:
+        return 2 * due_in + _FIRST_LOOK
+    if is_as_told(known):
         # With no Age it is most likely nginx, which keeps a copy to the end of its last second.
-        end = known.stored_at + sure if known.has_age else math.floor(known.stored_at) + sure + 1
-    is_known = gone and not known.is_guess and known.seen_at < known.stored_at + gone
+        end = end - TICK if known.has_age else math.floor(end)
+    else:
+        end = (end + known.stored_at + known.lived) / 2
     # A row is found to have lapsed by its due time, so that is never much later.
-    return max(end - known.seen_at, due_in - 2 * _SOONEST) if is_known else 2 * due_in + _FIRST_LOOK
+    return max(end - known.seen_at, due_in - 2 * _SOONEST)
 
 
 def _bounded(wait: float) -> float:
     return min(max(wait, _SOONEST), _LATEST)
 
 
-def _safe_lifetime(known: Lifetime, age: float) -> float | None:
-    """None while Bee must let a copy expire to find out."""
-    if is_as_told(known):
-        return known.told
-    if is_settled(known) and (known.copies % _RETEST_EVERY or not known.has_age):
-        return known.lived
-    return known.told if known.told and known.lived < known.told and age < known.told else None
-
-
-def _look_at_expiry(age: float, gone: float, known: Lifetime) -> float | None:
+def _look_at_end(age: float, known: Lifetime) -> float | None:
+    gone = known.gone
+    if not gone or known.is_guess or not is_settled(known):
+        return None
     if age < gone:
         return gone
     if age < gone + TICK or (known.has_age and age < gone + 2 * TICK + _SOONEST):
@@ -138,34 +126,25 @@ def _look_at_expiry(age: float, gone: float, known: Lifetime) -> float | None:
     return 2 * gone + TICK if age < 2 * gone and not known.has_age else None
 
 
-def _blind_look(
-    age: float, gone: float | None, known: Lifetime, rules: Rules, chance: float
-) -> float:
+def _blind_look(age: float, known: Lifetime, rules: Rules, chance: float) -> float:
     """For a copy whose end is unknown. Any miss that Bee meets tells when the next one began."""
-    life = gone
-    if rules.hints and not known.has_age and not (learned(known) or rules.ttl):
-        life = min(rules.hints[0], gone or rules.hints[0])
     step = max(_GROWTH * age, _FIRST_LOOK, rules.round_seconds)
-    if life:
-        step = max(_BLIND_POLL * life, age / 10)
+    # With no Age, visitors' copies may pass for one that lives long, until Bee meets a miss.
+    likely = None if known.has_age else known.lost_at or next(iter(rules.hints), None)
+    if life := lifetime_of(known) or likely:
+        step = _GROWTH * max(life, _GROWTH * age)
     return age + step * (0.8 + 0.4 * chance)
 
 
-def _look_to_learn(age: float, known: Lifetime, rules: Rules) -> float | None:
-    gone = known.gone
-    if is_settled(known):
-        retest = known.lost_at and max(known.lost_at, min(_SOONEST_RETEST, known.lived / 2))
-        shorter = [hint for hint in rules.hints if hint < known.lived - tolerance(known.lived)]
-        if rules.refreshes and shorter and not (retest or known.has_age or known.copies % _AUDIT):
-            retest = shorter[known.copies // _AUDIT % len(shorter)]
-        return retest if retest and age < retest and not rules.most_idle else None
-    least = max(age, known.lived)
-    most = gone - tolerance(gone) if gone else _LATEST
-    if least >= most:
-        return None
-    hint = next((hint for hint in rules.hints if least + TICK < hint < most), None)
-    if gone is None or hint:
-        return hint
-    # Other pages expired at this age too. A hit just before that age confirms it as the lifetime.
-    is_shared = any(abs(hint - gone) <= tolerance(gone) for hint in rules.hints)
-    return most + 0.1 if is_shared and known.copies % 2 else (least + gone) / 2
+def _looks_to_learn(age: float, known: Lifetime, rules: Rules) -> Iterator[float]:
+    """Where its last copy was gone, and in small steps past each age at which others were."""
+    if known.lost_at and age < known.lost_at:
+        yield known.lost_at
+    hints: Sequence[float | None] = ()
+    if known.lost_at or not known.gone:
+        hints = (*rules.hints, known.last_hit)
+    elif known.gone - known.lived > tolerance(known.gone):
+        hints = (known.lived,)
+    for hint in hints:
+        if hint is not None and is_close(hint, age):
+            yield max(hint - TICK, age + tolerance(hint) / 2)

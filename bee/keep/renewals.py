@@ -23,7 +23,7 @@ from bee.jobs.tasks import Outcome, Renewal, Repeat, Work
 from bee.jobs.variants import FURTHER, named
 from bee.keep import kept_jobs, next_fetch, share, spot_checks, tracking
 from bee.keep.kept_jobs import KeptJob
-from bee.keep.spot_checks import SPOT_CHECK
+from bee.keep.spot_checks import GOES_FIRST, SPOT_CHECK
 from bee.keep.state import RenewalState
 from bee.limits import DEFAULT_LANES
 from bee.scheduler.queues import Claim, JobQueue
@@ -154,7 +154,7 @@ def _with_repeat(
     has_further = row.has_further or job.counts.sections.has_further(result.section)
     refreshes = spec.refreshes and not (may_displace and has_further)
     is_shared = refreshes and spec.profile_count > 1
-    hints = next_fetch.hints_among(map(int, job.stats.bounds))
+    hints = next_fetch.hints_among(map(int, job.stats.hints))
     lanes = min(spec.lanes, DEFAULT_LANES) if spec.finds_pace else spec.lanes
     round_seconds = 2 * job.counts.total * (spec.cooldown + _HIT_SECONDS) / lanes
     rules = next_fetch.Rules(
@@ -178,7 +178,8 @@ def _with_repeat(
         # The first pass's summary tells what that pass did, whatever a second look found.
         result = replace(result, cache=Verdict.WARMED, replaced=row.replaced)
     # The task is tried again by itself, so it leaves no dead letter.
-    repeat = Repeat(fetch.due_in, fetch.lapses_in, new)
+    is_watched = new.lifetime is not None and new.lifetime.is_watched
+    repeat = Repeat(fetch.due_in, fetch.lapses_in, new, GOES_FIRST * is_watched)
     return replace(outcome, result=replace(result, trace=None), repeat=repeat)
 
 

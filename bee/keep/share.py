@@ -5,11 +5,12 @@ misses opens a doubt: more checks then measure the loss, and the share falls by 
 loss is large, every page is looked at again, by priority. So one rule covers a flush, a purge of
 one section, an outage and a wrong lifetime.
 
-After such a sweep the loss is measured again. If it keeps coming back at once, the cache is too
-small: Bee then keeps only the most important pages, and parks the rest.
+After such a sweep the loss is measured again. Meanwhile a few of the new copies are watched: asked
+for so often that no cache would evict them. If those stay while the others go again, the cache is
+too small, and Bee keeps only the most important pages and parks the rest. If they go too, the cause
+is a lifetime or another purge.
 """
 
-from enum import Enum, auto
 from typing import NamedTuple
 
 from bee.keep.state import Doubt, ShareState
@@ -18,8 +19,8 @@ _CHECK_EVERY = 5
 """Seconds. A loss of half the site then escapes notice for 45 s once in 500 times."""
 _PACE_SHARE = 0.1
 """The most of a slow pace, such as a Crawl-delay, that checks take while all is well."""
-RECENT = 25
-"""A page that was seen so few seconds ago is not checked, which spares a site of a few pages."""
+RECENT = 11
+"""Seconds before a page is checked again. nginx enforces its `max_size` only every 10."""
 _FEW, _ENOUGH, _MOST = 10, 30, 200
 """Checks: to act on a loss; to tell 10% from none, or from all; to measure any within 7 points."""
 _LARGE = 0.1
@@ -30,13 +31,8 @@ SWEEP_BATCH = 20_000
 """Tasks that are made due at once. Each claim sorts those that are."""
 _SLACK = 20
 """Seconds after which requests that are overdue are taken to be lost, as by a restart."""
-_RECHECK_AFTER = 11
-"""nginx enforces its `max_size` only every 10 s."""
-_EVICTING_AFTER, _GIVE_UP_AFTER = 3, 7
-"""Losses in a row. Two may be two purges, and one more is needed where no lifetime is known.
-
-If keeping less has not helped by the last, the cache's size is not the cause.
-"""
+_SOME, _WATCHED = 3, 5
+"""Fewer copies gone may be chance. So many more are watched, to cover sections that differ."""
 _MARGIN = 0.7
 """Of the pages that the cache holds. The rest is room for visitors, for checks, and for error."""
 _GROW_AFTER, _GROW_BY = 600, 1.5
@@ -45,13 +41,20 @@ _RETRY_EVERY = 20
 """Seconds between tries of some broken page, so that a repair shows within 2 minutes."""
 
 
-class Seen(Enum):
-    HELD = auto()
-    GONE = auto()
-    LOST = auto()
-    """Gone before a lifetime that Bee knew, from an origin that works."""
-    NOTHING = auto()
-    """The copy was replaced, or had expired as expected."""
+class Seen(NamedTuple):
+    """What a fetch found of a copy that was believed warm."""
+
+    is_gone: bool | None
+    is_early: bool = False
+    """Before a lifetime that Bee knew, from an origin that works."""
+    is_again: bool = False
+    """As the page's last copy was, and after a time in which Bee did not ask for it."""
+    was_watched: bool = False
+    """So eviction is not the cause."""
+
+
+NOTHING = Seen(None)
+"""The copy was replaced, or had expired as expected."""
 
 
 class Site(NamedTuple):
@@ -81,18 +84,20 @@ class Plan(NamedTuple):
 def held(state: ShareState, believed: int) -> float:
     """The best estimate of the tasks whose copies the cache holds now."""
     missing = min(max(state.doubt.missing, 0), state.doubt.unchecked, believed)
-    estimate = believed - missing + min(max(state.parked_held, 0), state.parked)
-    return estimate if state.most_held is None else min(estimate, state.most_held)
+    return believed - missing + min(max(state.parked_held, 0), state.parked)
 
 
 def note(
     state: ShareState, seen: Seen, *, checked_at: float, is_random: bool, believed: int, now: float
-) -> None:
-    """Take in a result for a task that was believed warm, and was last looked at `checked_at`."""
-    doubt, is_gone = state.doubt, seen in (Seen.GONE, Seen.LOST)
+) -> bool:
+    """Take in a result for a task that was believed warm, and was last looked at `checked_at`.
+
+    Return whether its new copy is to be watched.
+    """
+    doubt, is_gone = state.doubt, bool(seen.is_gone)
     is_doubted = checked_at < doubt.since and doubt.unchecked > 0
     if is_doubted:
-        if seen == Seen.NOTHING:
+        if seen == NOTHING:
             doubt.missing -= doubt.missing / doubt.unchecked
         elif is_random:
             # Each check alone would say that all are missing, or none. This is their mean.
@@ -101,18 +106,22 @@ def note(
             doubt.missing += (guess - doubt.missing) / min(doubt.checks + 1, _MOST)
             doubt.absent += (guess - doubt.absent) / doubt.checks
         doubt.unchecked, doubt.missing = doubt.unchecked - 1, doubt.missing - is_gone
-        doubt.gone, doubt.lost = doubt.gone + is_gone, doubt.lost + (seen == Seen.LOST)
+        doubt.gone, doubt.early = doubt.gone + is_gone, doubt.early + seen.is_early
+        doubt.again += seen.is_again
+    state.may_be_evicting &= not seen.was_watched
     if is_gone:  # In a full cache, the new copy takes another's place.
         state.parked_held = max(state.parked_held - 1, 0)
-    is_surprise = seen == Seen.LOST or (is_gone and is_random)
-    if doubt.is_sweeping and not is_doubted and (is_surprise or seen == Seen.HELD):
+    is_surprise = seen.is_early or seen.is_again or (is_gone and is_random)
+    if doubt.is_sweeping and not is_doubted and (is_surprise or seen.is_gone is False):
         doubt.surprise = max(doubt.surprise + (2 if is_surprise else -1), 0)
     if (is_surprise and not doubt.is_open) or doubt.surprise >= _RESTART_AT:
         _open(state, believed - 1, now)
+    is_new_loss = is_doubted and is_gone and state.room is None
+    return state.may_watch and is_new_loss and _SOME <= doubt.gone < _SOME + _WATCHED
 
 
 def note_lapse(state: ShareState, checked_at: float) -> None:
-    note(state, Seen.NOTHING, checked_at=checked_at, is_random=False, believed=0, now=0)
+    note(state, NOTHING, checked_at=checked_at, is_random=False, believed=0, now=0)
 
 
 def note_parked(state: ShareState, *, is_held: bool) -> None:
@@ -125,9 +134,10 @@ def note_failure(state: ShareState, *, has_failed: bool) -> None:
     state.failing += (has_failed - state.failing) / _FEW
 
 
-def may_be_evicting(state: ShareState) -> bool:
-    """An early loss then says nothing of a lifetime."""
-    return state.room is not None or (state.doubt.is_again and state.in_a_row > 0)
+def note_lifetime(state: ShareState) -> None:
+    """A lifetime that Bee has just learned may explain what it took for eviction."""
+    if state.room is not None:
+        state.room, state.must_park = None, True
 
 
 def is_failing(state: ShareState) -> bool:
@@ -142,7 +152,7 @@ def plan(state: ShareState, site: Site, now: float) -> Plan:
         _open(state, site.believed, now)
     elif state.room is not None and now >= state.grow_at:
         _grow(state, site, now)
-    doubt = state.doubt
+    doubt, state.may_watch = state.doubt, _WATCHED * site.seconds_each < 1
     every = max(_CHECK_EVERY, site.seconds_each / _PACE_SHARE)
 
     def are_done(count: int, since: float) -> bool:
@@ -186,21 +196,20 @@ def note_swept(state: ShareState, unchecked: int, now: float) -> None:
 
 def note_parking(state: ShareState, parked: int, believed: int, now: float) -> None:
     """The rows now agree with `room`. Those that are kept are looked at again."""
-    share_held = min((state.most_held or 0) / max(parked + believed, 1), 1)
+    share_held = min(state.found / max(parked + believed, 1), 1)
     if parked > state.parked:
-        state.parked_held, state.parked_checks = share_held * parked, _FEW
+        state.parked_held, state.parked_checks = share_held * parked, _ENOUGH
         _open(state, believed, now)
         state.doubt.missing, state.doubt.is_sweeping = (1 - share_held) * believed, True
         state.doubt.unswept = believed
     else:
         state.parked_held = max(state.parked_held - (state.parked - parked), 0)
-    state.parked, state.must_park, state.most_held = parked, False, None
+    state.parked, state.must_park = parked, False
 
 
 def _open(state: ShareState, believed: int, now: float) -> None:
     missing = min(max(state.doubt.missing, 0), state.doubt.unchecked)
     state.doubt = Doubt(since=now, doubted=believed, unchecked=believed, missing=missing)
-    state.doubt.is_again = state.in_a_row > 0
     state.doubt.is_open, state.checks_out, state.recheck_at = True, 0, None
 
 
@@ -217,37 +226,34 @@ def _judge(state: ShareState, site: Site, now: float) -> None:
     missing = min(max(doubt.missing, 0), doubt.unchecked)
     loss = (doubt.gone + missing) / max(doubt.doubted, 1)
     # A sweep would blur the measure of a loss that may be eviction.
-    is_known = _is_measured(doubt) or doubt.checks >= (_ENOUGH if state.in_a_row else _FEW)
-    if not doubt.is_sweeping and is_known and loss >= _LARGE and doubt.gone >= 3:
+    is_known = _is_measured(doubt) or doubt.checks >= (
+        2 * _ENOUGH if state.may_be_evicting else _FEW
+    )
+    if not doubt.is_sweeping and is_known and loss >= _LARGE and doubt.gone >= _SOME:
         doubt.is_sweeping, doubt.unswept = True, doubt.unchecked
         _note_loss(state, site, now)
     elif doubt.unchecked <= 0 if doubt.is_sweeping else _is_measured(doubt):
         if doubt.is_sweeping:
-            state.recheck_at = now + _RECHECK_AFTER
+            state.recheck_at = now + RECENT
+            if state.found:  # The cache is as full as before the parking.
+                state.parked_held, state.found = max(state.found - site.believed, 0), 0
         else:
-            state.in_a_row, state.most_held = 0, None
+            state.may_be_evicting = False
         doubt.is_open = doubt.is_sweeping = False
 
 
 def _note_loss(state: ShareState, site: Site, now: float) -> None:
-    is_early = 2 * state.doubt.lost > state.doubt.gone
-    state.losses += is_early and not state.in_a_row and state.room is None
-    if now < state.may_park_at:
+    doubt, is_first = state.doubt, not state.may_be_evicting
+    state.losses += is_first and state.room is None and 2 * doubt.early > doubt.gone
+    state.may_be_evicting = True
+    if is_first or 2 * doubt.again <= doubt.gone:
         return
-    state.in_a_row += 1
-    if state.in_a_row == 1 and state.room is None:
-        return
-    found = site.believed - max(state.doubt.absent, state.doubt.gone) + state.parked_held
-    state.most_held = found if state.most_held is None else (found + state.most_held) / 2
-    still_held = state.most_held - state.parked_held
-    if state.in_a_row >= _GIVE_UP_AFTER:
-        state.room, state.must_park, state.in_a_row = None, True, 0
-        state.may_park_at = now + 6 * _GROW_AFTER
-    elif state.in_a_row >= (2 if state.room else _EVICTING_AFTER + (not is_early)):
-        state.room = max(round(_MARGIN * still_held), site.believed // _FEW, 1)
-        state.must_park, state.doubt.is_sweeping = True, False
-        state.grow_wait = 4 * state.grow_wait if state.has_grown else state.grow_wait or _GROW_AFTER
-        state.grow_at, state.has_grown = now + state.grow_wait, False
+    still_held = site.believed - max(doubt.absent, doubt.gone)
+    state.room = max(round(_MARGIN * still_held), site.believed // _FEW, 1)
+    state.found = still_held + state.parked_held
+    state.must_park, doubt.is_sweeping = True, False
+    state.grow_wait = 4 * state.grow_wait if state.has_grown else state.grow_wait or _GROW_AFTER
+    state.grow_at, state.has_grown = now + state.grow_wait, False
 
 
 def _grow(state: ShareState, site: Site, now: float) -> None:
@@ -257,4 +263,4 @@ def _grow(state: ShareState, site: Site, now: float) -> None:
     room = round(_GROW_BY * state.room) + 1
     state.room = room if room < site.believed + state.parked else None
     state.must_park = state.has_grown = True
-    state.grow_at, state.recheck_at = now + _GROW_AFTER / _FEW, now + 2 * _RECHECK_AFTER
+    state.grow_at, state.recheck_at = now + _GROW_AFTER / _FEW, now + 2 * RECENT

@@ -13,8 +13,8 @@ from bee.keep import kept_jobs, share
 from bee.keep.kept_jobs import KeptJob
 from bee.keep.share import Site
 
-SPOT_CHECK = -1
-"""In place of a task's `failures`. Claims go by that first, so a check waits behind no sweep."""
+SPOT_CHECK, GOES_FIRST = -1, -2
+"""In place of a task's `failures`, which claims go by: checks and watches wait behind no sweep."""
 IS_HELD = f"cache = ANY('{{{','.join(HELD)}}}')"
 _DRAWS_A_CHECK = 100
 """Page numbers that are drawn for each check, as most may belong to tasks that do not qualify."""

@@ -16,19 +16,17 @@ class Lifetime:
     lived: float = 0
     gone: float | None = None
     """A copy is there at the age `lived`, and no longer at `gone`."""
-    is_confirmed: bool = False
-    """Whether two copies have been found gone. One may have been an eviction."""
-    longest_idle: float = 0
-    """Between two fetches to this copy."""
+    lost_at: float | None = None
+    """The age at which its last copy was gone, if its lifetime does not explain that."""
+    last_hit: float | None = None
+    """The age at which that copy was last there, if that was just before."""
     most_idle: float | None = None
-    """Set if the cache may drop what nobody asks for, as nginx's `inactive` does."""
+    """The longest wait between two fetches."""
+    is_watched: bool = False
+    """Whether this copy is asked for so often that only its lifetime or a purge can end it."""
     copies: int = 0
     overruns: int = 0
-    """Copies in a row that seemed to last far longer than `gone`."""
-    longest: float = 0
-    """The greatest age at which any of its copies was found."""
-    lost_at: float | None = None
-    """The age at which its last copy was gone early. The next copy is looked at then."""
+    """Copies in a row that seemed to outlast `gone`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +66,10 @@ class Doubt:
     misses: int = 0
     """Of the random checks."""
     gone: int = 0
-    lost: int = 0
+    early: int = 0
+    again: int = 0
     """Of all fetches: see `bee.keep.share.Seen`."""
     is_open: bool = False
-    is_again: bool = False
-    """Whether it follows a large loss, with no clean recheck between."""
     is_exhausted: bool = False
     """Whether no task was left to pick."""
     is_sweeping: bool = False
@@ -93,15 +90,16 @@ class ShareState:
     failing: float = 0
     """The share of the latest fetches that failed."""
     losses: int = 0
-    in_a_row: int = 0
-    """Large losses with no clean recheck between them."""
+    may_be_evicting: bool = False
+    """Whether there was a large loss, and since then no clean recheck and no watched copy's end."""
+    may_watch: bool = False
+    """Whether the job's pace has room for watched copies."""
     recheck_at: float | None = None
-    most_held: float | None = None
-    """While losses recur, warming a page is taken to cost another its place."""
     room: int | None = None
     """How many tasks to keep in a cache that is too small."""
+    found: float = 0
+    """The copies that it held then."""
     must_park: bool = False
-    may_park_at: float = 0
     parked: int = 0
     parked_held: float = 0
     parked_checks: int = 0
@@ -117,9 +115,9 @@ class KeepStats:
 
     rate: float = 0
     """Requests a second needed to keep warm every page whose lifetime is known."""
-    bounds: dict[str, int] = field(default_factory=dict)
+    hints: dict[str, int] = field(default_factory=dict)
     learned: dict[str, int] = field(default_factory=dict)
-    """Tasks by the age at which their copies are gone, and by the lifetime that was learned."""
+    """Tasks by their hints, and by the lifetime that was learned: see `bee.keep.lifetimes`."""
     too_short: int = 0
     """Tasks whose copies expire almost as soon as they are stored."""
     share: ShareState = field(default_factory=ShareState)

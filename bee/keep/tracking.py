@@ -8,7 +8,7 @@ from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Renewal, Result
 from bee.keep import lifetimes, next_fetch, share
 from bee.keep.next_fetch import NextFetch, Rules
-from bee.keep.share import Seen
+from bee.keep.share import NOTHING, Seen
 from bee.keep.state import KeepStats, RenewalState
 
 TOO_SHORT = 5
@@ -16,6 +16,7 @@ TOO_SHORT = 5
 _LEAST_IDLE, _TOUCHES_A_SECOND = 20, 2
 """In a full cache the kept pages are asked for this often, so that the others go first."""
 _PARKED_WAIT = 86400
+_FITS_ANY_CACHE = 10
 
 
 class Before(NamedTuple):
@@ -41,18 +42,25 @@ def record(
 ) -> tuple[RenewalState, NextFetch]:
     """Move the job's statistics by one result. Return the task's new state and its next fetch."""
     state, memory = stats.share, before.memory
+    # So many pages can overflow a tiny cache within seconds, which looks like a short lifetime.
+    if believed > _FITS_ANY_CACHE:
+        rules = rules._replace(least_life=min((share.RECENT, *rules.hints)))
+    is_watched = False
     if before.is_counted:
-        seen = _seen(before, result)
+        seen = _seen(before, result, rules)
         facts = {"checked_at": memory.checked_at, "now": now}
-        share.note(state, seen, is_random=before.is_spot_check, believed=believed, **facts)
+        is_watched = share.note(
+            state, seen, is_random=before.is_spot_check, believed=believed, **facts
+        )
     state.checks_out -= before.is_spot_check and before.is_counted
     share.note_failure(
         state, has_failed=result.status == TaskStatus.FAILED or bool(result.failed_at)
     )
     if state.room is not None:
         rules = rules._replace(most_idle=max(_LEAST_IDLE, state.room / _TOUCHES_A_SECOND))
-    may_shorten = not share.may_be_evicting(state)
-    new, fetch = _remember(memory, result, rules, chance, may_shorten=may_shorten)
+    new, fetch = _remember(memory, result, rules, chance, is_watched=is_watched)
+    if lifetimes.learned(new.lifetime) and not lifetimes.learned(memory.lifetime):
+        share.note_lifetime(state)
     if before.is_parked and result.copy:
         if before.is_spot_check:
             share.note_parked(state, is_held=result.copy.fetched_at is None)
@@ -67,20 +75,25 @@ def record(
     return new, fetch
 
 
-def _seen(before: Before, result: Result) -> Seen:
+def _seen(before: Before, result: Result, rules: Rules) -> Seen:
     known, copy = before.memory.lifetime, result.copy
     if before.has_lapsed or (copy.was_forced if copy else before.memory.refreshes):
-        return Seen.NOTHING
-    if not (copy and known):
-        return Seen.GONE
+        return NOTHING
+    if not (copy and known) or (known.is_guess and copy.fetched_at):
+        return Seen(is_gone=True)
     if copy.fetched_at is None:
-        return Seen.HELD
+        return Seen(is_gone=False)
     age = copy.fetched_at - known.stored_at
-    return Seen.LOST if lifetimes.is_early(known, age) else Seen.GONE
+    last_hit = known.seen_at - known.stored_at
+    ends = [*rules.hints, *[last_hit] * bool(known.lost_at and lifetimes.is_close(last_hit, age))]
+    fits = any(rules.least_life <= end < age and lifetimes.is_close(end, last_hit) for end in ends)
+    if fits or lifetimes.is_expected(known, age):
+        return Seen(is_gone=True, was_watched=known.is_watched)
+    return Seen(True, is_early=lifetimes.is_settled(known), is_again=known.lost_at is not None)
 
 
 def _remember(
-    memory: RenewalState, result: Result, rules: Rules, chance: float, *, may_shorten: bool
+    memory: RenewalState, result: Result, rules: Rules, chance: float, *, is_watched: bool
 ) -> tuple[RenewalState, NextFetch]:
     new = RenewalState(parsed_at=memory.parsed_at, changed_at=memory.changed_at)
     # A page that was warm and now fails may be part of a bad deploy.
@@ -97,9 +110,11 @@ def _remember(
         memory.lifetime,
         result.copy,
         ttl=rules.ttl,
-        may_shorten=may_shorten,
         is_shared=rules.is_shared,
+        least=rules.least_life,
     )
+    if is_watched and known.lost_at:
+        known = replace(known, is_watched=True)
     fetch = next_fetch.choose(known, rules, chance)
     life = next_fetch.lifetime_of(known)
     new = replace(new, lifetime=known, is_too_short=life is not None and life < TOO_SHORT)
@@ -144,13 +159,19 @@ def count(keeping: KeepStats, memory: RenewalState, step: int) -> None:
     """Add a task's memory to its job's sums, or with -1 take it out."""
     keeping.rate = max(keeping.rate + step * memory.rate, 0)
     keeping.too_short += step * memory.is_too_short
-    for tasks, seconds in (
-        (keeping.bounds, lifetimes.bound_to_share(memory.lifetime)),
-        (keeping.learned, lifetimes.learned(memory.lifetime)),
-    ):
-        if seconds:
-            # Two digits, so that there are few of them.
-            key = str(seconds + -seconds % 10 ** max(len(str(seconds)) - 2, 0))
-            tasks[key] = tasks.get(key, 0) + step
-            if tasks[key] <= 0:
-                del tasks[key]
+    if (hint := lifetimes.hint(memory.lifetime)) is not None:
+        _count_as(keeping.hints, hint - hint % _unit(hint, digits=3), step)
+    if life := lifetimes.learned(memory.lifetime):
+        _count_as(keeping.learned, life + -life % _unit(life, digits=2), step)
+
+
+def _unit(seconds: int, digits: int) -> int:
+    """Ages are rounded to a few digits, so that there are few of them."""
+    return int(10 ** max(len(str(seconds)) - digits, 0))
+
+
+def _count_as(tasks: dict[str, int], seconds: int, step: int) -> None:
+    key = str(seconds)
+    tasks[key] = tasks.get(key, 0) + step
+    if tasks[key] <= 0:
+        del tasks[key]

@@ -68,6 +68,7 @@ def test_the_share_follows_the_cache_through_any_history(seed):
         cache.is_down = False
         cache.run(120)
         assert (cache.truth() >= 90, cache.stats.share.room) == (True, None), event
+        cache.run(chance.uniform(0, 300))
 
 
 @pytest.mark.parametrize("seed", [2, 7])
@@ -105,6 +106,34 @@ def test_a_shorter_lifetime_that_no_header_tells_is_learned(seed):
     found, load = errors(cache, 600)
     assert sum(found) / len(found) <= 5
     assert (load <= 1.3 * PAGES / 120, cache.stats.share.room) == (True, None)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 8])
+def test_a_cache_that_is_too_small_from_the_start_is_not_taken_for_a_short_lifetime(seed):
+    site = [Page(LIFE, None, has_age=bool(seed & 1)) for _ in range(PAGES)]
+    cache = KeptCache(site, refreshes=seed >= 8, visits_a_life=2, seed=seed)
+    cache.room = 41
+    cache.run(240)
+    found, load = errors(cache, 300)
+    assert (max(found) <= 10, load <= 0.5, cache.stats.learned) == (True, True, {})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lifetimes_far_shorter_than_the_headers_say_are_not_taken_for_eviction(seed):
+    site = [Page(life, 600, has_age=bool(seed & 1)) for life in (20, 40, 60) * 10]
+    cache = KeptCache(site, refreshes=seed >= 2, visits_a_life=2, seed=seed)
+    cache.run(900)
+    found, _ = errors(cache, 300)
+    assert (sum(found) / len(found) <= 6, cache.stats.share.room) == (True, None)
+
+
+@pytest.mark.parametrize(("seed", "room"), [(0, 15), (11, 15), (0, 25), (2, 25)])
+def test_a_cache_that_evicts_within_seconds_is_not_hammered(seed, room):
+    cache = kept(seed)
+    cache.room = room
+    cache.drop(range(room, PAGES))
+    cache.run(240)
+    assert errors(cache, 300)[1] <= 0.5
 
 
 def test_two_purges_in_a_row_are_no_eviction():

@@ -142,7 +142,9 @@ class KeptCache:
 
     def _come_due(self, index, moment):
         if self.pages[index].due_at == moment:
-            heapq.heappush(self._due, (not self.pages[index].is_spot_check, index, moment))
+            page = self.pages[index]
+            order = (not (page.known and page.known.is_watched), not page.is_spot_check)
+            heapq.heappush(self._due, (order, index, moment))
             self._work()
 
     def _work(self):
@@ -174,7 +176,7 @@ class KeptCache:
             page.is_spot_check,
             page.status == "parked",
         )
-        rules = self._rules._replace(hints=next_fetch.hints_among(map(int, self.stats.bounds)))
+        rules = self._rules._replace(hints=next_fetch.hints_among(map(int, self.stats.hints)))
         facts = {"believed": len(self._believed()), "now": now, "chance": self._random.random()}
         page.memory, fetch = tracking.record(self.stats, before, result, rules, **facts)
         page.status = "failed" if state == "error" else "parked" if before.is_parked else "warm"
