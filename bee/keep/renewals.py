@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 from pydantic_core import to_json
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from bee.cache import causes
 from bee.cache.states import HELD, WARM, Verdict
@@ -171,6 +172,8 @@ def _with_repeat(
         result = replace(result, cache=Verdict.NOT_WARMING, reason=causes.EVICTED, replaced=None)
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())
+    if (row.changed_at or 0) > new.changed_at and result.failed_at is None:
+        fetch = fetch._replace(due_in=0)  # The page changed while this fetch was under way.
     is_same = row.digest is not None and result.digest == row.digest
     if is_same and (memory.is_lastmod_idle or (renewal and renewal.changed_at)):
         new = replace(new, is_lastmod_idle=True)
@@ -237,6 +240,31 @@ def note_replaced(connection: sa.Connection, job_id: str, pages: Sequence[Outlin
         [page.is_gone or page.fingerprint is None for page in pages],
     )
     connection.execute(statement, {"job": job_id, "keys": keys, "gone": gone})
+
+
+def take_over(
+    connection: sa.Connection, job_id: str, changed: Collection[str], unreplaced: Collection[str]
+) -> None:
+    """Have the kept job replace what a refresh could not, as it tries for as long as it takes.
+
+    So too for a changed page that it is fetching just now: that older answer may be stored last.
+    """
+    statement = sa.text("""
+        WITH marked AS (
+            UPDATE pages p SET changed_at = now()
+            WHERE job_id = :job AND key = ANY(CAST(:changed AS bigint[]) || :unreplaced)
+              AND (key = ANY(:unreplaced) OR EXISTS (
+                  SELECT FROM tasks WHERE job_id = :job AND number = p.number AND claim > 0))
+            RETURNING number, key
+        ), forgotten AS (
+            DELETE FROM replacements WHERE job_id = :job AND key IN (SELECT key FROM marked)
+        )
+        UPDATE tasks SET due_at = now() WHERE job_id = :job AND due_at > now() AND claim IS NULL
+           AND number = ANY(ARRAY(SELECT number FROM marked))
+    """).bindparams(sa.bindparam("unreplaced", type_=ARRAY(sa.BigInteger)))
+    if changed or unreplaced:
+        keys = {"changed": [*map(url_key, changed)], "unreplaced": [*map(url_key, unreplaced)]}
+        connection.execute(statement, {"job": job_id, **keys})
 
 
 def _json(value: object) -> str:

@@ -50,10 +50,10 @@ def record(
 ) -> set[str]:
     """Return the jobs that have gained or lost pages."""
     by_job: dict[str, list[tuple[Outcome, Outline]]] = defaultdict(list)
-    unstored: dict[str, list[int]] = defaultdict(list)
+    unreplaced: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in written:
-        if (outcome.result.reason or "").startswith(causes.NOT_STORED):
-            unstored[outcome.job_queue.job_id].append(outcome.number)
+        if _is_unstored(outcome) or outcome.result.failed_at:
+            unreplaced[outcome.job_queue.job_id].append(outcome)
         if outcome.discoveries and outcome.discoveries.outline:
             by_job[outcome.job_queue.job_id].append((outcome, outcome.discoveries.outline))
     changed: set[str] = set()
@@ -64,8 +64,12 @@ def record(
         if job.kept_job is None:
             changed |= _record_ordinary(connection, job, site, seen)
         else:
-            changed |= _record_refresh(connection, jobs, job, site, seen, unstored[job.id])
+            changed |= _record_refresh(connection, jobs, job, site, seen, unreplaced[job.id])
     return changed
+
+
+def _is_unstored(outcome: Outcome) -> bool:
+    return (outcome.result.reason or "").startswith(causes.NOT_STORED)
 
 
 def _record_ordinary(
@@ -97,7 +101,7 @@ def _record_refresh(
     job: sa.Row[Any],
     site: Site,
     seen: list[tuple[Outcome, Outline]],
-    unstored: list[int],
+    unreplaced: list[Outcome],
 ) -> set[str]:
     outlines = [now for _, now in seen]
     known = outline_rows.read(connection, site, [now.url for now in outlines])
@@ -107,8 +111,9 @@ def _record_refresh(
             outcome.number for outcome, now in seen if refresh.follow(now, known.get(now.url))
         ]
         outline_rows.store(connection, site, outlines, is_news=True)
-        if unstored:
-            refresh.follow_unstored(unstored)
+        unstored = refresh.urls_at([one.number for one in unreplaced if _is_unstored(one)])
+        refresh.follow_unstored(unstored)
+        left = {*refresh.urls_at([one.number for one in unreplaced])} & {*refresh.state.edited}
         refresh.take_more_of_the_site()
     statement = sa.text("""
         UPDATE tasks SET reason = :reason WHERE job_id = :job AND number = ANY(:numbers)
@@ -132,4 +137,6 @@ def _record_refresh(
             found = [Found(url, DEFAULT_PRIORITY, depth=1, found_on=refresh.home) for url in new]
             admission.admit_listed(connection, kept, admission.keyed(found))
             renewals.note_replaced(connection, kept.id, outlines)
+            urls = [now.url for outcome, now in seen if outcome.number in changed]
+            renewals.take_over(connection, kept.id, urls, left.union(unstored))
     return {job.id, *earlier, *filter(None, [job.kept_job])}

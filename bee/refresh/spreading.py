@@ -117,12 +117,14 @@ class Refresh:
         state.named += [url] * (len(state.named) < _NAMED)
         return True
 
-    def follow_unstored(self, numbers: list[int]) -> None:
-        """The cache would not store their new answers, as when a page has moved or gone."""
+    def urls_at(self, numbers: list[int]) -> list[str]:
         query = sa.text("SELECT url FROM pages WHERE job_id = :job AND number = ANY(:numbers)")
-        for url in self.connection.scalars(
-            query, {"job": self.counts.id, "numbers": numbers}
-        ).all():
+        values = {"job": self.counts.id, "numbers": numbers}
+        return list(self.connection.scalars(query, values)) if numbers else []
+
+    def follow_unstored(self, urls: list[str]) -> None:
+        """The cache would not store their new answers, as when a page has moved or gone."""
+        for url in urls:
             self._take_linkers(url)
 
     def take_more_of_the_site(self) -> None:

@@ -120,13 +120,32 @@ def test_a_slow_answer_does_not_undo_a_later_edit(bee, blog, keep):
 
 
 @pytest.mark.long
-def test_a_redirect_that_is_not_stored_still_leads_to_the_lists(bee, blog, keep):
+def test_a_slow_renewal_does_not_undo_an_edit(bee, fleet, blog, keep):
     (cache, _), before = keep(), blog.pages()
+    blog.delays["/post-20/"] = 6
+    fleet.sql(
+        """UPDATE tasks SET due_at = now(), memory = memory || '{"refreshes": true}'
+           WHERE (job_id, number) IN (SELECT job_id, number FROM pages WHERE url = :url)""",
+        url=cache.url + "/post-20/",
+    )
+    eventually(lambda: not blog.delays)
+    blog.posts["post-20"]["text"] = "New"
+    bee.refresh(cache.url + "/post-20/").wait(120)
+    eventually(
+        lambda: any(seen.ended - seen.started > 5 for seen in blog.site.requests if seen.ended)
+    )
+    eventually(lambda: blog.old_pages(cache, before) == [], 30, 1)
+
+
+@pytest.mark.long
+def test_a_redirect_that_is_not_stored_still_leads_to_the_lists(bee, blog, keep):
+    (cache, kept), before = keep(), blog.pages()
     rename(blog, "post-20", "moved")
     blog.moved["/post-20/"] = "/moved/"
     summary = bee.refresh(cache.url + "/moved/").wait(120)
     assert blog.old_pages(cache, before) == ["/post-20/"]
     assert "proxy_cache_valid 301" in " ".join(summary.notes)
+    eventually(lambda: cache.url + "/post-20/" in {row.url for row in kept.results("not_warm")})
 
 
 @pytest.mark.parametrize(
@@ -143,11 +162,13 @@ def test_a_signal_leaves_the_shared_job_running(bee, fleet, blog, keep, sent):
     assert blog.old_pages(cache, before) == []
 
 
-def test_a_broken_origin_leaves_the_copies(bee, blog, keep):
+def test_a_broken_origin_leaves_the_copies_and_the_edit_follows_the_repair(bee, blog, keep):
     (cache, _), before = keep(retries=0), blog.pages()
     blog.is_broken = True
     assert bee.refresh(cache.url + "/post-20/").wait(120).status == "failed"
     assert blog.old_pages(cache, before) == []
+    blog.posts["post-20"]["title"], blog.is_broken = "New", False
+    eventually(lambda: blog.old_pages(cache, before) == [], 90, 1)
 
 
 @pytest.mark.long
