@@ -68,7 +68,8 @@ def hints_among(ages: Iterable[float]) -> list[float]:
 
 def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
     age, life = known.seen_at - known.stored_at, lifetime_of(known)
-    waits = (known.most_idle, rules.most_idle, tolerance(age) * known.is_watched)
+    most_idle = known.most_idle and max(known.most_idle, rules.round_seconds)
+    waits = (most_idle, rules.most_idle, tolerance(age) * known.is_watched)
     looks = [age + wait for wait in waits if wait]
     looks.append(_look_at_end(age, known) or _blind_look(age, known, rules, chance))
     if not known.is_guess:
@@ -98,14 +99,15 @@ def _is_retest(known: Lifetime) -> bool:
 
 def _left(known: Lifetime, due_in: float) -> float:
     """A copy whose end is unknown counts as warm for twice the wait. Spot checks test that."""
-    end = known.stored_at + (known.gone or 0)
-    if known.is_guess or not is_settled(known) or known.seen_at >= end:
+    there, gone = known.lived, known.gone if is_settled(known) else None
+    if known.last_hit is not None:  # What was seen outranks what was told.
+        there, gone = known.last_hit, known.lost_at
+    if known.is_guess or not gone or known.seen_at >= known.stored_at + gone:
         return 2 * due_in + _FIRST_LOOK
-    if is_as_told(known):
+    end = known.stored_at + (there + gone) / 2
+    if there == known.told:
         # With no Age it is most likely nginx, which keeps a copy to the end of its last second.
-        end = end - TICK if known.has_age else math.floor(end)
-    else:
-        end = (end + known.stored_at + known.lived) / 2
+        end = known.stored_at + there if known.has_age else math.floor(known.stored_at + gone)
     # A row is found to have lapsed by its due time, so that is never much later.
     return max(end - known.seen_at, due_in - 2 * _SOONEST)
 
@@ -139,7 +141,7 @@ def _blind_look(age: float, known: Lifetime, rules: Rules, chance: float) -> flo
 def _looks_to_learn(age: float, known: Lifetime, rules: Rules) -> Iterator[float]:
     """Where its last copy was gone, and in small steps past each age at which others were."""
     if known.lost_at and age < known.lost_at:
-        yield known.lost_at
+        yield max(known.lost_at, rules.round_seconds)
     hints: Sequence[float | None] = ()
     if known.lost_at or not known.gone:
         hints = (*rules.hints, known.last_hit)

@@ -109,7 +109,9 @@ def note(
         doubt.gone, doubt.early = doubt.gone + is_gone, doubt.early + seen.is_early
         doubt.again += seen.is_again
     state.may_be_evicting &= not seen.was_watched
-    if is_gone:  # In a full cache, the new copy takes another's place.
+    if (
+        is_gone and state.parked_checks >= _ENOUGH
+    ):  # In a full cache, the new copy takes another's place.
         state.parked_held = max(state.parked_held - 1, 0)
     is_surprise = seen.is_early or seen.is_again or (is_gone and is_random)
     if doubt.is_sweeping and not is_doubted and (is_surprise or seen.is_gone is False):
@@ -124,10 +126,13 @@ def note_lapse(state: ShareState, checked_at: float) -> None:
     note(state, NOTHING, checked_at=checked_at, is_random=False, believed=0, now=0)
 
 
-def note_parked(state: ShareState, *, is_held: bool) -> None:
-    """Take in a random check of a parked task. Visitors keep some of those in the cache."""
-    state.parked_checks = min(state.parked_checks + 1, _MOST // 2)
+def note_parked(state: ShareState, *, is_held: bool, believed: int) -> None:
+    """Take in a random check of a parked task. In the calm, those tell the cache's size best."""
+    checks = state.parked_checks + 1
+    state.parked_checks = min(checks, _MOST // 2)
     state.parked_held += (state.parked * is_held - state.parked_held) / state.parked_checks
+    if state.room is not None and checks in (_ENOUGH, _MOST // 2) and not state.has_grown:
+        state.room, state.must_park = max(round(_MARGIN * held(state, believed)), 1), True
 
 
 def note_failure(state: ShareState, *, has_failed: bool) -> None:
@@ -163,12 +168,13 @@ def plan(state: ShareState, site: Site, now: float) -> Plan:
         checks = _FEW if doubt.checks < _ENOUGH else _ENOUGH
     elif not is_measuring and now - state.checked_at >= every:
         checks = 1
+    parked_every = every / 2 if state.parked_checks < _MOST // 2 else every
     planned = Plan(
         checks,
         is_measuring,
         sweeps=doubt.is_sweeping and are_done(doubt.unchecked - doubt.unswept, doubt.swept_at),
         parks=state.must_park,
-        checks_parked=state.parked > 0 and now - state.parked_checked_at >= every,
+        checks_parked=state.parked > 0 and now - state.parked_checked_at >= parked_every,
         retries=site.broken > 0 and now - state.retried_at >= max(_RETRY_EVERY, every),
     )
     state.checked_at = now if checks else state.checked_at
@@ -195,16 +201,16 @@ def note_swept(state: ShareState, unchecked: int, now: float) -> None:
 
 
 def note_parking(state: ShareState, parked: int, believed: int, now: float) -> None:
-    """The rows now agree with `room`. Those that are kept are looked at again."""
-    share_held = min(state.found / max(parked + believed, 1), 1)
-    if parked > state.parked:
-        state.parked_held, state.parked_checks = share_held * parked, _ENOUGH
+    """The rows now agree with `room`. After evictions, those that are kept are looked at again."""
+    if state.found is None:  # The cache is full, and holds as many as before.
+        state.parked_held = max(state.parked_held + parked - state.parked, 0)
+    else:
+        share_held = min(state.found / max(parked + believed, 1), 1)
+        state.parked_held, state.parked_checks = max(state.found - believed, 0), _FEW
         _open(state, believed, now)
         state.doubt.missing, state.doubt.is_sweeping = (1 - share_held) * believed, True
         state.doubt.unswept = believed
-    else:
-        state.parked_held = max(state.parked_held - (state.parked - parked), 0)
-    state.parked, state.must_park = parked, False
+    state.parked, state.must_park, state.found = parked, False, None
 
 
 def _open(state: ShareState, believed: int, now: float) -> None:
@@ -226,17 +232,13 @@ def _judge(state: ShareState, site: Site, now: float) -> None:
     missing = min(max(doubt.missing, 0), doubt.unchecked)
     loss = (doubt.gone + missing) / max(doubt.doubted, 1)
     # A sweep would blur the measure of a loss that may be eviction.
-    is_known = _is_measured(doubt) or doubt.checks >= (
-        2 * _ENOUGH if state.may_be_evicting else _FEW
-    )
+    is_known = _is_measured(doubt) or doubt.checks >= (_ENOUGH if state.may_be_evicting else _FEW)
     if not doubt.is_sweeping and is_known and loss >= _LARGE and doubt.gone >= _SOME:
         doubt.is_sweeping, doubt.unswept = True, doubt.unchecked
         _note_loss(state, site, now)
     elif doubt.unchecked <= 0 if doubt.is_sweeping else _is_measured(doubt):
         if doubt.is_sweeping:
             state.recheck_at = now + RECENT
-            if state.found:  # The cache is as full as before the parking.
-                state.parked_held, state.found = max(state.found - site.believed, 0), 0
         else:
             state.may_be_evicting = False
         doubt.is_open = doubt.is_sweeping = False
@@ -248,7 +250,7 @@ def _note_loss(state: ShareState, site: Site, now: float) -> None:
     state.may_be_evicting = True
     if is_first or 2 * doubt.again <= doubt.gone:
         return
-    still_held = site.believed - max(doubt.absent, doubt.gone)
+    still_held = site.believed - doubt.absent
     state.room = max(round(_MARGIN * still_held), site.believed // _FEW, 1)
     state.found = still_held + state.parked_held
     state.must_park, doubt.is_sweeping = True, False

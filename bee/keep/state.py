@@ -97,8 +97,8 @@ class ShareState:
     recheck_at: float | None = None
     room: int | None = None
     """How many tasks to keep in a cache that is too small."""
-    found: float = 0
-    """The copies that it held then."""
+    found: float | None = None
+    """The copies that it was just found to hold."""
     must_park: bool = False
     parked: int = 0
     parked_held: float = 0

@@ -15,6 +15,10 @@ TOO_SHORT = 5
 """Seconds. Each renewal leaves a gap of about one, which is a large part of such a lifetime."""
 _LEAST_IDLE, _TOUCHES_A_SECOND = 20, 2
 """In a full cache the kept pages are asked for this often, so that the others go first."""
+_QUIET = 30
+"""Seconds without a guess after a large loss. Guesses would evict pages while Bee measures that."""
+_WATCHED_FOR = 4
+"""Seconds. A tiny cache evicts even a watched copy, but sooner."""
 _PARKED_WAIT = 86400
 _FITS_ANY_CACHE = 10
 
@@ -42,6 +46,8 @@ def record(
 ) -> tuple[RenewalState, NextFetch]:
     """Move the job's statistics by one result. Return the task's new state and its next fetch."""
     state, memory = stats.share, before.memory
+    if state.doubt.is_sweeping or state.may_be_evicting:
+        rules = rules._replace(round_seconds=max(rules.round_seconds, _QUIET))
     # So many pages can overflow a tiny cache within seconds, which looks like a short lifetime.
     if believed > _FITS_ANY_CACHE:
         rules = rules._replace(least_life=min((share.RECENT, *rules.hints)))
@@ -63,7 +69,7 @@ def record(
         share.note_lifetime(state)
     if before.is_parked and result.copy:
         if before.is_spot_check:
-            share.note_parked(state, is_held=result.copy.fetched_at is None)
+            share.note_parked(state, is_held=result.copy.fetched_at is None, believed=believed)
         fetch = NextFetch(_PARKED_WAIT * (1 - chance / 2), 2 * _PARKED_WAIT)
     state.parked -= before.is_parked and not result.copy
     # The result may have waited long to be recorded.
@@ -85,10 +91,13 @@ def _seen(before: Before, result: Result, rules: Rules) -> Seen:
         return Seen(is_gone=False)
     age = copy.fetched_at - known.stored_at
     last_hit = known.seen_at - known.stored_at
-    ends = [*rules.hints, *[last_hit] * bool(known.lost_at and lifetimes.is_close(last_hit, age))]
+    was_just_seen = lifetimes.is_close(last_hit, age)
+    if known.is_watched and was_just_seen and last_hit >= _WATCHED_FOR:
+        return Seen(is_gone=True, was_watched=True)
+    ends = [*rules.hints, *[last_hit] * bool(known.lost_at and was_just_seen)]
     fits = any(rules.least_life <= end < age and lifetimes.is_close(end, last_hit) for end in ends)
     if fits or lifetimes.is_expected(known, age):
-        return Seen(is_gone=True, was_watched=known.is_watched)
+        return Seen(is_gone=True)
     return Seen(True, is_early=lifetimes.is_settled(known), is_again=known.lost_at is not None)
 
 

@@ -136,8 +136,9 @@ def test_a_cache_that_evicts_within_seconds_is_not_hammered(seed, room):
     assert errors(cache, 300)[1] <= 0.5
 
 
-def test_two_purges_in_a_row_are_no_eviction():
-    cache = kept(2)
+@pytest.mark.parametrize("seed", [0, 1, 2, 8, 12])
+def test_two_purges_in_a_row_are_no_eviction(seed):
+    cache = kept(seed)
     for _ in range(2):
         cache.drop(range(50))
         while cache.truth() < 100:
