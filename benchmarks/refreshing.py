@@ -170,9 +170,9 @@ def stored_links():
     for pages in (1000, 100_000):
         with Rig() as rig:
             site = rig.site(0)
-            Origin(site, pages=1)
+            [path] = Origin(site, pages=1).paths
             url = rig.enter_context(refreshed_nginx(site.url)).url
-            rig.bee.warm(url, keep=True, refresh_header=REFRESH).wait(60)
+            rig.bee.warm(page=url + path, keep=True, refresh_header=REFRESH).wait(60)
             rig.fleet.sql(
                 """INSERT INTO outlines
                    SELECT organisation_id, domain_id, hashtextextended(n::text, 0), n, '2020-01-01',
@@ -188,9 +188,12 @@ def stored_links():
             [(size,)] = rig.fleet.sql("SELECT pg_total_relation_size('outlines')")
             rig.fleet.sql("SELECT gin_clean_pending_list('outlines_linking')")
             began = time.monotonic()
-            rig.bee.refresh(url + "/p/0")
+            job = rig.bee.refresh(url + path)
+            stored = time.monotonic() - began
+            eventually(lambda: job.status().replaced, 30, 0.02)  # noqa: B023
             yield Figure(
-                f"{pages:,} pages: storing a call", f"{(time.monotonic() - began) * 1000:.0f} ms"
+                f"{pages:,} pages: until the call is stored, and the page proven new",
+                f"{stored:.2f} s, {time.monotonic() - began:.2f} s",
             )
     yield at_most("bytes a page", size / pages, 1000, "{:.0f}")
 

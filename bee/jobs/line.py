@@ -60,7 +60,8 @@ _NEXT = sa.text(f"""
 _EARLIER = sa.text(f"""
     SELECT own.id, earlier.id AS earlier FROM jobs own, LATERAL (
         SELECT id, ended_at, robots_at FROM jobs
-        WHERE access_digest = own.access_digest AND organisation_id = own.organisation_id
+        -- By the organisation's index, each of a batch of new jobs would read all the others.
+        WHERE access_digest = own.access_digest AND organisation_id + 0 = own.organisation_id
           AND started_at > now() - {_FRESH_FOR} AND robots_at IS NOT NULL
         ORDER BY started_at DESC LIMIT {2 * _AT_ONCE}) earlier
     WHERE own.id = ANY(:ids) AND own.robots IS NULL
