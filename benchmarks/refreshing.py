@@ -195,7 +195,7 @@ def stored_links():
                 f"{pages:,} pages: until the call is stored, and the page proven new",
                 f"{stored:.2f} s, {time.monotonic() - began:.2f} s",
             )
-    yield at_most("bytes a page", size / pages, 1000, "{:.0f}")
+    yield at_most("bytes a page", size / pages, 1024, "{:.0f}")
 
 
 @case

@@ -34,15 +34,21 @@ class KeptJobs:
         self.due: list[JobQueue] = []
         self.changed: set[str] = set()
 
+    def check(self, active: Mapping[str, KeptView]) -> float:
+        """Order spot checks. It costs more than `advance`, whose renewals must not wait for it."""
+        jobs = [job for job in _kept(active).values() if job.status.is_working]
+        self._check(jobs)
+        is_doubted = any(job.keeping and job.keeping.share.doubt.is_open for job in jobs)
+        return _SOONEST_POLL if is_doubted else _LATEST_POLL / 2
+
     def advance(self, active: Mapping[str, KeptView]) -> float:
         """Return the seconds until it is next wanted."""
-        jobs = {job.id: job for job in active.values() if job.keeping and job.started_at}
+        jobs = _kept(active)
         if not jobs:
             self.idle = set()
             return _LATEST_POLL
         kept = [job for job in jobs.values() if job.kept_since and job.status.is_working]
         self._rescan([job for job in kept if not job.open_sources])
-        self._check([job for job in jobs.values() if job.status.is_working])
 
         due = self._database.run(renewals.next_due, jobs)
         self._change(renewals.lapse, [d.job_id for d in due if d.has_lapsed])
@@ -88,6 +94,10 @@ class KeptJobs:
     ) -> None:
         quarantine.transact(self._frontier.store, self._database, ids, step)
         self.changed.update(ids)
+
+
+def _kept(active: Mapping[str, KeptView]) -> dict[str, KeptView]:
+    return {job.id: job for job in active.values() if job.keeping and job.started_at}
 
 
 def _seconds_each(job: KeptView) -> float:

@@ -146,7 +146,7 @@ class Leader:
         self._kept = KeptJobs(
             self._frontier, self._database, self.scans, self._settings.reread_seconds
         )
-        self._keeping = _Periodic()
+        self._keeping, self._checking = _Periodic(), _Periodic()
         self._history = History(self._store)
         self._sweep, self._allocation, self._flush = _Periodic(), _Periodic(), _Periodic()
         self._alive: list[str] = []
@@ -164,6 +164,8 @@ class Leader:
     def _advance_kept_jobs(self, *, hurry: bool) -> list[JobQueue]:
         """Return the job queues that have tasks due."""
         kept = self._kept
+        self._checking.run_if_due(lambda: kept.check(self._active.jobs), hurry=hurry)
+        hurry |= bool(kept.changed)
         self._keeping.run_if_due(lambda: kept.advance(self._active.jobs), hurry=hurry)
         changed, due, kept.changed, kept.due = kept.changed, kept.due, set(), []
         self._active.refresh(changed)
