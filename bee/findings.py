@@ -451,7 +451,7 @@ class FindingKind(StrEnum):
     REWARMED = (
         "rewarmed",
         Rank.DETAIL,
-        "Many pages were found purged, and warmed again, {times}.",
+        "Many pages were found gone early, and warmed again, {times}.",
     )
     DEFAULT_PACE = (
         "default_pace",

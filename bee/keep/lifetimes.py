@@ -117,6 +117,8 @@ def _still_there(known: Lifetime, copy: Copy) -> Lifetime:
     # Only the previous fetch's age is proven: had the copy been stale then, it would be new now.
     if copy.age is not None and known.gone and known.seen_at - known.stored_at > known.gone + TICK:
         known = _forget(known)
+    if learned(known) and copy.at - known.stored_at > _OVERRUNS * (known.lived + 2 * TICK):
+        known = _forget(known)
     if known.lost_at and not is_close(known.lost_at, copy.at - known.stored_at):
         known = replace(known, is_watched=False)
         if known.has_age or is_settled(known):
@@ -143,7 +145,8 @@ def _gone_by(known: Lifetime, age: float, least: float) -> Lifetime:
     known = replace(known, overruns=0)
     is_again = known.lost_at is not None and age >= _ABOUT * known.lost_at and not has_outlasted
     if is_again and was_just_seen and not known.is_watched:
-        return replace(known, lived=last_hit, gone=age, lost_at=None, last_hit=None, most_idle=None)
+        unsuspected = replace(known, lost_at=None, last_hit=None, most_idle=None, copies=0)
+        return replace(unsuspected, lived=last_hit, gone=age)
     if not was_just_seen and (is_again or idle >= (known.most_idle or math.inf)):
         known = replace(known, most_idle=idle / 2)
     # A purge finds some pages just seen, by chance, so a first early loss gives no hint.

@@ -17,6 +17,8 @@ _FOLLOW_AT = 0.92
 """After those, to see whether another profile's refresh has replaced this copy too."""
 _RETEST_EVERY = 20
 """One copy in so many is left to expire, in case a learned lifetime has grown."""
+_FIRST_BLIND_RETEST = 64
+"""Copies, where no header casts doubt on the lifetime. Regular purges may have passed for it."""
 _MOST_HINTS = 8
 """Each costs a page a few looks, until its own lifetime is known."""
 _RETRIES, _LOOKS_AGAIN = (5, 3600), (60, 6 * 3600)
@@ -93,8 +95,11 @@ def lifetime_of(known: Lifetime) -> float | None:
 
 
 def _is_retest(known: Lifetime) -> bool:
-    """With no Age, visitors would wait for a test that could prove nothing."""
-    return known.has_age and known.copies % _RETEST_EVERY == 0
+    """With no Age, visitors may wait for a test, so each comes twice as late as the last."""
+    if known.has_age:
+        return known.copies % _RETEST_EVERY == 0
+    first = 2 if known.told else _FIRST_BLIND_RETEST
+    return known.copies >= first and known.copies.bit_count() == 1
 
 
 def _left(known: Lifetime, due_in: float) -> float:

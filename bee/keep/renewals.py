@@ -172,7 +172,7 @@ def _with_repeat(
         result = replace(result, cache=Verdict.NOT_WARMING, reason=causes.EVICTED, replaced=None)
     if renewal:
         new = tracking.after_renewal(new, renewal, result, time.time())
-    if (row.changed_at or 0) > new.changed_at and result.failed_at is None:
+    if (row.changed_at or 0) > new.changed_at and not new.failures:
         fetch = fetch._replace(due_in=0)  # The page changed while this fetch was under way.
     is_same = row.digest is not None and result.digest == row.digest
     if is_same and (memory.is_lastmod_idle or (renewal and renewal.changed_at)):

@@ -178,6 +178,7 @@ def plan(state: ShareState, site: Site, now: float) -> Plan:
         retries=site.broken > 0 and now - state.retried_at >= max(_RETRY_EVERY, every),
     )
     state.checked_at = now if checks else state.checked_at
+    state.next_check_at = state.checked_at + every
     state.parked_checked_at = now if planned.checks_parked else state.parked_checked_at
     state.retried_at = now if planned.retries else state.retried_at
     return planned

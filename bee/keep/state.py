@@ -25,6 +25,7 @@ class Lifetime:
     is_watched: bool = False
     """Whether this copy is asked for so often that only its lifetime or a purge can end it."""
     copies: int = 0
+    """Since its lifetime was learned."""
     overruns: int = 0
     """Copies in a row that seemed to outlast `gone`."""
 
@@ -85,6 +86,7 @@ class ShareState:
 
     doubt: Doubt = field(default_factory=Doubt)
     checked_at: float = 0
+    next_check_at: float = 0
     checks_out: int = 0
     retried_at: float = 0
     failing: float = 0
@@ -118,6 +120,8 @@ class KeepStats:
     hints: dict[str, int] = field(default_factory=dict)
     learned: dict[str, int] = field(default_factory=dict)
     """Tasks by their hints, and by the lifetime that was learned: see `bee.keep.lifetimes`."""
+    fetched_at: float | None = None
+    """When its last result was recorded."""
     too_short: int = 0
     """Tasks whose copies expire almost as soon as they are stored."""
     share: ShareState = field(default_factory=ShareState)

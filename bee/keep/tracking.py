@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from bee.cache import causes
 from bee.cache.states import HELD
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Renewal, Result
@@ -45,7 +46,7 @@ def record(
     chance: float,
 ) -> tuple[RenewalState, NextFetch]:
     """Move the job's statistics by one result. Return the task's new state and its next fetch."""
-    state, memory = stats.share, before.memory
+    state, memory, stats.fetched_at = stats.share, before.memory, now
     if state.doubt.is_sweeping or state.may_be_evicting:
         rules = rules._replace(round_seconds=max(rules.round_seconds, _QUIET))
     # So many pages can overflow a tiny cache within seconds, which looks like a short lifetime.
@@ -137,8 +138,9 @@ def _remember(
 def after_renewal(
     memory: RenewalState, renewal: Renewal, result: Result, now: float
 ) -> RenewalState:
-    """Note what the fetch was asked to do. A change stays due after a failure that may pass."""
-    changed_at = renewal.changed_at if result.failed_at is None else None
+    """Note what the fetch was asked to do. A change stays due while visitors get the old copy."""
+    is_due = result.failed_at is not None or causes.OLD in (result.reason or "")
+    changed_at = None if is_due else renewal.changed_at
     parsed_at = now if renewal.reads_links else memory.parsed_at
     return replace(memory, parsed_at=parsed_at, changed_at=changed_at or memory.changed_at)
 

@@ -52,7 +52,7 @@ def record(
     by_job: dict[str, list[tuple[Outcome, Outline]]] = defaultdict(list)
     unreplaced: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in written:
-        if _is_unstored(outcome) or outcome.result.failed_at:
+        if outcome.result.failed_at or causes.OLD in (outcome.result.reason or ""):
             unreplaced[outcome.job_queue.job_id].append(outcome)
         if outcome.discoveries and outcome.discoveries.outline:
             by_job[outcome.job_queue.job_id].append((outcome, outcome.discoveries.outline))
@@ -111,9 +111,8 @@ def _record_refresh(
             outcome.number for outcome, now in seen if refresh.follow(now, known.get(now.url))
         ]
         outline_rows.store(connection, site, outlines, is_news=True)
-        unstored = refresh.urls_at([one.number for one in unreplaced if _is_unstored(one)])
-        refresh.follow_unstored(unstored)
-        left = {*refresh.urls_at([one.number for one in unreplaced])} & {*refresh.state.edited}
+        refresh.follow_unstored([one.number for one in unreplaced if _is_unstored(one)])
+        left = refresh.urls_at([one.number for one in unreplaced])
         refresh.take_more_of_the_site()
     statement = sa.text("""
         UPDATE tasks SET reason = :reason WHERE job_id = :job AND number = ANY(:numbers)
@@ -138,5 +137,5 @@ def _record_refresh(
             admission.admit_listed(connection, kept, admission.keyed(found))
             renewals.note_replaced(connection, kept.id, outlines)
             urls = [now.url for outcome, now in seen if outcome.number in changed]
-            renewals.take_over(connection, kept.id, urls, left.union(unstored))
+            renewals.take_over(connection, kept.id, urls, left)
     return {job.id, *earlier, *filter(None, [job.kept_job])}

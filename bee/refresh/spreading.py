@@ -122,9 +122,9 @@ class Refresh:
         values = {"job": self.counts.id, "numbers": numbers}
         return list(self.connection.scalars(query, values)) if numbers else []
 
-    def follow_unstored(self, urls: list[str]) -> None:
+    def follow_unstored(self, numbers: list[int]) -> None:
         """The cache would not store their new answers, as when a page has moved or gone."""
-        for url in urls:
+        for url in self.urls_at(numbers):
             self._take_linkers(url)
 
     def take_more_of_the_site(self) -> None:

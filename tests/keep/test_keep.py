@@ -123,7 +123,7 @@ def test_a_purge_of_the_whole_site_is_noticed_and_made_good(keep, fleet, site, r
         requests.request("PURGE", cache.url + path, timeout=10)
     fleet.pass_time(job, 30)
     eventually(lambda: min(asked(site)[path] for path in origin.paths) == 2, 90)
-    assert "found purged, and warmed again, once" in " ".join(job.status().notes)
+    assert "found gone early, and warmed again, once" in " ".join(job.status().notes)
     assert [row.lifetime for row in job.results()] == [None] * 40
 
 

@@ -147,6 +147,15 @@ def test_two_purges_in_a_row_are_no_eviction(seed):
     assert (cache.stats.share.room, cache.shown()) == (None, 100)
 
 
+@pytest.mark.parametrize("seed", [8, 10, 11])
+def test_regular_purges_leave_no_false_lifetime(seed):
+    cache = kept(seed, pages=45)
+    for _ in range(5):
+        cache.drop(range(45)), cache.run(15)
+    cache.run(1200)
+    assert (errors(cache, 300)[1] <= 0.05, cache.stats.learned) == (True, {})
+
+
 def test_a_healthy_site_is_checked_lightly():
     cache = kept(2)
     cache.run(1000)

@@ -138,6 +138,25 @@ def test_a_slow_renewal_does_not_undo_an_edit(bee, fleet, blog, keep):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("path", ["/post-20/", "/topic/2/page/3/"])
+def test_a_page_that_a_refresh_left_old_is_cold_until_it_is_replaced(bee, blog, keep, path):
+    (cache, kept), before = keep(retries=0), blog.pages()
+    blog.posts["post-20"]["title"] = "New"
+    blog.site.serve(
+        path, status=404 if "post" in path else 500, headers={"Cache-Control": "no-store"}
+    )
+    bee.refresh(cache.url + "/post-20/").wait(120)
+    asked = len(blog.site.requests)
+    eventually(lambda: [row.url for row in kept.results("not_warm")] == [cache.url + path])
+    time.sleep(12)  # Past its next try, which finds the old copy again.
+    assert [row.url for row in kept.results("not_warm")] == [cache.url + path]
+    assert len(blog.site.requests) - asked < 15
+    if "topic" in path:
+        blog.site.serve_with(path, blog.site.fallback)
+        eventually(lambda: blog.old_pages(cache, before) == [], 90, 1)
+
+
+@pytest.mark.long
 def test_a_redirect_that_is_not_stored_still_leads_to_the_lists(bee, blog, keep):
     (cache, kept), before = keep(), blog.pages()
     rename(blog, "post-20", "moved")
