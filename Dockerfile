@@ -1,6 +1,6 @@
 FROM python:3.13-slim
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/requirements.lock /src \
+RUN pip install --no-cache-dir --constraint /src/requirements.lock '/src[notify]' \
     && rm -r /src \
     && useradd --create-home bee
 COPY celeryconfig.py /etc/bee/celeryconfig.py

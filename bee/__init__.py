@@ -33,15 +33,16 @@ if TYPE_CHECKING:
     from bee.reports.overview import Report
     from bee.reports.summary import JobSummary, NodeResult, ResultRow
     from bee.sites.schedule_rows import Schedule
+    from bee.sites.status import Period, SiteState, SiteStatus
     from bee.tiers import Engine, Tier
 
 __version__ = VERSION
 __all__ = [
     "Attempt", "Bee", "BeeError", "Change", "DeadLetter", "Diff", "Engine", "FleetStatus",
     "InvalidInput", "Job", "JobStatus", "JobSummary", "NoWorker", "NodeResult", "NotAllowed",
-    "NotFound", "RateLimited", "Reason", "Report", "ResultRow", "ScalingStatus", "Schedule",
-    "TaskStatus", "Tier", "TierStatus", "Unavailable", "Verdict", "WaitStatus", "WaitTimeout",
-    "WarmOptions",
+    "NotFound", "Period", "RateLimited", "Reason", "Report", "ResultRow", "ScalingStatus",
+    "Schedule", "SiteState", "SiteStatus", "TaskStatus", "Tier", "TierStatus", "Unavailable",
+    "Verdict", "WaitStatus", "WaitTimeout", "WarmOptions",
 ]  # fmt: skip
 
 # Loaded on first use, so that `bee --help` does not pay for the database drivers.
@@ -59,6 +60,7 @@ _LAZY = {
     "reports.overview": ("Report",),
     "reports.summary": ("JobSummary", "NodeResult", "ResultRow"),
     "sites.schedule_rows": ("Schedule",),
+    "sites.status": ("Period", "SiteState", "SiteStatus"),
     "tiers": ("Engine", "Tier"),
 }
 

@@ -1,6 +1,9 @@
 """Text from sites and users, made safe to store and to show."""
 
+import re
 import unicodedata
+from datetime import datetime
+from urllib.parse import quote
 
 
 def storable(text: str, length: int = 500) -> str:
@@ -29,6 +32,23 @@ def spreadsheet_cell(text: str) -> str:
     return f"'{printable(text)}" if first in _FORMULA_SIGNS else printable(text)
 
 
+_URL = re.compile(r"(https?://[\w.:-]+)(\S*)", re.ASCII)
+# What mentions, links or formats in some chat. An underscore inside a word does none of those.
+_MARKUP = re.compile(r"[<>@*~|\\\[\]#]|&(?=#?\w+;)|:(?=[\w+-]+:)|(?<![^\W_])_|_(?![^\W_])")
+_TO_FULL_WIDTH = 0xFEE0
+
+
+def for_a_chat(text: str) -> str:
+    """One line that mentions nobody and formats nothing. A URL still leads to its page."""
+
+    def encoded(url: re.Match[str]) -> str:
+        rest = quote(url[2], safe="/?=&%+,.").replace("_", "%5F").replace("~", "%7E")
+        return url[1] + rest
+
+    line = _URL.sub(encoded, printable(" ".join(text.split()))).replace("`", "")
+    return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + _TO_FULL_WIDTH), line)
+
+
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
@@ -37,3 +57,12 @@ def duration(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes} min" if hours < 48 else f"{hours / 24:,.0f} days"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def from_now(moment: datetime, now: datetime) -> str:
+    """In its largest unit alone."""
+    seconds = (moment - now).total_seconds()
+    units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+    name, size = next((one for one in units if abs(seconds) >= 1.5 * one[1]), units[-1])
+    rough = f"{max(round(abs(seconds) / size), 1)} {name}"
+    return f"in {rough}" if seconds >= 0 else f"{rough} ago"

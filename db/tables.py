@@ -24,6 +24,8 @@ _RANDOM_SECRET = (
     " uuid_send(gen_random_uuid()))), 'base64'::text))"
 )
 _Column = sa.Column[Any]
+IS_COLD = "status IN ('failed', 'waiting') OR cache IN ('uncacheable', 'not_warming')"
+"""The tasks whose rows name a cause."""
 
 claim_tokens = sa.Sequence("claim_tokens", metadata=metadata)
 
@@ -183,6 +185,17 @@ jobs = sa.Table(
         _required(name, sa.BigInteger, "0")
         for name in ("visits_warm", "visits_skipped", "visits_missed")
     ),
+    _required("rendered", sa.Integer, "0"),
+    _required("render_ms", sa.Double, "0"),
+    _required("is_in_history", sa.Boolean, "false"),
+    _required("idle_seconds", sa.Double, "0"),
+    sa.Index("jobs_kept", "domain_id", postgresql_where="keeping IS NOT NULL"),
+    sa.Index(
+        "jobs_of_site",
+        "site",
+        "created_at",
+        postgresql_where="site IS NOT NULL AND refresh IS NULL",
+    ),
     sa.Index(
         "jobs_of_schedule", "schedule_id", "created_at", postgresql_where="schedule_id IS NOT NULL"
     ),
@@ -237,6 +250,7 @@ tasks = sa.Table(
     *(sa.Column(name, _TIME) for name in ("due_at", "lapses_at")),
     sa.Column("memory", JSONB),
     sa.Index("tasks_due", "job_id", "due_at", postgresql_where="due_at IS NOT NULL"),
+    sa.Index("tasks_cold", "job_id", "number", postgresql_where=IS_COLD),
     sa.Index(
         "tasks_next",
         "job_id",
@@ -334,6 +348,7 @@ schedules = sa.Table(
     _required("next_at", _TIME),
     sa.Column("last_job_id", _JOB_ID, sa.ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
     sa.Column("skipped_because", sa.Text),
+    _required("is_paused", sa.Boolean, "false"),
     sa.CheckConstraint("(every IS NULL) <> (cron IS NULL)", name="one_rhythm"),
     sa.Index(None, "organisation_id"),
     sa.Index(None, "next_at"),
@@ -359,6 +374,7 @@ sites = sa.Table(
     sa.Column("schedule_id", sa.ForeignKey("schedules.id", ondelete="SET NULL"), index=True),
     sa.Column("min_warm", sa.Double),
     sa.Column("webhook", sa.Text),
+    _required("notify", JSONB, "'[]'::jsonb"),
     _required("watch", JSONB, "'{}'::jsonb"),
     sa.UniqueConstraint("organisation_id", "name"),
 )
@@ -369,17 +385,37 @@ alerts = sa.Table(
     _serial(),
     sa.Column("site_id", sa.ForeignKey("sites.id", ondelete="CASCADE"), nullable=False, index=True),
     _required("body", sa.Text),
+    sa.Column("receiver", sa.Text, comment="The digest of a URL of notify. Null for the webhook."),
     _required("attempts", sa.SmallInteger, "0"),
     _required("due_at", _TIME, "now()"),
 )
 
-# No foreign key: a sample must not wait for a lock on its job, and is gone after a day.
-warmth = sa.Table(
-    "warmth",
+receivers = sa.Table(
+    "receivers",
     metadata,
-    sa.Column("job_id", _JOB_ID, primary_key=True),
-    sa.Column("at", _TIME, primary_key=True),
-    _required("percent", sa.REAL),
+    sa.Column("organisation_id", sa.BigInteger, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+    _required("problem", sa.Text),
+    _required("is_gone", sa.Boolean),
+    *(_required(name, _TIME, "now()") for name in ("failing_since", "failed_at")),
+    comment="The URLs of webhooks and of notify whose last delivery failed.",
+)
+
+# By the site's key and with no foreign key, so that it outlasts the site's jobs and its row.
+history = sa.Table(
+    "history",
+    metadata,
+    sa.Column("at", _TIME, nullable=False),
+    _required("span", sa.Integer),
+    *(_required(name, sa.REAL, "0") for name in ("seconds", "warm_seconds", "percent_sum")),
+    *(
+        _required(name, sa.Integer, "0")
+        for name in ("samples", "rendered", "deploys", "refreshes", "alerts")
+    ),
+    _required("render_ms", sa.REAL, "0"),
+    *(sa.Column(name, sa.REAL) for name in ("lowest", "hit_percent")),
+    _required("site", sa.Text(collation="C")),
+    sa.PrimaryKeyConstraint("site", "span", "at"),
 )
 
 workers = sa.Table(

@@ -7,10 +7,12 @@ from typing import Any
 
 import redis
 from celery import Task, bootsteps
+from celery.worker.state import revoked
 from kombu.exceptions import OperationalError
 
 from bee.db.database import Database
-from bee.jobs import job_views
+from bee.jobs import job_views, transitions
+from bee.jobs.frontier import Frontier
 from bee.jobs.states import JobStatus
 from bee.maintenance.timetable import Idle
 from bee.reports.summaries import summarise
@@ -68,8 +70,9 @@ class ShownUnlessIdle(Task):  # type: ignore[type-arg]
 class JobEvents:
     """Read from PostgreSQL, as a job may be ended by any worker or client."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, frontier: Frontier) -> None:
         self._database = database
+        self._frontier = frontier
         self._shown: dict[str, datetime | None] = {}
         self._again_at = 0.0
 
@@ -78,6 +81,11 @@ class JobEvents:
         if not Events.are_wanted():
             return _EVERY
         ends = self._database.run(job_views.lately_active, _MOST_JOBS)
+        # Flower's Terminate tells every worker to revoke the id, which is no task's but a job's.
+        if terminated := [job for job, end in ends.items() if not end and job in revoked]:
+            reason = "The job was cancelled in Flower."
+            self._database.run(transitions.end, terminated, JobStatus.CANCELLED, reason)
+            self._frontier.mark_changed(*terminated)
         if time.monotonic() >= self._again_at:
             self._again_at = time.monotonic() + _AGAIN_EVERY
             self._shown = {job: end for job, end in self._shown.items() if end}
@@ -93,7 +101,9 @@ def _show(job: JobSummary) -> None:
     about.append(job.dry_run and "dry run")
     args = ", ".join([job.domain, *(part for part in about if isinstance(part, str))])
     Events.send("received", uuid=job.id, name="bee.job", args=args, kwargs="")
-    Events.send("started", uuid=job.id)
+    # These take the place of the events' own times, as a job is told of again and again.
+    received, started = job.created_at.timestamp(), (job.started_at or job.created_at).timestamp()
+    Events.send("started", uuid=job.id, received=received, started=started)
     if not job.ended_at:
         return
     if job.status == JobStatus.CANCELLED:

@@ -83,7 +83,7 @@ class Runtime:
         self._sender = ThreadPoolExecutor(1, "bee-sender")
         self._contexts = JobContexts(self.database, self.frontier)
         self._leader = Leader(settings, self.frontier, self._leader_database, self.metrics)
-        self._job_events = JobEvents(self.database)
+        self._job_events = JobEvents(self.database, self.frontier)
         self.consumers = Consumers(
             self.frontier, self._contexts, self._handlers(), self.metrics, self.stopping
         )

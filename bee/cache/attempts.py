@@ -81,6 +81,7 @@ class Sighting(NamedTuple):
     """Whether Bee has just stored this copy, so that other visitors' copies would stand out."""
     use: Use | None = None
     asks_akamai: bool = False
+    maker: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from bee.cache import causes
 from bee.cache.sampling import Shares
 from bee.cache.signs import STATUS_LINES
-from bee.cache.visitors import Sharing, Visitor
+from bee.cache.visitors import Sharing, Visitor, worst
+from bee.jobs.sections import PAGE, Sections
 from bee.tracking import COOKIES, PARAMETERS
 
 _SAFE_NAME = re.compile(r"[a-z][a-z0-9-]{0,40}").fullmatch
@@ -122,6 +123,16 @@ def for_visitors(maker: str | None, shares: Shares, vary: Sequence[str]) -> str 
     if maker == "varnish":
         return _with_names(_VCL)
     return "\n".join(_SETTINGS[maker][one] for one in wanted) if maker in _SETTINGS else None
+
+
+def for_sections(sections: Sections, vary: Sequence[str]) -> str | None:
+    """For all that a job's samples have found."""
+    pages = [one for one in sections.listed if one.found and one.kind.startswith(PAGE)]
+    if not pages:
+        return None
+    further = [browser for one in pages for browser in one.further]
+    shares = Shares("", worst(one.found for one in pages), further)
+    return for_visitors(pages[0].maker, shares, vary) or "\n".join(in_words(shares)) or None
 
 
 def in_words(shares: Shares) -> list[str]:

@@ -11,7 +11,7 @@ from bee.errors import BeeError, InvalidInput
 from bee.version import VERSION
 
 _MODULES = (
-    *("warm", "check", "apply", "jobs", "report", "diff", "fleet", "maintain"),
+    *("warm", "check", "apply", "sites", "jobs", "report", "diff", "fleet", "maintain"),
     *("dead_letters", "schedules", "organisations"),
 )
 """Each module has `commands`. The help lists them in this order."""

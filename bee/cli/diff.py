@@ -27,14 +27,15 @@ def diff(
     ids: Annotated[
         list[str],
         typer.Argument(
-            metavar="[OLD] NEW", help="Two jobs. Default OLD: the domain's previous completed one."
+            metavar="[OLD] NEW",
+            help="Two jobs. Default OLD: the last completed one of the same target and profiles.",
         ),
     ],
     as_json: AsJson = False,
 ) -> int:
     """List the pages that became cold, broken, slower or better, and that came or went.
 
-    Exits 1 if any got worse.
+    Exits 1 if any got worse, or if NEW was cut short.
     """
     counts = dict.fromkeys(get_args(ChangeKind), 0)
     with error_as_json(as_json):
@@ -45,7 +46,8 @@ def diff(
     show(lines)
     for _ in lines:  # If the reader has left, the exit status must still count every page.
         pass
-    return ExitStatus.FAILED if any(counts[kind] for kind in WORSE) else ExitStatus.DONE
+    is_worse = found.is_cut_short or any(counts[kind] for kind in WORSE)
+    return ExitStatus.FAILED if is_worse else ExitStatus.DONE
 
 
 def _as_json(found: "Diff", counts: dict[str, int]) -> Iterator[str]:
@@ -55,7 +57,7 @@ def _as_json(found: "Diff", counts: dict[str, int]) -> Iterator[str]:
     for place, change in enumerate(found):
         counts[change.kind] += 1
         yield ("," if place else " ") + json.dumps(asdict(change))
-    yield f'], "counts": {json.dumps(counts)}}}'
+    yield f'], "counts": {json.dumps(counts)}, "not_compared": {found.not_compared}}}'
 
 
 def _as_text(found: "Diff", counts: dict[str, int]) -> Iterator[str]:
@@ -70,7 +72,9 @@ def _as_text(found: "Diff", counts: dict[str, int]) -> Iterator[str]:
         if more := counts[kind] - len(lines):
             yield f"{kind:<8} and {more:,} more, which --json lists"
     totals = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
-    yield f"{totals}." if totals else "No page changed."
+    if found.caveat:
+        yield found.caveat
+    yield f"{totals}." if totals else f"No {'other ' * bool(found.caveat)}page changed."
 
 
 def _named(job: JobSummary) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Self, Unpack
 
 from bee import urls
@@ -23,10 +24,12 @@ from bee.reports.fleet import FleetStatus, read_fleet
 from bee.reports.summary import JobSummary, ResultRow
 from bee.reports.task_rows import Position, rows_after
 from bee.settings import load_settings
-from bee.sites import schedule_rows
+from bee.sites import history, listing, schedule_rows
 from bee.sites.recurrence import Recurrence
 from bee.sites.schedule_rows import Schedule
+from bee.sites.status import SiteStatus
 from bee.tenants.organisations import OPERATOR
+from bee.text import storable
 from bee.tiers import Engine
 from bee.worker.browser.availability import require_chromium
 
@@ -182,6 +185,24 @@ class Bee(InSession):
         """A job that it has already made goes on."""
         if not self._session.run(schedule_rows.delete, self._session.organisation, id):
             raise NotFound(f"There is no schedule {id}: `bee schedule list` lists them.")
+
+    def sites(self, name: str | None = None) -> list[SiteStatus]:
+        """Named sites, kept jobs and schedules, the worst first.
+
+        With a name or a domain, only that site, and with its history.
+        """
+        wanted = name and storable(name)
+        with self._session.servers.use() as (database, frontier):
+            found = database.run(listing.read, frontier, self._session.organisation, name=wanted)
+        if name is None:
+            return [site.status for site in found]
+        if not found:
+            raise NotFound(f"There is no site {name[:100]!r}: `bee sites` lists them.")
+        run = self._session.run
+        return [
+            replace(one.status, history=run(history.periods, one.row.key, one.row.mode))
+            for one in found
+        ]
 
     def fleet(self) -> FleetStatus:
         """Workers, tiers, the last scaling decision and waits, across all organisations."""

@@ -9,6 +9,7 @@ from bee.reports.changes import Change, ChangeKind, Seen, compare
 from bee.reports.comparison import Pair
 from bee.reports.summary import JobSummary
 from bee.reports.task_rows import Position
+from bee.reports.views import ReportedJob
 
 _ROWS_AT_ONCE = 5000
 
@@ -18,14 +19,18 @@ class Diff(InSession):
 
     old: JobSummary
     new: JobSummary
+    not_compared: int = 0
+    """Once it has been iterated over: the tasks that one of the jobs never came to."""
 
     def __init__(self, source: InSession, old: str | None, new: str) -> None:
         super().__init__(source)
+        self._cut_short: list[JobSummary] = []
         [self.new] = self._session.snapshot([new]).summaries
         old = old or self._session.run(comparison.previous_job, new)
         if old is None:
             raise NotFound(
-                f"{self.new.domain} has no completed job before {new}: name one to compare with."
+                f"{self.new.domain} has no completed job before {new} with the same target and "
+                "profiles: name one to compare with."
             )
         [self.old] = self._session.snapshot([old]).summaries
         if self.old.domain != self.new.domain:
@@ -39,23 +44,58 @@ class Diff(InSession):
 
     def __iter__(self) -> Iterator[Change]:
         old, new = self.old.id, self.new.id
-        spread, twins = self._session.run(comparison.spread, new, old), 0
+        spread, twins, self.not_compared = self._session.run(comparison.spread, new, old), 0, 0
+        # Such a job lacks pages that it never came to list.
+        partial = {job.id for job in self._session.find([old, new]) if _lacks_pages(job)}
         for pair in self._pairs(new, old):
             twins += pair.twin is not None
-            if pair.twin is None:
+            if pair.task.is_unreached or (pair.twin.is_unreached if pair.twin else old in partial):
+                self.not_compared += 1
+            elif pair.twin is None:
                 yield _change(pair, "added", None, pair.task, pair.task.reason)
             elif found := compare(pair.twin, pair.task, spread):
                 yield _change(pair, found[0], pair.twin, pair.task, found[1])
-        if twins < self.old.tasks["total"]:
+        if new in partial:
+            self.not_compared += max(self.old.tasks["total"] - twins, 0)
+        elif twins < self.old.tasks["total"]:
             for pair in self._pairs(old, new):
                 if pair.twin is None:
                     yield _change(pair, "removed", pair.task, None, None)
+        self._cut_short = [job for job in (self.new, self.old) if _is_cut_short(job, partial)]
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Once it has been iterated over: whether the new job ended before it had seen them all."""
+        return bool(self.not_compared) and self.new in self._cut_short
+
+    @property
+    def caveat(self) -> str | None:
+        """Once it has been iterated over: a sentence on what was not compared."""
+        if not self.not_compared:
+            return None
+        left = f"{self.not_compared:,} {'page was' if self.not_compared == 1 else 'pages were'}"
+        if not self._cut_short:
+            return f"{left} not compared, as they are being fetched again."
+        job = self._cut_short[0]
+        why = job.reason or "A sitemap was not read in full."
+        return f"Job {job.id} was cut short, so {left} not compared. {why}"
 
     def _pairs(self, job: str, other: str) -> Iterator[Pair]:
         after = Position()
         while pairs := self._session.run(comparison.pairs_after, job, other, after, _ROWS_AT_ONCE):
             yield from pairs
             after = max(pair.position for pair in pairs)
+
+
+def _lacks_pages(job: ReportedJob) -> bool:
+    is_crawling = job.open_tasks and job.status.ended
+    return not job.kept_since and bool(
+        job.lacks_pages or job.open_sources or is_crawling or not job.robots_read
+    )
+
+
+def _is_cut_short(job: JobSummary, partial: set[str]) -> bool:
+    return job.id in partial or bool(job.unreached or job.cancelled)
 
 
 def _change(

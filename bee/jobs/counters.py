@@ -73,6 +73,9 @@ class JobCounters:
     failed: int
     skipped: int
     replaced: int
+    rendered: int
+    render_ms: float
+    """Pages that it had the origin render, and their time, until the site's history takes them."""
     verdicts: dict[str, int]
     varies: list[str]
     """The request headers that its responses named in Vary."""
@@ -160,7 +163,7 @@ _LOCK = sa.text("""
            last_number, pages, unlisted, assets, sources, open_sources, waiting_sources,
            sections, visitors, calendars,
            total, waiting, completed, failed, skipped, replaced, verdicts, varies, shortest_ttl,
-           visits, visits_warm, visits_skipped, left_out, findings,
+           visits, visits_warm, visits_skipped, left_out, findings, rendered, render_ms,
            keeping IS NOT NULL AS keep, kept_since IS NOT NULL AS is_kept,
            refresh IS NOT NULL AS is_refresh
     FROM jobs WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
@@ -175,7 +178,8 @@ _SAVE = sa.text("""
         verdicts = t.verdicts, varies = t.varies, shortest_ttl = t.shortest_ttl,
         visits = t.visits, visits_warm = t.visits_warm, visits_skipped = t.visits_skipped,
         unlisted = t.unlisted, sections = t.sections, visitors = t.visitors,
-        calendars = t.calendars, left_out = t.left_out, findings = t.findings
+        calendars = t.calendars, left_out = t.left_out, findings = t.findings,
+        rendered = t.rendered, render_ms = t.render_ms
     FROM jsonb_populate_recordset(NULL::jobs, :counters) t
     WHERE j.id = t.id AND j.id = ANY(:ids)
 """)

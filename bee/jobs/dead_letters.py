@@ -37,6 +37,8 @@ class DeadLetter:
     """The stack trace. An error status raises nothing, and has only its status line."""
     attempts: list[Attempt]
     created_at: datetime
+    can_retry: bool = True
+    """False once its job has been cancelled, or its credentials erased."""
 
 
 _LETTER = TypeAdapter(DeadLetter)
@@ -55,7 +57,8 @@ def newest(
         sa.text("""
             SELECT d.id, d.job_id, url, spec->'variants' AS variants, d.variant,
                    tier, engine, priority, found_on,
-                   t.reason AS error, http_status, trace, history AS attempts, d.created_at
+                   t.reason AS error, http_status, trace, history AS attempts, d.created_at,
+                   secrets IS NOT NULL AS can_retry
             FROM dead_letters d
             JOIN jobs j ON j.id = d.job_id
             JOIN organisations o ON o.id = j.organisation_id,
@@ -148,8 +151,15 @@ def erase_unneeded_secrets(connection: sa.Connection) -> None:
     )
 
 
-def jobs_with_any(connection: sa.Connection) -> list[str]:
-    return list(connection.scalars(sa.text("SELECT DISTINCT job_id FROM dead_letters")))
+def counts(connection: sa.Connection, job_id: str | None) -> tuple[int, list[str]]:
+    """How many there are, and the jobs whose letters can be retried."""
+    query = sa.text("""
+        SELECT job_id, count(*), bool_or(secrets IS NOT NULL)
+        FROM dead_letters JOIN jobs ON jobs.id = job_id
+        WHERE CAST(:job AS text) IS NULL OR job_id = :job GROUP BY job_id
+    """)
+    rows = connection.execute(query, {"job": job_id}).all()
+    return sum(row[1] for row in rows), [row[0] for row in rows if row[2]]
 
 
 def dismiss(connection: sa.Connection, job_id: str | None, letter_id: int | None) -> None:

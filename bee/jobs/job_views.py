@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from bee.db.tables import IS_COLD
 from bee.jobs.results import OWN_VISITS
+from bee.jobs.sections import Sections
 from bee.jobs.specification import COLUMNS, JobSpec, Secrets
 from bee.jobs.states import JobStatus
 from bee.limits import DEFAULT_LANES
@@ -75,6 +77,15 @@ class WorkerJob(SpecifiedJob):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class SampledJob:
+    """What its samples have found of the cache."""
+
+    origin: str
+    sections: Sections
+    varies: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ExpiredCopies:
     """Of a kept job's warm tasks, those whose copies have ended since."""
 
@@ -84,6 +95,7 @@ class ExpiredCopies:
 
 
 _View = TypeVar("_View")
+_CAUSES_SAMPLED = 100
 
 _LAPSED = """job_id = j.id AND due_at <= coalesce(ended_at, now()) + interval '3 seconds'
     AND lapses_at <= coalesce(ended_at, now())
@@ -120,13 +132,26 @@ _EXPRESSIONS = {
         SELECT jsonb_build_array(extract(epoch FROM due_at - now()),
                                  (SELECT url FROM pages WHERE job_id = j.id AND number = t.number))
         FROM tasks t WHERE job_id = j.id AND due_at IS NOT NULL ORDER BY due_at LIMIT 1) END""",
+    "causes": f"""CASE WHEN keeping IS NULL AND site IS NULL AND schedule_id IS NULL THEN '[]'
+        ELSE (SELECT coalesce(jsonb_agg(jsonb_build_object(
+                  'outcome', outcome, 'reason', reason, 'count', tasks, 'example',
+                  (SELECT url FROM pages WHERE job_id = j.id AND number = first))), '[]')
+              FROM (SELECT coalesce(cache, 'failed') AS outcome, reason, count(*) AS tasks,
+                           min(number) AS first
+                    FROM (SELECT cache, reason, number FROM tasks
+                          WHERE job_id = j.id AND ({IS_COLD})
+                          ORDER BY number LIMIT {_CAUSES_SAMPLED}) sampled
+                    WHERE reason IS NOT NULL GROUP BY 1, 2) causes) END""",
     "jobs_ahead": """CASE WHEN status = 'pending' THEN (
         SELECT count(*) FROM jobs ahead
         WHERE (domain_id, organisation_id, tier) = (j.domain_id, j.organisation_id, j.tier)
           AND status = 'pending' AND start_at <= now() AND created_at < j.created_at) END""",
     "refresh_of": "spec->>'refresh_of'",
     "now": "clock_timestamp()",
-    **{key: f"spec->'{key}'" for key in ("dry_run", "retries", "retry_backoff", "covered_vary")},
+    **{
+        key: f"spec->'{key}'"
+        for key in ("origin", "dry_run", "retries", "retry_backoff", "covered_vary")
+    },
 }
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 

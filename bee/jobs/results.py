@@ -4,7 +4,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from bee.cache.causes import LAPSED, Reason
+from bee.cache.causes import CANCELLED, LAPSED, NOT_REACHED, Reason
 from bee.cache.states import WARM
 from bee.jobs.variants import FURTHER
 
@@ -26,10 +26,10 @@ _AS_REPORTED = f"""
            CASE WHEN NOT (has_lapsed OR is_open) THEN t.status
                 WHEN j.ended_at IS NULL THEN CASE WHEN is_open THEN t.status ELSE 'pending' END
                 WHEN j.status = 'cancelled' THEN 'skipped' ELSE 'failed' END AS status,
-           CASE WHEN j.status = 'cancelled' AND (has_lapsed OR is_open) THEN 'cancelled'
+           CASE WHEN j.status = 'cancelled' AND (has_lapsed OR is_open) THEN '{CANCELLED}'
                 WHEN has_lapsed THEN '{LAPSED}'
                 WHEN j.ended_at IS NULL OR NOT is_open THEN t.reason
-                ELSE coalesce(t.reason, 'not reached before the job ended') END AS reason
+                ELSE coalesce(t.reason, '{NOT_REACHED}') END AS reason
     FROM tasks t JOIN jobs j ON j.id = t.job_id,
         LATERAL (SELECT t.status IN ('pending', 'waiting') AS is_open,
                         (lapses_at <= coalesce(j.ended_at, now())
@@ -45,7 +45,7 @@ FILTERS: dict[Filter | None, str] = {
     None: "true",
     "broken": "status = 'failed' AND attempts > 0",
     "slow": f"greatest(cold_ms, warm_ms) >= {SLOW_MS}",
-    "not_warm": f"(status <> 'skipped' OR reason = 'cancelled') AND {_IS_NOT_WARM}",
+    "not_warm": f"(status <> 'skipped' OR reason = '{CANCELLED}') AND {_IS_NOT_WARM}",
 }
 
 

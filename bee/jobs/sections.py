@@ -51,6 +51,7 @@ class Section:
     asks_others: bool = False
     reserved: int = 0
     is_by_agent: bool = False
+    maker: str | None = None
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ class Sections:
             self.listed.append(Section(kind, name, number, number, further=sorted(known)))
         section = self.listed[place]
         section.first, section.last = min(section.first, number), max(section.last, number)
-        section.pages += 1
+        section.pages, section.maker = section.pages + 1, sighting.maker
         return place
 
     def for_another_job(self) -> "Sections":

@@ -48,7 +48,8 @@ _END = _Transition(
 )
 _REOPEN = _Transition(
     (JobStatus.COMPLETED, JobStatus.FAILED),
-    "status = 'running', reason = NULL, ended_at = NULL, deadline_at = NULL",
+    """status = 'running', reason = NULL, ended_at = NULL, deadline_at = NULL,
+       idle_seconds = idle_seconds + extract(epoch FROM now() - ended_at)""",
 )
 
 

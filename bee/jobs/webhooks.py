@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 class Delivery(NamedTuple):
     job_id: str
+    organisation_id: int
     url: str
     attempts: int
     secret: str
@@ -42,7 +43,8 @@ def claim_due(connection: sa.Connection, limit: int, lease: float) -> list[Deliv
                     FROM webhooks JOIN jobs ON id = job_id WHERE due_at <= now()
                 ) due USING (job_id)
                 WHERE due_at <= now() ORDER BY turn LIMIT :limit FOR UPDATE OF free SKIP LOCKED))
-            RETURNING job_id, url, attempts, webhook_secret, spec->'allowed_networks', ended_at
+            RETURNING job_id, o.id, url, attempts, webhook_secret, spec->'allowed_networks',
+                      ended_at
         """),
         {"limit": limit, "lease": lease},
     )

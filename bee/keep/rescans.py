@@ -64,7 +64,7 @@ _END_CRAWL = sa.text("UPDATE jobs SET crawled_at = NULL WHERE id = :job")
 def begin(connection: sa.Connection, job_ids: Collection[str]) -> None:
     with kept_jobs.locked(connection, job_ids) as jobs:
         for job in jobs.values():
-            if not job.counts.open_sources:
+            if job.counts.is_kept and not job.counts.open_sources:
                 job.stats.is_reconfigured = False
                 begin_at_once(connection, job)
 

@@ -71,6 +71,14 @@ def advance(
             _advance(connection, job, seconds_each[job.counts.id])
 
 
+def check_now(connection: sa.Connection, job_id: str) -> None:
+    """Measure the share, and try the broken pages again."""
+    with kept_jobs.locked(connection, [job_id]) as jobs:
+        for job in jobs.values():
+            job.stats.share.recheck_at = time.time()
+            retry_all(connection, job_id)
+
+
 def retry_all(connection: sa.Connection, job_id: str) -> None:
     """A page that was broken works again, so the site may have been repaired."""
     statement = (

@@ -16,7 +16,7 @@ from bee.maintenance import disk, storage
 from bee.scheduler import registry
 from bee.scheduler.scaling import PRESSURE
 from bee.scheduler.store import RedisStore
-from bee.sites import schedule_rows
+from bee.sites import receivers, schedule_rows
 from bee.version import SCHEMA_REVISION
 
 _JOBS_RECOUNTED = 100
@@ -153,6 +153,15 @@ def _postgresql(database: Database, days: float | None, free: int | None) -> Ite
         not failing,
         f"{len(failing):,} failing ({named})" if failing else "none is failing",
         "`bee schedule list` gives each cause. Mend it, or remove the schedule and add it again.",
+    )
+    troubles = database.run(receivers.failing)
+    yield _check(
+        "deliveries",
+        not troubles,
+        "; ".join(f"{one.owner} to {one.receiver}: {one.problem}" for one in troubles[:3])
+        + f"; and {len(troubles) - 3:,} more" * (len(troubles) > 3)
+        or "none is failing",
+        "Alerts or webhooks are not arriving. Mend that receiver, or give another URL.",
     )
     growth = database.run(disk.growth)
     yield _check(

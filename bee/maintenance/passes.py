@@ -8,17 +8,14 @@ from bee.db.tables import metadata
 from bee.errors import Unavailable
 from bee.jobs import dead_letters, job_views
 from bee.jobs.frontier import Frontier, job_queues_of
-from bee.keep import warmth
 from bee.leader import recorder, recovery
 from bee.leader.active_jobs import ActiveJob
 from bee.maintenance import upkeep
 from bee.maintenance.timetable import Idle, unless_idle
 from bee.refresh import outline_rows
-from bee.reports import search
-from bee.reports.summaries import summarise
-from bee.reports.views import ReportedJob
 from bee.scheduler import due_timer
 from bee.settings import Settings
+from bee.sites import history, listing, receivers, sampling
 from bee.sites.alerts import queue_alerts
 
 _BATCH = 5000
@@ -58,19 +55,14 @@ class Maintenance:
         return unless_idle(count, f"Priority updates written: {count}.")
 
     def alerts(self) -> str:
-        if queued := self.database.run(queue_alerts, self.settings.alert_seconds):
+        if queued := self.database.run(queue_alerts, self.frontier, self.settings.alert_seconds):
             due_timer.set_due(self.frontier.store)
         return unless_idle(queued, f"Alerts queued: {queued}.")
 
     def sample(self) -> str:
-        ids = self.database.run(search.coldest_kept_jobs, None)
-        jobs = [
-            job for job in self.database.run(job_views.by_ids, ReportedJob, ids) if job.kept_since
-        ]
-        self.database.run(
-            warmth.add, {j.id: summarise(j, {}, None).warm_percent or 0 for j in jobs}
-        )
-        return Idle(f"Kept jobs sampled: {len(jobs)}.")
+        sites = self.database.run(listing.read, self.frontier)
+        self.database.run(sampling.sample, sites)
+        return Idle(f"Sites sampled: {len(sites)}.")
 
     def vacuum(self) -> str:
         tables = self.database.run(upkeep.tables_worth_vacuuming)
@@ -111,7 +103,8 @@ class Maintenance:
             purged += (count := self.database.run(dead_letters.purge_older_than, days, _BATCH))
             if count < _BATCH:
                 break
-        self.database.run(dead_letters.erase_unneeded_secrets)
+        for step in (dead_letters.erase_unneeded_secrets, history.delete_old, receivers.forget_old):
+            self.database.run(step)
         for _ in range(_MOST_BATCHES):
             if self.database.run(outline_rows.delete_unused, _BATCH) < _BATCH:
                 break

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bee.sites.alert_state import LOOK_EVERY
+from bee.sites.status import SAMPLE_EVERY
 
 
 class Idle(str):
@@ -25,7 +26,7 @@ PASSES = {
     "rebuild": Pass(60),
     "flush_priorities": Pass(5),
     "alerts": Pass(LOOK_EVERY),
-    "sample": Pass(60),
+    "sample": Pass(SAMPLE_EVERY),
     "vacuum": Pass(60, at_most_every=50),
     "reindex": Pass(600, at_most_every=12 * 3600),
     "purge": Pass(600, at_most_every=500),

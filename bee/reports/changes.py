@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from bee.cache.causes import CANCELLED, NOT_REACHED
 from bee.cache.states import WARM, Verdict
 from bee.jobs.states import TaskStatus
 
@@ -19,6 +20,11 @@ class Seen(NamedTuple):
     reason: str | None
     cold_ms: float | None
     warm_ms: float | None
+
+    @property
+    def is_unreached(self) -> bool:
+        is_open = self.status in (TaskStatus.PENDING, TaskStatus.WAITING)
+        return is_open or self.reason in (NOT_REACHED, CANCELLED)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

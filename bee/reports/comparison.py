@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from bee.jobs.results import TASKS_AS_REPORTED
 from bee.jobs.variants import FURTHER, Variant, shown
 from bee.reports.changes import Seen, Spread
+from bee.reports.search import TARGET
 from bee.reports.task_rows import Position, variants_of
 
 _SAMPLE = 20_000
@@ -36,11 +37,17 @@ class Pair(NamedTuple):
 
 
 def previous_job(connection: sa.Connection, job_id: str) -> str | None:
-    query = sa.text("""
-        SELECT old.id FROM jobs old JOIN jobs new USING (domain_id, organisation_id)
-        WHERE new.id = :job AND old.status = 'completed' AND old.created_at < new.created_at
-          AND NOT (old.spec->'dry_run')::boolean AND old.refresh IS NULL
-        ORDER BY old.created_at DESC LIMIT 1
+    """Of the same target and profiles, as other jobs come between two runs of a whole site."""
+    query = sa.text(f"""
+        WITH new AS MATERIALIZED (
+            SELECT domain_id, organisation_id, created_at, {TARGET} AS target,
+                   spec -> 'variants' AS variants
+            FROM jobs WHERE id = :job)
+        SELECT id FROM jobs JOIN new USING (domain_id, organisation_id)
+        WHERE status = 'completed' AND jobs.created_at < new.created_at AND refresh IS NULL
+          AND NOT (spec -> 'dry_run')::boolean AND spec -> 'variants' = variants
+          AND {TARGET} = target
+        ORDER BY jobs.created_at DESC LIMIT 1
     """)
     found: str | None = connection.scalar(query, {"job": job_id})
     return found

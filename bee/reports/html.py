@@ -1,7 +1,10 @@
 """The HTML report: one file that needs no network and runs no script."""
 
+import re
+
 import jinja2
 import sqlalchemy as sa
+from markupsafe import Markup
 
 from bee.jobs.results import Filter
 from bee.reports import statistics
@@ -30,9 +33,19 @@ def template_environment(*packages: str) -> jinja2.Environment:
         "duration": duration,
         "ms": lambda ms: "" if ms is None else f"{ms:,.1f}",
         "percent": percent,
+        "worded": with_code,
         "words": lambda name: str(name).replace("_", " "),
     }
     return environment
+
+
+def with_code(text: str) -> Markup:
+    """What a sentence has between backticks becomes code."""
+    parts = re.split("`([^`]+)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if place % 2 else part
+        for place, part in enumerate(parts)
+    )
 
 
 def html_report(connection: sa.Connection, summary: JobSummary, only: Filter | None = None) -> str:

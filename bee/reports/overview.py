@@ -33,6 +33,8 @@ class Report:
     redirect_count: int
     nodes: list[NodeResult] = field(default_factory=list)
     costliest: list[ResultRow] = field(default_factory=list)
+    requested: int = 0
+    """The tasks that the hit ratios are of: those that count, and that the job came to."""
 
 
 _SLOWEST = 10
@@ -42,15 +44,18 @@ _LISTED = 100
 def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
     job_id, cache = summary.id, summary.cache
     timings = statistics.timings(connection, job_id)
-    counted = Warmth.of(summary).counted
-    has_signs = summary.tasks[TaskStatus.COMPLETED] > cache[Verdict.UNKNOWN]
+    warm, counted, _ = Warmth.of(summary)
+    is_open = not (summary.status.ended or summary.kept_since)
+    open_tasks = sum(summary.tasks[name] for name in ("pending", "waiting", "running")) * is_open
+    requested = max(counted - summary.unreached - summary.cancelled - open_tasks, 0)
+    has_signs = requested and summary.tasks[TaskStatus.COMPLETED] > cache[Verdict.UNKNOWN]
     broken = rows_after(connection, job_id, Position(), _LISTED, "broken")
     return Report(
         summary=summary,
-        hit_percent_before=round(100 * cache[Verdict.ALREADY_WARM] / counted, 2)
+        hit_percent_before=round(100 * cache[Verdict.ALREADY_WARM] / requested, 2)
         if has_signs
         else None,
-        hit_percent_after=summary.warm_percent
+        hit_percent_after=round(100 * warm / requested, 2)
         if has_signs and not cache[Verdict.UNVERIFIED]
         else None,
         cold_ms=_named(timings.cold_ms),
@@ -61,6 +66,7 @@ def build_report(connection: sa.Connection, summary: JobSummary) -> Report:
         slowest=statistics.slowest(connection, job_id, _SLOWEST),
         broken=[row for _, row in broken],
         redirected=statistics.redirected(connection, job_id, _LISTED),
+        requested=requested,
         redirect_count=timings.redirects,
         nodes=statistics.nodes(connection, job_id),
         costliest=costliest(connection, job_id, _SLOWEST)
@@ -76,7 +82,9 @@ def costliest(connection: sa.Connection, job_id: str, limit: int) -> list[Result
 def overview_lines(report: Report) -> Iterator[str]:
     """What the closing summary of a warm does not already say."""
     before, after = percent(report.hit_percent_before), percent(report.hit_percent_after)
-    yield f"Hit ratio: {before} before, {after} after."
+    is_part = report.requested < Warmth.of(report.summary).counted
+    of = f", of the {report.requested:,} that were requested" * is_part
+    yield f"Hit ratio: {before} before, {after} after{of}."
     for name, times in (("Cold", report.cold_ms), ("Warm", report.warm_ms)):
         if times:
             yield f"{name}: " + ", ".join(f"{at} {ms:,.1f} ms" for at, ms in times.items()) + "."

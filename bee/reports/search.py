@@ -11,7 +11,7 @@ from bee.reports.task_rows import Position, select_rows
 
 KEPT, REFRESH = "kept", "refresh"
 _IS_KEPT = "keeping IS NOT NULL AND ended_at IS NULL"
-_TARGET = """coalesce(
+TARGET = """coalesce(
     CASE WHEN (spec->'whole_site')::boolean THEN spec->>'origin' || '/' END,
     spec->'sitemaps'->>0, spec->'probes'->>0,
     (SELECT url FROM pages WHERE job_id = jobs.id ORDER BY number LIMIT 1)
@@ -46,37 +46,25 @@ def find_jobs(connection: sa.Connection, search: JobSearch, limit: int) -> list[
     return list(connection.scalars(query, values | {"limit": limit}))
 
 
-def coldest_kept_jobs(connection: sa.Connection, limit: int | None) -> list[str]:
-    query = sa.text(f"""
-        SELECT id FROM jobs WHERE {_IS_KEPT}
-        ORDER BY (coalesce((verdicts->'warmed')::int, 0)
-                  + coalesce((verdicts->'already_warm')::int, 0)
-                  + coalesce((verdicts->'redirected')::int, 0))
-                 * 20 / greatest(total - skipped, 1), created_at
-        LIMIT :limit
+def runs_of(
+    connection: sa.Connection, organisation_id: int, domain: str, site: str | None, limit: int
+) -> list[str]:
+    """The newest jobs on a site's domain that are no other site's, and no refreshes."""
+    query = sa.text("""
+        SELECT id FROM jobs WHERE domain_id = (SELECT id FROM domains WHERE name = :domain)
+           AND organisation_id + 0 = :organisation AND refresh IS NULL
+           AND (site IS NULL OR site = :site)
+        -- Not by the index on time, which would be read to its end for a site with few jobs.
+        ORDER BY ended_at IS NULL DESC, created_at DESC LIMIT :limit
     """)
-    return list(connection.scalars(query, {"limit": limit}))
+    values = {"organisation": organisation_id, "domain": domain, "site": site, "limit": limit}
+    return list(connection.scalars(query, values))
 
 
 def targets(connection: sa.Connection, job_ids: list[str]) -> dict[str, str]:
     """The first thing that each job was asked to warm."""
-    query = sa.text(f"SELECT id, {_TARGET} FROM jobs WHERE id = ANY(:jobs)")
+    query = sa.text(f"SELECT id, {TARGET} FROM jobs WHERE id = ANY(:jobs)")
     return {row[0]: row[1] for row in connection.execute(query, {"jobs": job_ids})}
-
-
-def last_run(connection: sa.Connection, job_id: str) -> str | None:
-    """Of the same target, as jobs for single pages come between two runs of a whole site."""
-    query = sa.text(f"""
-        WITH new AS MATERIALIZED (
-            SELECT domain_id, organisation_id, created_at, {_TARGET} AS target
-            FROM jobs WHERE id = :job)
-        SELECT id FROM jobs JOIN new USING (domain_id, organisation_id)
-        WHERE status = 'completed' AND jobs.created_at < new.created_at
-          AND NOT (spec->'dry_run')::boolean AND {_TARGET} = target
-        ORDER BY jobs.created_at DESC LIMIT 1
-    """)
-    found: str | None = connection.scalar(query, {"job": job_id})
-    return found
 
 
 def find_tasks(

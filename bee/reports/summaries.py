@@ -1,13 +1,16 @@
 """A job's record and its place in the frontier, as one summary."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
+from bee.cache import causes
+from bee.cache.causes import Reason
 from bee.cache.states import Verdict
 from bee.cache.visitors import worst
 from bee.cache.warnings import warnings
-from bee.findings import Finding, FindingKind, sentences
-from bee.jobs.counters import stored_findings
-from bee.jobs.states import JobStatus
+from bee.findings import Finding, FindingKind, Rank, sentences
+from bee.jobs.counters import Stage, stored_findings
+from bee.jobs.states import JobStatus, TaskStatus
 from bee.jobs.waits import waits_of
 from bee.reports import keeping, paces
 from bee.reports.estimates import seconds_left
@@ -17,8 +20,6 @@ from bee.reports.waits import explain
 from bee.scheduler.job_queue_state import JobQueueState
 from bee.scheduler.queues import JobQueue, WaitReason
 from bee.tiers import Engine
-
-_OLD = (FindingKind.OLD_COPIES, FindingKind.OLD_FOR_OTHERS)
 
 
 def summarise(
@@ -32,7 +33,7 @@ def summarise(
     `quarantine` is why the job is quarantined.
     """
     state = states.get(JobQueue(job.id))
-    of_keeping, job = list(keeping.findings(job, state)), keeping.as_it_is(job)
+    findings, job = findings_of(job, state), keeping.as_it_is(job)
     waits = waits_of(job, state)
     # What a job never reached counts as failed, so that a missed deadline cannot pass the gate.
     unreached = job.open_tasks if job.status.ended else 0
@@ -49,16 +50,9 @@ def summarise(
     }
     cache = {verdict.value: job.verdicts.get(verdict, 0) for verdict in Verdict}
     warm, counted, _ = warmth = Warmth.from_counts(tasks, cache, cut_off)
-    ran_for = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
-    shortest_ttl = None if job.keeping else job.shortest_ttl
-    findings = stored_findings(job.findings)
-    findings += warnings(
-        job.varies, job.covered_vary, shortest_ttl, ran_for, was_sampled=bool(job.visitors)
-    )
-    findings += of_keeping
     left = None if job.status.ended or job.kept_since or quarantine else seconds_left(job, state)
     pace = paces.sentence(job, state)
-    suggestion = paces.suggestion(job, ran_for + (left or 0))
+    suggestion = paces.suggestion(job, _ran_for(job) + (left or 0))
     why = explain(job, state, states.get(JobQueue(job.id, of_sources=True)), served, quarantine)
     if suggestion and job.status.ended:
         findings.append(suggestion)
@@ -69,8 +63,9 @@ def summarise(
     gate_passed = None
     if job.min_warm is not None and (job.status.ended or job.kept_since):
         is_unread = job.lacks_pages or (job.open_sources and not job.kept_since)
-        has_old = any(finding.kind in _OLD for finding in findings)
-        gate_passed = not (cancelled or is_unread or has_old) and warmth.reaches(job.min_warm)
+        gate_passed = not (cancelled or is_unread or has_old_copies(findings)) and warmth.reaches(
+            job.min_warm
+        )
     return JobSummary(
         id=job.id,
         domain=job.domain,
@@ -96,6 +91,7 @@ def summarise(
         started_at=job.started_at,
         ended_at=job.ended_at,
         cancelled=cut_off,
+        unreached=unreached - cut_off,
         replaced=job.replaced if job.replaces else None,
         keep=job.keeping is not None,
         kept_since=job.kept_since,
@@ -106,6 +102,50 @@ def summarise(
         visitors={str(one): str(sharing) for one, sharing in worst([job.visitors]).items()},
         visits_hit_percent=job.visits_hit_percent,
     )
+
+
+def findings_of(job: ReportedJob, state: JobQueueState | None) -> list[Finding]:
+    """What holds now. `job` is as it is stored."""
+    stored = job.findings
+    if job.kept_since:  # Its last checks are up to a rescan old, and its pages have changed since.
+        checked = [one for one in stored.get(Stage.CHECKS, []) if one.kind.rank != Rank.COLD]
+        stored = stored | {Stage.CHECKS: [*checked, *causes.findings_of(present_causes(job))]}
+    shortest_ttl = None if job.keeping else job.shortest_ttl
+    return [
+        *stored_findings(stored),
+        *warnings(
+            job.varies,
+            job.covered_vary,
+            shortest_ttl,
+            _ran_for(job),
+            was_sampled=bool(job.visitors),
+        ),
+        *keeping.findings(job, state),
+    ]
+
+
+def present_causes(job: ReportedJob) -> list[Reason]:
+    """The largest first. Counts are scaled from the tasks that were read to all that are cold."""
+    found = []
+    for outcome, total in (
+        (TaskStatus.FAILED, job.failed + job.waiting),
+        *((one, job.verdicts.get(one, 0)) for one in (Verdict.UNCACHEABLE, Verdict.NOT_WARMING)),
+    ):
+        alike = [one for one in job.causes if one.outcome == outcome]
+        read = sum(one.count for one in alike)
+        found += [replace(one, count=round(one.count * total / read)) for one in alike]
+    if unknown := job.verdicts.get(Verdict.UNKNOWN, 0):
+        found.append(Reason(Verdict.UNKNOWN, causes.NO_SIGN, unknown, ""))
+    return sorted(found, key=lambda one: -one.count)
+
+
+def has_old_copies(findings: Iterable[Finding]) -> bool:
+    return any(one.kind in (FindingKind.OLD_COPIES, FindingKind.OLD_FOR_OTHERS) for one in findings)
+
+
+def _ran_for(job: ReportedJob) -> float:
+    whole = ((job.ended_at or job.now) - (job.started_at or job.now)).total_seconds()
+    return whole - job.idle_seconds
 
 
 def _visits_warm_percent(job: ReportedJob) -> float | None:

@@ -69,6 +69,8 @@ class JobSummary:
     """With `traffic`: the share of visits that were hits, if the logs have the cache's status."""
     changed: int | None = None
     """For a refresh: how many pages differed from what they were."""
+    unreached: int = 0
+    """Of the failed tasks, those that were still open when the job failed."""
 
 
 class Warmth(NamedTuple):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from bee.cache.causes import Reason
 from bee.cache.visitors import Sharing, Visitor
 from bee.findings import Finding
 from bee.jobs.counters import Stage
@@ -44,6 +45,10 @@ class ReportedJob(JobCounts):
     shortest_ttl: int | None
     left_out: dict[str, int]
     findings: dict[Stage, list[Finding]]
+    causes: list[Reason]
+    """For a site's job: why the first few of its tasks that are not warm are so, just now."""
+    idle_seconds: float
+    """Between its end and a retry that reopened it."""
     keeping: KeepStats | None
     kept_since: datetime | None
     first_pass: FirstPass | None

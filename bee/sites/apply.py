@@ -21,7 +21,7 @@ from bee.jobs.states import JobStatus
 from bee.jobs.submission import Submitter, store
 from bee.keep import reconfigure
 from bee.settings import Settings
-from bee.sites import schedule_rows, site_rows
+from bee.sites import notify, schedule_rows, site_rows
 from bee.sites.recurrence import Recurrence
 from bee.sites.site_file import SiteEntry, SiteFile
 from bee.sites.site_rows import Applied, StoredSite
@@ -53,6 +53,7 @@ def read_sites(file: SiteFile, settings: Settings) -> list[Wanted]:
 def _wanted(entry: SiteEntry, settings: Settings) -> Wanted:
     with entry.mistakes_named():
         options = parse_options(entry.keywords)
+        notify.check(entry.notify)
         new_jobs = prepare_jobs(entry.targets, options, settings, is_local=True)
         if len(new_jobs) > 1:
             raise InvalidInput(f"names {len(new_jobs)} domains, and a site has one.", "target")
@@ -64,6 +65,7 @@ def _wanted(entry: SiteEntry, settings: Settings) -> Wanted:
         "traffic": new_job.traffic and (new_job.visited, new_job.visits_beyond),
         "refresh_header": secrets.refresh_headers,
         "ca_bundle": spec.ca_pem,
+        "notify": entry.notify,
         "header": [*secrets.site_headers.values()][:1] if options.header else None,
         **({"cooldown": options.lanes_and_cooldown[1]} if spec.finds_pace else {}),
         _STORED: (
@@ -109,6 +111,8 @@ class Applier:
             if not dry_run and step.action != "unchanged":
                 self._submitter.announce_changes(step.job_id, site.job_id if site else None)
             yield step
+        if not dry_run:
+            self._database.run(site_rows.keep_only_manual, self._owner.id, files, named)
         for site in gone:
             yield self._prune(site, prune, dry_run)
         for site in others:
@@ -143,10 +147,6 @@ class Applier:
         new_job, when, owner = one.new_job, one.entry.when, self._owner
         if site and step.action in ("created", "ended"):
             _end(connection, site)
-        if not one.runs:
-            if site:
-                site_rows.delete(connection, site.id)
-            return step
         if step.action == "created" and when:
             made = schedule_rows.insert(connection, owner.id, self._is_bounded, new_job, when)
             step = replace(step, schedule_id=made)
@@ -156,9 +156,11 @@ class Applier:
             schedule_rows.update(connection, step.schedule_id, new_job, when)
         elif step.action == "updated" and step.job_id:
             reconfigure.update_kept(connection, step.job_id, new_job)
-        if step.action != "unchanged" or (site and site.file != self._file):
+        if step.action != "unchanged" or not site or site.file != self._file:
             ids = step.job_id, step.schedule_id
-            site_rows.store(connection, owner.id, self._file, new_job, one.digests, ids)
+            site_rows.store(
+                connection, owner.id, self._file, new_job, one.digests, one.entry.notify, ids
+            )
         return step
 
     def _prune(self, site: StoredSite, prune: bool, dry_run: bool) -> Applied:

@@ -1,9 +1,11 @@
-"""Posting a job's end or a site's alert, signed as the Standard Webhooks specification says."""
+"""Delivering a job's end or a site's alert. Webhooks follow the Standard Webhooks specification."""
 
 import base64
 import hmac
 import json
+import random
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -19,6 +21,7 @@ from bee.db.savepoints import LockTimeout, impatient
 from bee.errors import Unavailable
 from bee.findings import FindingKind
 from bee.http.client import HttpClient
+from bee.http.failures import retry_after
 from bee.http.messages import Fault, FetchError, Request, Route
 from bee.jobs import counters, job_views, webhooks
 from bee.jobs.retry import backoff
@@ -26,8 +29,9 @@ from bee.jobs.webhooks import Delivery
 from bee.reports.causes import job_with_causes
 from bee.reports.summaries import summarise
 from bee.reports.views import ReportedJob
-from bee.sites import alert_rows
+from bee.sites import alert_rows, messages, notify, receivers
 from bee.sites.alert_rows import Alert
+from bee.text import for_a_chat, storable
 from bee.urls import canonical
 from bee.version import VERSION
 
@@ -41,9 +45,20 @@ _log = structlog.get_logger(__name__)
 
 
 class _Receiver(NamedTuple):
+    organisation_id: int
     url: str
     secret: str
-    allowed_networks: list[str] | None
+    allowed_networks: list[str] | None = None
+
+
+class _Failure(NamedTuple):
+    problem: str
+    is_lasting: bool = False
+    wait: float = 0
+    """What Retry-After asks for."""
+
+
+_GONE = _Failure("HTTP 410, so Bee sends it nothing for a day", is_lasting=True)
 
 
 def deliver_due(database: Database, http: HttpClient) -> int:
@@ -59,38 +74,58 @@ def deliver_due(database: Database, http: HttpClient) -> int:
 
 
 def _deliver(database: Database, http: HttpClient, delivery: Delivery) -> None:
+    to = _Receiver(
+        delivery.organisation_id, delivery.url, delivery.secret, delivery.allowed_networks
+    )
     try:
         [job] = database.run(job_views.by_ids, ReportedJob, [delivery.job_id])
-        body = {"type": "job.ended"} | database.run(job_with_causes, summarise(job, {}, None))
+        summary = summarise(job, {}, None)
+        body = {"type": "job.ended", "text": messages.of_ended_job(summary)}
+        whole = json.dumps(body | database.run(job_with_causes, summary)).encode()
         event = f"{delivery.job_id}-{delivery.ended_at.timestamp():.0f}"
-        to = _Receiver(delivery.url, delivery.secret, delivery.allowed_networks)
-        problem, lasting = _post(http, to, event, json.dumps(body).encode())
+        failure = _attempt(database, to, partial(_post, http, to, event, whole))
     except Unavailable:
         raise
     except Exception as error:
         _log.exception("unexpected error", job=delivery.job_id)
-        problem, lasting = f"an error in Bee ({type(error).__name__})", False
+        failure = _Failure(f"an error in Bee ({type(error).__name__})")
     # If a row is locked, the webhook is due again when its lease ends.
     with suppress(LockTimeout):
-        database.run(_settle, delivery, problem, lasting or delivery.attempts >= _ATTEMPTS)
+        database.run(_settle, delivery, failure)
 
 
 def _deliver_alert(database: Database, http: HttpClient, alert: Alert) -> None:
-    problem = None
+    failure = None
     if alert.url:
-        body = alert.body.encode()
-        event = f"alert-{sha256(body).hexdigest()[:20]}"
-        problem, _ = _post(http, _Receiver(alert.url, alert.secret, None), event, body)
-    if problem:
-        _log.warning("alert not delivered", site=alert.site, attempt=alert.attempts, cause=problem)
-    again = problem and alert.attempts < _ATTEMPTS
-    database.run(
-        alert_rows.settle, alert.id, backoff(_FIRST_RETRY, alert.attempts - 1, 0) if again else None
-    )
+        to, body = _Receiver(alert.organisation_id, alert.url, alert.secret), alert.body.encode()
+        post = partial(_post, http, to, f"alert-{sha256(body).hexdigest()[:20]}", body)
+        failure = _attempt(database, to, partial(_notify, to, alert) if alert.receiver else post)
+    if failure:
+        cause = failure.problem
+        _log.warning("alert not delivered", site=alert.site, attempt=alert.attempts, cause=cause)
+    database.run(alert_rows.settle, alert.id, _retry_in(failure, alert.attempts))
 
 
-def _post(http: HttpClient, to: _Receiver, event: str, body: bytes) -> tuple[str | None, bool]:
-    """What went wrong, if anything, and whether trying again is pointless."""
+def _attempt(
+    database: Database, to: _Receiver, send: Callable[[], _Failure | None]
+) -> _Failure | None:
+    if database.run(receivers.is_gone, to.organisation_id, to.url):
+        return _GONE
+    failure = send()
+    problem = failure and storable(failure.problem)
+    database.run(receivers.note, to.organisation_id, to.url, problem, failure == _GONE)
+    return failure
+
+
+def _notify(to: _Receiver, alert: Alert) -> _Failure | None:
+    body = json.loads(alert.body)
+    # One title for both kinds, by which a pager can match a recovery with its incident.
+    title, is_warm = f"Bee: {for_a_chat(alert.site)}", body["type"] == "site.warm"
+    problem = notify.send(to.url, title, body["text"], is_good_news=is_warm)
+    return _Failure(problem) if problem else None
+
+
+def _post(http: HttpClient, to: _Receiver, event: str, body: bytes) -> _Failure | None:
     now, key = f"{time.time():.0f}", base64.b64decode(to.secret.removeprefix("whsec_"))
     signature = hmac.digest(key, f"{event}.{now}.".encode() + body, "sha256")
     headers = {
@@ -104,15 +139,25 @@ def _post(http: HttpClient, to: _Receiver, event: str, body: bytes) -> tuple[str
     route = Route(allowed_networks=None if networks is None else tuple(networks))
     request = Request(canonical(to.url), headers, route, _TIMEOUT, _MOST_ANSWER_BYTES, "POST", body)
     try:
-        status = http.fetch(request).status
+        answer = http.fetch(request)
     except FetchError as error:
-        return str(error), error.fault == Fault.FORBIDDEN_ADDRESS
-    return None if 200 <= status < 300 else f"HTTP {status}", False
+        return _Failure(str(error), is_lasting=error.fault == Fault.FORBIDDEN_ADDRESS)
+    if 200 <= answer.status < 300:
+        return None
+    wait = retry_after(answer.headers.get("retry-after"), time.time())
+    return _GONE if answer.status == 410 else _Failure(f"HTTP {answer.status}", wait=wait)
 
 
-def _settle(connection: sa.Connection, delivery: Delivery, problem: str | None, last: bool) -> None:
-    again = backoff(_FIRST_RETRY, delivery.attempts - 1, 0) if problem and not last else None
+def _retry_in(failure: _Failure | None, attempts: int) -> float | None:
+    if not failure or failure.is_lasting or attempts >= _ATTEMPTS:
+        return None
+    return backoff(max(_FIRST_RETRY * 4 ** (attempts - 1), failure.wait), 0, random.random())
+
+
+def _settle(connection: sa.Connection, delivery: Delivery, failure: _Failure | None) -> None:
+    again = _retry_in(failure, delivery.attempts)
     with impatient(connection):
-        if problem and last:
-            counters.set_finding(connection, delivery.job_id, FindingKind.WEBHOOK_FAILED, problem)
+        if failure and again is None:
+            kind = FindingKind.WEBHOOK_FAILED
+            counters.set_finding(connection, delivery.job_id, kind, failure.problem)
         webhooks.settle(connection, delivery, again)

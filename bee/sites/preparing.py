@@ -1,6 +1,7 @@
 """From a caller's keywords to new jobs, with a named site's values beneath them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from bee.errors import InvalidInput
@@ -30,4 +31,6 @@ def prepare_request(
     with entry.mistakes_named(but=frozenset([*given, *["target"] * has_target])):
         options = parse_options(own | given)
         targets = named if has_target else entry.targets
-        return prepare_jobs(targets, options, settings, is_local=True), options
+        new_jobs = prepare_jobs(targets, options, settings, is_local=True)
+    own_target = {"has_own_target": has_target}
+    return [replace(one, spec=one.spec.model_copy(update=own_target)) for one in new_jobs], options

@@ -40,9 +40,11 @@ _NEW_JOB = TypeAdapter(NewJob)
 _SCHEDULE = TypeAdapter(Schedule)
 _OWNED = "(CAST(:owner AS text) IS NULL OR o.name = :owner)"
 _FAILS = "It fails: "
+OVERLAPS = "Its last job had not ended."
 # Nothing can be written on a locked row, so that cause is found when it is asked for.
 _SKIPPED_BECAUSE = f"""
-    CASE WHEN next_at > now() - interval '10 seconds' THEN skipped_because
+    CASE WHEN is_paused THEN 'It is paused.'
+         WHEN next_at > now() - interval '10 seconds' THEN skipped_because
          WHEN EXISTS (SELECT FROM schedules WHERE id = s.id FOR UPDATE SKIP LOCKED)
          THEN skipped_because
          ELSE '{_FAILS}another session keeps its row locked.' END
@@ -159,13 +161,33 @@ def delete(connection: sa.Connection, owner: str | None, schedule_id: int) -> bo
     return bool(connection.execute(statement, {"id": schedule_id, "owner": owner}).rowcount)
 
 
+def set_paused(connection: sa.Connection, schedule_id: int, is_paused: bool) -> str | None:
+    """Return its run, if one is under way. A run that was missed meanwhile is made at once."""
+    statement = sa.text("""
+        UPDATE schedules SET is_paused = :is_paused, next_at = greatest(next_at, now())
+        WHERE id = :id RETURNING (SELECT id FROM jobs WHERE id = last_job_id AND ended_at IS NULL)
+    """)
+    job_id: str | None = connection.scalar(statement, {"id": schedule_id, "is_paused": is_paused})
+    return job_id
+
+
+def make_due(connection: sa.Connection, schedule_id: int) -> None:
+    """Unless a run is under way."""
+    statement = sa.text("""
+        UPDATE schedules SET next_at = least(next_at, now()) WHERE id = :id
+           AND NOT EXISTS (SELECT FROM jobs WHERE id = last_job_id AND ended_at IS NULL)
+    """)
+    connection.execute(statement, {"id": schedule_id})
+
+
 def lock_one_due(connection: sa.Connection) -> DueSchedule | None:
     """The lock, and moving `next_at` under it, make a schedule fire once however many try."""
     row = connection.execute(
         sa.text("""
             SELECT s.*, now(), (SELECT name FROM organisations WHERE id = organisation_id),
                    EXISTS (SELECT FROM jobs WHERE id = last_job_id AND ended_at IS NULL) AS busy
-            FROM schedules s WHERE next_at <= now() ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED
+            FROM schedules s WHERE next_at <= now() AND NOT is_paused
+            ORDER BY next_at LIMIT 1 FOR UPDATE SKIP LOCKED
         """)
     ).first()
     if row is None:
@@ -201,7 +223,8 @@ def seconds_until_anything_is_due(connection: sa.Connection) -> float | None:
     """The next schedule, webhook or alert, if there is any."""
     query = sa.text(f"""
         SELECT extract(epoch FROM least(
-            (SELECT min(next_at) FROM schedules), (SELECT min(due_at) FROM webhooks),
+            (SELECT min(next_at) FROM schedules WHERE NOT is_paused),
+            (SELECT min(due_at) FROM webhooks),
             (SELECT min(due_at) FROM alerts WHERE id IN ({FIRST_OF_EACH_SITE}))) - now())::float
     """)
     seconds: float | None = connection.scalar(query)

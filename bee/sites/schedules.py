@@ -17,7 +17,7 @@ from bee.jobs.submission import Submitter, store
 from bee.scheduler import due_timer
 from bee.sites import schedule_rows
 from bee.sites.recurrence import Recurrence
-from bee.sites.schedule_rows import DueSchedule, Schedule
+from bee.sites.schedule_rows import OVERLAPS, DueSchedule, Schedule
 from bee.tenants import open_jobs, organisations
 from bee.tenants.open_jobs import require_room
 from bee.tiers import Tier
@@ -82,7 +82,7 @@ def _fire_or_put_off(
 
 def _fire(connection: sa.Connection, submitter: Submitter, due: DueSchedule) -> _Made | None:
     new_job, next_at = due.new_job(), due.recurrence.after(due.at, due.now)
-    job_id, skipped_because = None, "Its last job had not ended." if due.overlaps else None
+    job_id, skipped_because = None, OVERLAPS if due.overlaps else None
     if not due.overlaps:
         try:
             with connection.begin_nested():

@@ -26,6 +26,7 @@ _SHORTEST_SECRET = 4
 
 class _Keys(Options):
     target: Repeatable = Field([], repr=False)
+    notify: Repeatable = Field([], repr=False, max_length=20)
     every: float | None = None
     cron: str | None = None
     timezone: str = "UTC"
@@ -59,7 +60,7 @@ class SiteEntry:
                 raise InvalidInput("Write it as [sites.NAME], with letters, digits and dashes.")
             keys = _checked({key: self._expanded(key, value) for key, value in table.items()})
             self.targets = [seen_from(self._folder, text) for text in keys.target]
-            self.when = _recurrence(keys)
+            self.when, self.notify = _recurrence(keys), list(dict.fromkeys(keys.notify))
         given = keys.model_dump(include=keys.model_fields_set & set(Options.model_fields))
         self.keywords: dict[str, Any] = given | self._paths_in(keys, set(given)) | {"site": name}
 

@@ -1,7 +1,7 @@
 """Named sites as stored: what `bee apply` made for each, and whether it has gone cold."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from bee.jobs.specification import NewJob
 from bee.sites.alert_state import AlertState
+from bee.sites.receivers import digest_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,18 +41,12 @@ class Applied:
 
 _WATCH = TypeAdapter(AlertState)
 _APPLYING = 0x626565
-# A kept site's job, or the last run of its schedule that came to an end by itself.
-_JUDGED_BY = """coalesce(
-    (SELECT id FROM jobs WHERE id = s.job_id AND status <> 'cancelled'),
-    (SELECT id FROM jobs WHERE schedule_id = s.schedule_id AND status IN ('completed', 'failed')
-     ORDER BY created_at DESC LIMIT 1))"""
+_RUNS = "(s.job_id IS NOT NULL OR s.schedule_id IS NOT NULL)"
 
 
 class Watched(NamedTuple):
-    id: int
-    job_id: str
-    min_warm: float
     watch: AlertState
+    receivers: list[str | None]
 
 
 def lock(connection: sa.Connection, organisation_id: int) -> None:
@@ -61,12 +56,13 @@ def lock(connection: sa.Connection, organisation_id: int) -> None:
 
 
 def of(connection: sa.Connection, organisation_id: int) -> dict[str, StoredSite]:
-    query = sa.text("""
+    """Those that are kept or scheduled."""
+    query = sa.text(f"""
         SELECT s.id, name, file, domain, digests, j.id AS job_id, s.schedule_id,
                (j.status = 'paused') IS TRUE AS is_paused
         FROM sites s LEFT JOIN jobs j ON j.ended_at IS NULL AND j.id = coalesce(
             s.job_id, (SELECT last_job_id FROM schedules WHERE id = s.schedule_id))
-        WHERE s.organisation_id = :organisation ORDER BY name
+        WHERE s.organisation_id = :organisation AND {_RUNS} ORDER BY name
     """)
     rows = connection.execute(query, {"organisation": organisation_id})
     return {row.name: StoredSite(**row._asdict()) for row in rows}
@@ -78,22 +74,24 @@ def store(
     file: str,
     new_job: NewJob,
     digests: Mapping[str, str],
+    notify: list[str],
     made: tuple[str | None, int | None],
 ) -> None:
     """`made` is its kept job and its schedule. A site that is cold stays so until it recovers."""
     statement = sa.text("""
         INSERT INTO sites (organisation_id, name, file, domain, digests, job_id, schedule_id,
-                           min_warm, webhook)
+                           min_warm, webhook, notify)
         VALUES (:organisation, :name, :file, :domain, :digests, :job, :schedule, :min_warm,
-                :webhook)
+                :webhook, :notify)
         ON CONFLICT (organisation_id, name) DO UPDATE
-        SET (file, domain, digests, job_id, schedule_id, min_warm, webhook)
-          = (:file, :domain, :digests, :job, :schedule, :min_warm, :webhook)
+        SET (file, domain, digests, job_id, schedule_id, min_warm, webhook, notify)
+          = (:file, :domain, :digests, :job, :schedule, :min_warm, :webhook, :notify)
     """)
     values = {
         "domain": new_job.spec.domain,
         "min_warm": new_job.spec.min_warm,
         "webhook": new_job.webhook,
+        "notify": json.dumps(notify),
     }
     values |= {"organisation": organisation_id, "name": new_job.spec.site, "file": file}
     values |= {"digests": json.dumps(digests), "job": made[0], "schedule": made[1]}
@@ -104,22 +102,33 @@ def delete(connection: sa.Connection, site_id: int) -> None:
     connection.execute(sa.text("DELETE FROM sites WHERE id = :id"), {"id": site_id})
 
 
-def current_jobs(connection: sa.Connection) -> dict[str, float | None]:
-    """The job that each site is judged by, with the site's `min_warm`."""
-    rows = connection.execute(sa.text(f"SELECT {_JUDGED_BY} AS job, min_warm FROM sites s"))
-    return {row.job: row.min_warm for row in rows if row.job}
+def keep_only_manual(
+    connection: sa.Connection, organisation_id: int, files: Collection[str], names: Collection[str]
+) -> None:
+    """Delete these files' other sites that have no job and no schedule."""
+    statement = sa.text(f"""
+        DELETE FROM sites s WHERE organisation_id = :organisation AND NOT {_RUNS}
+           AND file = ANY(:files) AND name <> ALL(:names)
+    """)
+    values = {"organisation": organisation_id, "files": list(files), "names": list(names)}
+    connection.execute(statement, values)
 
 
-def lock_watched(connection: sa.Connection) -> list[Watched]:
-    rows = connection.execute(
-        sa.text(f"""
-            SELECT id, {_JUDGED_BY} AS job, min_warm, watch FROM sites s
-            WHERE min_warm IS NOT NULL AND webhook IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED
-        """)
-    )
-    return [
-        Watched(r.id, r.job, r.min_warm, _WATCH.validate_python(r.watch)) for r in rows if r.job
-    ]
+def lock_watched(connection: sa.Connection) -> dict[int, Watched]:
+    """The sites that have someone to alert. A webhook gets alerts only with a gate."""
+    query = sa.text(f"""
+        SELECT * FROM (
+            SELECT id, watch, notify,
+                   min_warm IS NOT NULL AND webhook IS NOT NULL AND {_RUNS} AS hooks
+            FROM sites s) s
+        WHERE hooks OR notify <> '[]' FOR NO KEY UPDATE SKIP LOCKED
+    """)
+    return {
+        row.id: Watched(
+            _WATCH.validate_python(row.watch), [None] * row.hooks + [*map(digest_of, row.notify)]
+        )
+        for row in connection.execute(query)
+    }
 
 
 def store_watch(connection: sa.Connection, site_id: int, watch: AlertState) -> None:

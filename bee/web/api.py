@@ -17,6 +17,7 @@ from bee.jobs.states import JobStatus
 from bee.reports.summary import JobSummary, ResultRow
 from bee.reports.task_rows import Position
 from bee.sites.schedule_rows import Schedule
+from bee.sites.status import SiteStatus
 from bee.tenants.accounts import digest_of
 from bee.tenants.organisations import owner_of_key
 
@@ -65,6 +66,10 @@ class DeadLetters(Page):
 
 class Schedules(Page):
     schedules: list[Schedule]
+
+
+class Sites(BaseModel):
+    sites: list[SiteStatus]
 
 
 class Problem(BaseModel):
@@ -123,6 +128,11 @@ def refresh(caller: Caller, body: Edit) -> JobSummary:
     if caller.only_site and body.site not in (None, caller.only_site):
         raise NotAllowed(f"This key can only refresh {caller.only_site}.")
     return caller.bee.refresh(body.page, site=caller.only_site or body.site).status()
+
+
+@router.get("/sites")
+def list_sites(bee: Client, name: Text | None = None) -> Sites:
+    return Sites(sites=bee.sites(name))
 
 
 @router.get("/jobs")

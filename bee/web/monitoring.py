@@ -25,18 +25,16 @@ from bee.client.servers import Servers
 from bee.db import schema
 from bee.db.database import Database
 from bee.errors import Unavailable
-from bee.jobs import job_views
-from bee.jobs.states import TaskStatus
+from bee.jobs.frontier import Frontier
+from bee.jobs.states import JobStatus, TaskStatus
 from bee.reports.fleet import QueueStatus, read_queues
-from bee.reports.summaries import summarise
-from bee.reports.views import ReportedJob
 from bee.scheduler import registry
 from bee.scheduler.allocations import latest_allocation
 from bee.scheduler.metrics import BUCKETS, SUM, Totals, bucket_counts, totals
 from bee.scheduler.queues import DISCOVERY, TIER_QUEUES, WaitReason
 from bee.scheduler.scaling import Decision, ScalingReason
 from bee.scheduler.store import RedisStore
-from bee.sites import site_rows
+from bee.sites import listing
 from bee.tiers import Engine
 
 router = APIRouter()
@@ -87,25 +85,30 @@ def metrics(request: Request) -> Response:
     with frontier.store.explained():
         text = generate_latest(FleetCollector(frontier.store))
     with suppress(Unavailable):
-        text += generate_latest(SiteCollector(database))
+        text += generate_latest(SiteCollector(database, frontier))
     return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 class SiteCollector(Collector):
     """For the sites of `bee apply`, each once its first pass or run has ended."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, frontier: Frontier) -> None:
         self._database = database
+        self._frontier = frontier
 
     def collect(self) -> Iterable[Metric]:
         self._database.run(schema.require_current)
-        marks = self._database.run(site_rows.current_jobs)
-        found = self._database.run(job_views.by_ids, ReportedJob, list(marks))
-        jobs = [summarise(job, {}, None) for job in found if job.kept_since or job.status.ended]
+        judged = [
+            (job, site.row.min_warm)
+            for site in self._database.run(listing.read, self._frontier)
+            if site.row.site_id and site.row.mode != "manual" and (job := site.summary)
+            if (job.kept_since or job.status.ended) and job.status != JobStatus.CANCELLED
+        ]
+        jobs = [job for job, _ in judged]
         for name, text, percents in (
             ("warm", "Tasks that are proven warm.", [job.warm_percent or 0 for job in jobs]),
             ("visits_warm", "Visits to warm pages.", [job.visits_warm_percent for job in jobs]),
-            ("min_warm", "The site's min_warm.", [marks[job.id] for job in jobs]),
+            ("min_warm", "The site's min_warm.", [gate for _, gate in judged]),
         ):
             values = {
                 (job.organisation, job.site): percent / 100

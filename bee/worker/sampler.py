@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bee.cache import probes
 from bee.cache.attempts import Sighting
+from bee.cache.headers import maker_of
 from bee.cache.sampling import Ask, Shares, look_of
 from bee.cache.states import Verdict
 from bee.discovery.found import Kind
@@ -40,6 +41,7 @@ def sighting_of(job: Requests, work: Work, response: Response, result: Result) -
         stands_out and job.spec.profile_count == 1,
         work.use,
         bool(work.progress and work.progress.asks_akamai),
+        maker_of(response.headers),
     )
 
 

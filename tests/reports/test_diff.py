@@ -9,7 +9,10 @@ from bee import InvalidInput, NotFound
 from bee.reports import comparison
 from bee.reports.changes import Seen, Spread, compare
 from tests.support.caches import Nginx
+from tests.support.markup import urlset
 from tests.support.proxies import ForwardSquid
+from tests.support.site import Reply
+from tests.support.waiting import eventually
 
 HIT = {"X-Cache-Status": "HIT"}
 
@@ -33,7 +36,9 @@ def test_two_runs_differ_by_what_the_site_changed(agency, bee, site):
     run("same", dry_run=True)
     new = run(*reversed(shared), "added")
 
-    status, output, _ = agency.run("diff", new.id, "--json")
+    with pytest.raises(NotFound, match="same target and profiles"):
+        new.diff()
+    status, output, _ = agency.run("diff", old.id, new.id, "--json")
     found = json.loads(output)
     assert (status, found["old"]["id"], found["counts"]["removed"]) == (1, old.id, 7)
     kinds = {
@@ -49,6 +54,34 @@ def test_two_runs_differ_by_what_the_site_changed(agency, bee, site):
     assert agency.run("diff", new.id, new.id)[0] == 0
     with pytest.raises(InvalidInput, match="share no page"):
         new.diff(bee.warm("http://127.0.0.1:9/", at="2100-01-01T00:00"))
+
+
+def test_a_run_is_compared_with_the_last_of_its_target_and_profiles(agency, bee, site):
+    site.add_pages(3)
+    first = bee.warm(site.url, cooldown=0).wait(60)
+    bee.warm(page=f"{site.url}/p/0").wait(60), bee.warm(site.url, profile="mobile").wait(60)
+    site.serve("/p/1", status=404)
+    status, output, _ = agency.run("diff", bee.warm(site.url, cooldown=0).wait(60).id, "--json")
+    found = json.loads(output)
+    assert (status, found["old"]["id"], found["counts"]["broken"]) == (1, first.id, 1)
+
+
+@pytest.mark.parametrize("ending", ["robots.txt", "deadline", "cancel"])
+def test_a_run_that_was_cut_short_says_how_many_pages_were_not_compared(agency, bee, site, ending):
+    site.fallback = lambda seen: Reply(status=404 if "." in seen.path else 200, headers=HIT)
+    site.serve("/sitemap.xml", urlset(site.url, *(f"/{n}" for n in range(30))))
+    bee.warm(site.url, cooldown=0).wait(60)
+    if ending == "robots.txt":
+        site.serve("/robots.txt", status=500)
+    job = bee.warm(site.url, cooldown=0.5, concurrency=1, deadline=60 if ending == "cancel" else 6)
+    if ending == "cancel":
+        eventually(lambda: job.status().tasks["completed"] > 1), job.cancel()
+    done = job.wait(60).tasks["completed"]
+    status, output, _ = agency.run("diff", job.id)
+    assert (status, f"was cut short, so {30 - done} pages were not compared" in output) == (1, True)
+    assert not {one.kind for one in job.diff()} & {"cold", "removed"}
+    report = job.report()
+    assert (report.requested, report.hit_percent_after) == (done, 100 if done else None)
 
 
 def test_noise_is_not_slower_but_a_page_that_stands_out_is(records):

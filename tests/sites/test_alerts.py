@@ -9,7 +9,6 @@ from bee.client.servers import Servers
 from bee.maintenance.passes import Maintenance
 from bee.settings import load_settings
 from bee.sites.alert_state import AlertState, observe
-from bee.sites.alerts import queue_alerts
 from bee.web.monitoring import SiteCollector
 from tests.support.caches import Nginx
 from tests.support.site import Reply
@@ -51,7 +50,7 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
         return sorted((one for one in bodies if one["type"] == kind), key=lambda one: one["site"])
 
     def metrics():
-        return generate_latest(SiteCollector(fleet.database)).decode()
+        return generate_latest(SiteCollector(*servers.unchecked())).decode()
 
     eventually(lambda: metrics().count("bee_site_warm_ratio{") == 2)
     serve(500)
@@ -66,6 +65,9 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
         # The other page may be between two copies just then.
         [cause] = [one for one in alert["causes"] if "HTTP 500" in one["reason"]]
         assert alert["examples"][-1] == cause["example"] == pages[alert["site"]][1]
+        assert all(
+            part in alert["text"] for part in ("is cold", "HTTP 500", cause["example"], "log")
+        )
     assert not refusals
 
 
@@ -76,7 +78,7 @@ def test_a_run_from_before_min_warm_was_set_is_judged_by_the_new_mark(agency, be
     run = bee.warm(page=blog["page"]).wait(60)
     agency.fleet.sql(f"UPDATE jobs SET schedule_id = {schedule} WHERE id = '{run.id}'")
     agency.apply(blog=blog | {"min_warm": 90, "webhook": site.url})
-    assert agency.fleet.database.run(queue_alerts, 30) == 0
+    assert agency.run("maintain", "alerts")[1].strip() == "Alerts queued: 0."
 
 
 def flips(states, periods, to_recover):

@@ -1,9 +1,14 @@
+import shutil
 import uuid
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from bee.tenants import accounts
+from tests.support.fleet import LOGIN
 from tests.support.web import Client, serving
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +36,20 @@ def tenant(fleet, api_url):
         return client
 
     return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    login = {"username": LOGIN[0], "password": LOGIN[1]}
+    page, problems = browser.new_page(http_credentials=login), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or problems.append(r.url))
+    yield page
+    page.close()
+    assert problems == []

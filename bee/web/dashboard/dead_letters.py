@@ -1,10 +1,11 @@
 """Dead letters: all of them, or one job's."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from bee.errors import InvalidInput
+from bee.errors import InvalidInput, NotFound
 from bee.jobs import dead_letters
 from bee.web.dashboard.rendering import Posted, Text, Visit
 
@@ -19,16 +20,16 @@ def listing(
 ) -> Response:
     letters = visit.bee.dead_letters(job or None, limit=_SHOWN + 1, before=before)
     older = letters[_SHOWN - 1].id if len(letters) > _SHOWN else None
-    return visit.render(
-        "dead_letters.html", letters=letters[:_SHOWN], job=job, before=before, older=older
-    )
+    total, retryable = visit.run(dead_letters.counts, job or None)
+    values = {"job": job, "before": before, "older": older, "total": total, "retryable": retryable}
+    return visit.render("dead_letters.html", 200, letters=letters[:_SHOWN], **values)
 
 
 @router.post("/retry")
 def retry_all(visit: Posted, job: Text = "") -> Response:
     """A job that cannot be reopened does not hold up the others."""
     refusals = []
-    for job_id in [job] if job else visit.run(dead_letters.jobs_with_any):
+    for job_id in visit.run(dead_letters.counts, job or None)[1]:
         try:
             visit.bee.job(job_id).retry_dead_letters()
         except InvalidInput as refusal:
@@ -46,7 +47,8 @@ def dismiss_all(visit: Posted, job: Text = "") -> Response:
 
 @router.post("/{letter_id}/retry")
 def retry(visit: Posted, letter_id: _Id) -> Response:
-    visit.bee.retry_dead_letter(letter_id)
+    with suppress(NotFound):  # The second click of two.
+        visit.bee.retry_dead_letter(letter_id)
     return visit.back()
 
 

@@ -13,7 +13,7 @@ from bee.cache.signs import STATUS_LINES
 from bee.client.html import html_lines
 from bee.jobs import reruns
 from bee.jobs.submission import Submitter
-from bee.reports import search
+from bee.reports import comparison, search
 from bee.reports.changes import Change
 from bee.reports.rows import Format, report_lines
 from bee.reports.summary import ResultRow
@@ -64,7 +64,7 @@ def findings(visit: Visit, job_id: str) -> Response:
 @router.get("/changes")
 def changes(visit: Visit, job_id: str) -> Response:
     job = visit.bee.job(job_id)
-    summary, old = job.status(), visit.run(search.last_run, job_id)
+    summary, old = job.status(), visit.run(comparison.previous_job, job_id)
     counts: Counter[str] = Counter()
     shown: list[Change] = []
     diff = job.diff(old) if old and (summary.status.ended or summary.kept_since) else None

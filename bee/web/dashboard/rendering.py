@@ -19,7 +19,8 @@ from bee.embedded.login import FLOWER_PATH
 from bee.reports.html import template_environment
 from bee.reports.summary import JobSummary, Warmth
 from bee.tenants import organisations
-from bee.text import duration
+from bee.text import duration, from_now
+from bee.web.dashboard.wording import for_the_page
 from bee.web.guards import require_own_form, session
 
 _P = ParamSpec("_P")
@@ -35,6 +36,8 @@ _templates.filters |= {
     "clock": lambda at: f"{datetime.fromtimestamp(at, UTC):%H:%M:%S}",
     "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
     "warmth": Warmth.of,
+    "from_now": from_now,
+    "worded": for_the_page,
 }
 _templates.globals["url"] = lambda path, **query: (
     f"{path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
@@ -44,9 +47,8 @@ router = APIRouter()
 
 def page(request: Request, name: str, status: int = 200, **values: Any) -> Response:
     flower = request.app.state.servers.settings.flower_url or f"{FLOWER_PATH}/"
-    return HTMLResponse(
-        _templates.get_template(name).render(flower=flower, **values), status, _HEADERS
-    )
+    text = _templates.get_template(name).render(flower=flower, path=request.url.path, **values)
+    return HTMLResponse(text, status, _HEADERS)
 
 
 class _Visit:
@@ -76,9 +78,7 @@ class _Visit:
         """Redirect to the page that held the form, with its filters."""
         came_from = urlsplit(self.request.headers.get("referer", ""))
         path = "/" + came_from.path.lstrip("/\\")
-        return RedirectResponse(
-            "/" if path == "/jobs" else f"{path}?{came_from.query}".rstrip("?"), 303
-        )
+        return RedirectResponse(f"{path}?{came_from.query}".rstrip("?"), 303)
 
 
 Visit = Annotated[_Visit, Depends()]
@@ -104,10 +104,13 @@ def to_flower(request: Request) -> Response:
 
 @router.get("/bee.css")
 def stylesheet() -> Response:
-    return Response(_templates.get_template("dashboard.css").render(), media_type="text/css")
+    charts = files("bee.web").joinpath("static", "uPlot.min.css").read_text()
+    return Response(
+        charts + _templates.get_template("dashboard.css").render(), media_type="text/css"
+    )
 
 
 @router.get("/{name}.js")
-def script(name: Literal["live", "idiomorph.min"]) -> Response:
+def script(name: Literal["live", "idiomorph.min", "chart", "uPlot.iife.min"]) -> Response:
     text = files("bee.web").joinpath("static", f"{name}.js").read_bytes()
     return Response(text, media_type="text/javascript")

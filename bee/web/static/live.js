@@ -30,7 +30,7 @@ function morph(part, fresh) {
   Idiomorph.morph(part, fresh, {
     callbacks: {
       beforeNodeMorphed: (old) => !(old.nodeType === Node.TEXT_NODE && isSelected(old)),
-      beforeAttributeUpdated: (name) => name !== "style",
+      beforeAttributeUpdated: (name) => name !== "style" && name !== "open",
     },
   });
   if (pointedAt?.isConnected) keepInPlace(pointedAt, before);

@@ -3,7 +3,7 @@
 A job's states are no longer listed here too, so that a new one needs no migration.
 Columns get plainer names, notes become findings, and all options become one specification.
 Jobs store what their samples find of other visitors, and more of what their logs say.
-Sites store their pages' links, for `bee refresh`.
+Sites store their pages' links, for `bee refresh`, and a history in place of a day's samples.
 """
 
 from alembic import op
@@ -24,6 +24,49 @@ def _findings(notes: str) -> str:
 def _spec(plan: str) -> str:
     return f"""({plan}) - 'detours'
                || jsonb_build_object('connect_to', coalesce({plan} -> 'detours', '[]'))"""
+
+
+def _add_history_and_receivers() -> None:
+    op.execute("""
+        ALTER TABLE jobs ADD rendered integer NOT NULL DEFAULT 0,
+            ADD render_ms double precision NOT NULL DEFAULT 0,
+            ADD is_in_history boolean NOT NULL DEFAULT false,
+            ADD idle_seconds double precision NOT NULL DEFAULT 0;
+        CREATE INDEX jobs_kept ON jobs (domain_id) WHERE keeping IS NOT NULL;
+        CREATE INDEX jobs_of_site ON jobs (site, created_at)
+            WHERE site IS NOT NULL AND refresh IS NULL;
+        CREATE INDEX tasks_cold ON tasks (job_id, number)
+            WHERE status IN ('failed', 'waiting') OR cache IN ('uncacheable', 'not_warming');
+        ALTER TABLE schedules ADD is_paused boolean NOT NULL DEFAULT false;
+        ALTER TABLE sites ADD notify jsonb NOT NULL DEFAULT '[]';
+        ALTER TABLE alerts ADD receiver text;
+        COMMENT ON COLUMN alerts.receiver IS 'The digest of a URL of notify. Null for the webhook.';
+        CREATE TABLE receivers (
+            organisation_id bigint, digest text, problem text NOT NULL, is_gone boolean NOT NULL,
+            failing_since timestamptz NOT NULL DEFAULT now(),
+            failed_at timestamptz NOT NULL DEFAULT now(),
+            CONSTRAINT receivers_pk PRIMARY KEY (organisation_id, digest));
+        COMMENT ON TABLE receivers
+            IS 'The URLs of webhooks and of notify whose last delivery failed.';
+        CREATE TABLE history (
+            at timestamptz, span integer, seconds real NOT NULL DEFAULT 0,
+            warm_seconds real NOT NULL DEFAULT 0, percent_sum real NOT NULL DEFAULT 0,
+            samples integer NOT NULL DEFAULT 0, rendered integer NOT NULL DEFAULT 0,
+            deploys integer NOT NULL DEFAULT 0, refreshes integer NOT NULL DEFAULT 0,
+            alerts integer NOT NULL DEFAULT 0, render_ms real NOT NULL DEFAULT 0,
+            lowest real, hit_percent real, site text COLLATE "C",
+            CONSTRAINT history_pk PRIMARY KEY (site, span, at));
+        INSERT INTO history (site, span, at, samples, percent_sum, lowest)
+        SELECT coalesce(s.name || CASE WHEN o.name = 'default' THEN '' ELSE '@' || o.name END,
+                        '~' || w.job_id),
+               span, to_timestamp(floor(extract(epoch FROM at) / span) * span),
+               count(*), sum(percent), min(percent)
+        FROM warmth w LEFT JOIN sites s ON s.job_id = w.job_id
+            LEFT JOIN organisations o ON o.id = s.organisation_id,
+            unnest(ARRAY[300, 3600, 86400]) span
+        GROUP BY 1, 2, 3;
+        DROP TABLE warmth
+    """)
 
 
 def upgrade() -> None:
@@ -52,6 +95,7 @@ def upgrade() -> None:
             CONSTRAINT outlines_pk PRIMARY KEY (organisation_id, domain_id, key));
         CREATE INDEX outlines_linking ON outlines USING gin (links, frame)
     """)
+    _add_history_and_receivers()
     op.execute("ALTER TABLE jobs DROP CONSTRAINT IF EXISTS jobs_known_status")
     op.alter_column("jobs", "edition", new_column_name="options_version")
     op.alter_column("jobs", "revision", new_column_name="state_version")

@@ -1,8 +1,8 @@
-"""The first page: a form, kept sites, a search of all jobs, and the fleet."""
+"""The page of jobs: a form for a new one, and a search of all."""
 
 import re
 import secrets
-import time
+import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -15,24 +15,14 @@ from fastapi.responses import RedirectResponse
 from bee.cache.visitors import PROFILES
 from bee.errors import BeeError, InvalidInput
 from bee.jobs.states import JobStatus
-from bee.keep import warmth
 from bee.reports import search
 from bee.reports.search import JobSearch
-from bee.scheduler.allocations import (
-    SAMPLE_SECONDS,
-    SAMPLES,
-    is_ultra_preempting,
-    recent_decisions,
-    recent_samples,
-)
 from bee.tiers import Tier
 from bee.urls import BadUrl, canonical, domain_of, with_scheme
 from bee.web.dashboard.rendering import Field, Posted, Text, Visit
 from bee.web.problems import status_of
 
 _JOBS = 20
-_KEPT = 12
-_LETTERS = 5
 router = APIRouter()
 
 
@@ -43,10 +33,11 @@ class _NewJob:
     min_warm: str = ""
     keep: bool = False
     profile: list[str] = field(default_factory=list)
+    more: str = ""
 
 
-@router.get("/")
-def overview(
+@router.get("/jobs")
+def listing(
     visit: Visit,
     site: Text = "",
     status: Text = "",
@@ -54,7 +45,7 @@ def overview(
     until: Text = "",
     before: Text = "",
 ) -> Response:
-    return _overview(visit, JobSearch(site, status, _day(since), _day(until), before), _NewJob())
+    return _jobs(visit, JobSearch(site, status, _day(since), _day(until), before), _NewJob())
 
 
 @router.post("/jobs")
@@ -65,31 +56,27 @@ def create_job(
     min_warm: Field = "",
     keep: Field = "",
     profile: Annotated[list[str] | None, Form()] = None,
+    more: Field = "",
     once: Field = "",
 ) -> Response:
-    form = _NewJob(target, tier, min_warm, bool(keep), profile or [])
+    form = _NewJob(target, tier, min_warm, bool(keep), profile or [], more)
     options: dict[str, Any] = {"tier": tier, "keep": form.keep, "profile": form.profile}
     options["min_warm"] = min_warm.strip() or None
     if once:  # So that a double click makes one job.
         options["idempotency_key"] = f"dashboard:{sha256(ascii((once, form)).encode()).hexdigest()}"
     try:
-        visit.bee.warm(target.strip(), **options)
+        visit.bee.warm(target.strip(), **options | _more_options(more))
     except BeeError as error:
-        return _overview(visit, JobSearch(), form, status_of(error), str(error))
-    return RedirectResponse("/", 303)
+        return _jobs(visit, JobSearch(), form, status_of(error), str(error))
+    return RedirectResponse("/jobs", 303)
 
 
-def _overview(
+def _jobs(
     visit: Visit, asked: JobSearch, form: _NewJob, status: int = 200, error: str | None = None
 ) -> Response:
-    with visit.servers.use() as (_, frontier):
-        samples = recent_samples(frontier.store)
-        decisions = recent_decisions(frontier.store)[:8]
-        is_preempted = is_ultra_preempting(frontier.store)
     ids = visit.run(search.find_jobs, replace(asked, site=_site(asked.site)), _JOBS + 1)
-    kept = visit.run(search.coldest_kept_jobs, _KEPT + 1) if asked == JobSearch() else []
     return visit.render(
-        "overview.html",
+        "jobs.html",
         status,
         error=error,
         form=form,
@@ -98,20 +85,22 @@ def _overview(
         profiles=list(PROFILES),
         search=asked,
         statuses=[search.KEPT, search.REFRESH, *JobStatus],
-        kept=visit.summaries(kept[:_KEPT]),
-        has_more_kept=len(kept) > _KEPT,
-        history=visit.run(warmth.of, kept),
-        periods=warmth.PERIODS,
         jobs=visit.summaries(ids[:_JOBS]),
         older=ids[_JOBS - 1] if len(ids) > _JOBS else None,
-        targets=visit.run(search.targets, ids + kept),
-        fleet=visit.bee.fleet(),
-        is_preempted=is_preempted,
-        columns=[((time.time() - s.at) / SAMPLE_SECONDS, s.shares) for s in samples],
-        width=SAMPLES,
-        decisions=decisions,
-        letters=visit.bee.dead_letters(limit=_LETTERS),
+        targets=visit.run(search.targets, ids),
     )
+
+
+def _more_options(text: str) -> dict[str, Any]:
+    try:
+        options = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(
+            f"More options: write each as `name = value`. {error}.", "more"
+        ) from None
+    if taken := sorted(options.keys() & {"self", "target"}):
+        raise InvalidInput(f"More options: {taken[0]} is no option.", "more")
+    return options
 
 
 def _site(text: str) -> str:
