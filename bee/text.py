@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from datetime import datetime
+from itertools import cycle
 from urllib.parse import quote
 
 
@@ -32,21 +33,25 @@ def spreadsheet_cell(text: str) -> str:
     return f"'{printable(text)}" if first in _FORMULA_SIGNS else printable(text)
 
 
-_URL = re.compile(r"(https?://[\w.:-]+)(\S*)", re.ASCII)
+_URL = re.compile(r"(https?://[a-zA-Z0-9.-]+(?::[0-9]+)?)(\S*?)(?=[:,.]?(?:\s|$))")
 # What mentions, links or formats in some chat. An underscore inside a word does none of those.
-_MARKUP = re.compile(r"[<>@*~|\\\[\]#]|&(?=#?\w+;)|:(?=[\w+-]+:)|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[<>@*~`|\\\[\]#]|&(?=\w+;)|:(?=[\w+-]+:)|(?<![^\W_])_|_(?![^\W_])")
 _TO_FULL_WIDTH = 0xFEE0
 
 
 def for_a_chat(text: str) -> str:
     """One line that mentions nobody and formats nothing. A URL still leads to its page."""
 
-    def encoded(url: re.Match[str]) -> str:
-        rest = quote(url[2], safe="/?=&%+,.").replace("_", "%5F").replace("~", "%7E")
-        return url[1] + rest
+    def plain(words: str) -> str:
+        return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + _TO_FULL_WIDTH), words)
 
-    line = _URL.sub(encoded, printable(" ".join(text.split()))).replace("`", "")
-    return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + _TO_FULL_WIDTH), line)
+    def encoded(path: str) -> str:
+        return quote(path, safe="/?=&%+,.").replace("_", "%5F").replace("~", "%7E")
+
+    line = re.sub("`([^`]+)`", r"“ \1 ”", printable(" ".join(text.split())))
+    # The split gives words, an origin and a path in turn.
+    parts = zip(cycle((plain, str, encoded)), _URL.split(line))
+    return "".join(safe(part) for safe, part in parts).replace("“ ", "“").replace(" ”", "”")
 
 
 def duration(seconds: float) -> str:

@@ -44,7 +44,7 @@ def _lines(found: list[SiteStatus]) -> Iterator[str]:
             _percent(site.warm_percent),
             _percent(DEFAULT_GATE if site.min_warm is None else site.min_warm),
             site.checked_at and from_now(site.checked_at, now),
-            site.next_at and from_now(site.next_at, now),
+            site.next_at and (from_now(site.next_at, now) if site.next_at > now else "due"),
             site.job_id,
         )
         for site in found

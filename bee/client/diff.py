@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bee.client.session import InSession
+from bee.discovery.found import LeftOut
 from bee.errors import InvalidInput, NotFound
 from bee.reports import comparison
 from bee.reports.changes import Change, ChangeKind, Seen, compare
@@ -47,6 +48,7 @@ class Diff(InSession):
         spread, twins, self.not_compared = self._session.run(comparison.spread, new, old), 0, 0
         # Such a job lacks pages that it never came to list.
         partial = {job.id for job in self._session.find([old, new]) if _lacks_pages(job)}
+        partial |= {job.id for job in (self.old, self.new) if _is_capped(job)}
         for pair in self._pairs(new, old):
             twins += pair.twin is not None
             if pair.task.is_unreached or (pair.twin.is_unreached if pair.twin else old in partial):
@@ -66,7 +68,8 @@ class Diff(InSession):
     @property
     def is_cut_short(self) -> bool:
         """Once it has been iterated over: whether the new job ended before it had seen them all."""
-        return bool(self.not_compared) and self.new in self._cut_short
+        is_as_usual = _is_capped(self.old) and _is_capped(self.new) and not self.new.reason
+        return bool(self.not_compared) and self.new in self._cut_short and not is_as_usual
 
     @property
     def caveat(self) -> str | None:
@@ -77,8 +80,12 @@ class Diff(InSession):
         if not self._cut_short:
             return f"{left} not compared, as they are being fetched again."
         job = self._cut_short[0]
-        why = job.reason or "A sitemap was not read in full."
-        return f"Job {job.id} was cut short, so {left} not compared. {why}"
+        why = (
+            "It reached its limit of pages or depth."
+            if _is_capped(job)
+            else "A sitemap was unread."
+        )
+        return f"Job {job.id} was cut short, so {left} not compared. {job.reason or why}"
 
     def _pairs(self, job: str, other: str) -> Iterator[Pair]:
         after = Position()
@@ -92,6 +99,10 @@ def _lacks_pages(job: ReportedJob) -> bool:
     return not job.kept_since and bool(
         job.lacks_pages or job.open_sources or is_crawling or not job.robots_read
     )
+
+
+def _is_capped(job: JobSummary) -> bool:
+    return bool(job.left_out.get(LeftOut.MAX_PAGES) or job.left_out.get(LeftOut.MAX_DEPTH))
 
 
 def _is_cut_short(job: JobSummary, partial: set[str]) -> bool:

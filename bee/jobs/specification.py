@@ -60,8 +60,8 @@ class JobSpec(SharedOptions):
     """Whether its secrets hold refresh headers."""
     refresh_of: str | None = None
     """For a job of `bee refresh`: the id of the site's kept job, or empty if it has none."""
-    has_own_target: bool = False
-    """Whether a target was given in place of its site's, so that it does not tell how that is."""
+    is_partial: bool = False
+    """Whether it has other pages or profiles than its site, and so does not tell how that is."""
     is_signed: bool = False
     """Whether the cache is known to tell its status, so that no proof needs an Age."""
     has_secrets: bool | None = None

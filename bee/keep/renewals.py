@@ -114,6 +114,7 @@ def schedule(
                 if is_good and memory.failures and (was_retried or not believed[job.counts.id]):
                     recovered.add(job.counts.id)
                 job.counts.uncount(row)
+                job.stats.fetched_at = time.time()
                 if outcome.result.status not in _UNFINISHED:
                     outcome = _with_repeat(job, row, memory, outcome, believed[job.counts.id])
             scheduled.append(outcome)

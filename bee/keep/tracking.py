@@ -46,7 +46,7 @@ def record(
     chance: float,
 ) -> tuple[RenewalState, NextFetch]:
     """Move the job's statistics by one result. Return the task's new state and its next fetch."""
-    state, memory, stats.fetched_at = stats.share, before.memory, now
+    state, memory = stats.share, before.memory
     if state.doubt.is_sweeping or state.may_be_evicting:
         rules = rules._replace(round_seconds=max(rules.round_seconds, _QUIET))
     # So many pages can overflow a tiny cache within seconds, which looks like a short lifetime.

@@ -13,9 +13,9 @@ from bee.reports.causes import job_with_causes
 from bee.reports.summary import JobSummary, Warmth
 from bee.sites import alert_rows, history, listing, messages, site_rows
 from bee.sites.alert_state import LOOK_EVERY, AlertState, observe
-from bee.sites.conditions import SiteRow
 from bee.sites.history import Entry
 from bee.sites.listing import Site
+from bee.sites.status import SiteState
 
 _LONGEST_GAP = 1.5 * LOOK_EVERY
 """Nothing is known of a longer time between two looks."""
@@ -28,7 +28,7 @@ def queue_alerts(connection: sa.Connection, frontier: Frontier, alert_seconds: f
         if not (evidence and row.site_id) or evidence.job.status == JobStatus.CANCELLED:
             continue
         (before, receivers), keeping = watched[row.site_id], evidence.job.keeping
-        watch = _observed(before, row, evidence.summary, alert_seconds)
+        watch = _observed(before, site, evidence.summary, alert_seconds)
         if before.is_cold and keeping and share.is_failing(keeping.share):
             watch = replace(before, doubt=0, seen_at=watch.seen_at)
         if watch != before:
@@ -54,7 +54,8 @@ def _body(connection: sa.Connection, site: Site, job: JobSummary, *, is_cold: bo
     return json.dumps(body | causes)
 
 
-def _observed(watch: AlertState, row: SiteRow, job: JobSummary, alert_seconds: float) -> AlertState:
+def _observed(watch: AlertState, site: Site, job: JobSummary, alert_seconds: float) -> AlertState:
+    row = site.row
     is_warm, now = Warmth.of(job).reaches(row.gate), row.now.timestamp()
     if job.status.ended:
         if job.id == watch.seen_job:
@@ -62,7 +63,7 @@ def _observed(watch: AlertState, row: SiteRow, job: JobSummary, alert_seconds: f
         if job.min_warm == row.gate:  # Else it ran under another gate, or none.
             is_warm = bool(job.gate_passed)
         return replace(observe(watch, is_warm, 1, to_recover=1), seen_job=job.id)
-    if not job.kept_since:
+    if not job.kept_since and site.status.state != SiteState.COLD:
         return watch
     # Not the gate: a kept job holds on to the pages of a sitemap that fails.
     periods = min(now - watch.seen_at, _LONGEST_GAP) / alert_seconds

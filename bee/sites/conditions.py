@@ -67,7 +67,10 @@ class Cause(NamedTuple):
 
 def judge(row: SiteRow, evidence: Evidence | None) -> tuple[SiteState, Cause | None]:
     if row.is_paused or (evidence and evidence.job.status == JobStatus.PAUSED):
-        return SiteState.PAUSED, Cause("It is paused, so nothing warms it.", "Resume it.")
+        how = (
+            "Resume on its page in the dashboard" if row.is_paused else f"`bee resume {row.job_id}`"
+        )
+        return SiteState.PAUSED, Cause("It is paused, so nothing warms it.", f"{how} goes on.")
     if doubt := _why_unknown(row, evidence):
         return SiteState.UNKNOWN, doubt
     assert evidence
@@ -109,7 +112,7 @@ def _why_unknown(row: SiteRow, evidence: Evidence | None) -> Cause | None:
 def cause_of(row: SiteRow, evidence: Evidence) -> Cause:
     """What stops the job, or else what keeps the most pages cold."""
     job, summary, findings, is_served = evidence
-    if not (is_served or job.status.ended):
+    if not (is_served or job.status.ended or job.causes):
         return Cause(summary.why)
     again = _how_to_run(row) if job.keeping and job.status.ended else ""
     if job.status == JobStatus.FAILED and (not job.causes or summary.unreached):

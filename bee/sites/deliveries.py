@@ -122,7 +122,7 @@ def _notify(to: _Receiver, alert: Alert) -> _Failure | None:
     # One title for both kinds, by which a pager can match a recovery with its incident.
     title, is_warm = f"Bee: {for_a_chat(alert.site)}", body["type"] == "site.warm"
     problem = notify.send(to.url, title, body["text"], is_good_news=is_warm)
-    return _Failure(problem) if problem else None
+    return _GONE if problem == "HTTP 410" else _Failure(problem) if problem else None
 
 
 def _post(http: HttpClient, to: _Receiver, event: str, body: bytes) -> _Failure | None:

@@ -23,7 +23,7 @@ from bee.tenants.organisations import OPERATOR
 from bee.tiers import Engine
 
 _OWN_RUN = """jobs.site = s.name AND jobs.organisation_id = s.organisation_id AND refresh IS NULL
-    AND NOT (spec -> 'dry_run')::boolean AND spec -> 'has_own_target' IS DISTINCT FROM 'true'"""
+    AND NOT (spec -> 'dry_run')::boolean AND spec -> 'is_partial' IS DISTINCT FROM 'true'"""
 _HAS_RESULT = "status IN ('completed', 'failed') ORDER BY created_at DESC LIMIT 1"
 _ROWS = sa.text(f"""
     WITH applied AS (

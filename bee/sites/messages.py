@@ -3,6 +3,7 @@
 from bee.reports.summary import JobSummary, Warmth, failure_of
 from bee.sites.conditions import cause_of
 from bee.sites.listing import Site
+from bee.sites.status import SiteState
 from bee.text import for_a_chat
 
 _EXAMPLES = 3
@@ -23,8 +24,9 @@ def of_alert(site: Site, examples: list[str], *, is_cold: bool) -> str:
         return for_a_chat(f"{name} is warm again: {share}.")
     problem, advice = cause_of(site.row, site.evidence)
     others = [url for url in examples if url not in problem][:_EXAMPLES]
+    verdict = "is not proven warm" if site.status.state == SiteState.UNKNOWN else "is cold"
     parts = [
-        f"{name} is cold: {share}.",
+        f"{name} {verdict}: {share}.",
         problem,
         others and f"Not warm: {' '.join(others)}",
         advice,

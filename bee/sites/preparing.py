@@ -10,6 +10,8 @@ from bee.jobs.preparing import prepare_jobs
 from bee.jobs.specification import NewJob
 from bee.settings import Settings
 
+_NARROWING = {"include", "exclude", "max_pages", "max_depth", "follow_links", "profile"}
+
 
 def prepare_request(
     named: Sequence[str], keywords: dict[str, Any], settings: Settings, *, is_local: bool
@@ -32,5 +34,5 @@ def prepare_request(
         options = parse_options(own | given)
         targets = named if has_target else entry.targets
         new_jobs = prepare_jobs(targets, options, settings, is_local=True)
-    own_target = {"has_own_target": has_target}
-    return [replace(one, spec=one.spec.model_copy(update=own_target)) for one in new_jobs], options
+    partial = {"is_partial": has_target or not _NARROWING.isdisjoint(given)}
+    return [replace(one, spec=one.spec.model_copy(update=partial)) for one in new_jobs], options

@@ -52,11 +52,12 @@ def note(
 def failing(connection: sa.Connection) -> list[Trouble]:
     """Those of named sites, and the webhooks of the operator's jobs that are being retried."""
     query = sa.text(f"""
-        SELECT site_id, owner, url, is_webhook, problem, failing_since FROM (
-            SELECT id AS site_id, name AS owner, organisation_id, url, url = webhook AS is_webhook
-            FROM sites, jsonb_array_elements_text(notify || jsonb_build_array(webhook)) url
+        SELECT site_id, owner, url, place, problem, failing_since FROM (
+            SELECT id AS site_id, name AS owner, organisation_id, url, place - 1 AS place
+            FROM sites, jsonb_array_elements_text(jsonb_build_array(webhook) || notify)
+                        WITH ORDINALITY listed (url, place)
             UNION ALL
-            SELECT NULL, 'job ' || j.id, organisation_id, url, true
+            SELECT NULL, 'job ' || j.id, organisation_id, url, 0
             FROM webhooks JOIN jobs j ON j.id = job_id
             WHERE due_at IS NOT NULL AND site IS NULL
               AND organisation_id = (SELECT id FROM organisations WHERE name = '{OPERATOR}')
@@ -65,8 +66,8 @@ def failing(connection: sa.Connection) -> list[Trouble]:
         ORDER BY failing_since, owner
     """)
     return [
-        Trouble(site_id, owner, _named(url, is_webhook), problem, since)
-        for site_id, owner, url, is_webhook, problem, since in connection.execute(query)
+        Trouble(site_id, owner, _named(url, place), problem, since)
+        for site_id, owner, url, place, problem, since in connection.execute(query)
     ]
 
 
@@ -74,8 +75,8 @@ def forget_old(connection: sa.Connection) -> None:
     connection.execute(sa.text("DELETE FROM receivers WHERE failed_at < now() - interval '1 year'"))
 
 
-def _named(url: str, is_webhook: bool) -> str:
+def _named(url: str, place: int) -> str:
     """In many of Apprise's URLs the host is a token."""
-    return (
-        f"the webhook at {urlsplit(url).hostname}" if is_webhook else f"{url.partition(':')[0]}://…"
-    )
+    if place:
+        return f"URL {place} of notify ({url.partition(':')[0]}://…)"
+    return f"the webhook at {urlsplit(url).hostname}"

@@ -35,7 +35,7 @@ _TAKE = sa.text("""
         coalesce(ended_at, now()) AS at, refresh IS NOT NULL AND ended_at IS NOT NULL AS is_refresh,
         status IN ('completed', 'failed') AND refresh IS NULL AND keeping IS NULL
             AND NOT (spec -> 'dry_run')::boolean AS is_run,
-        site IS NOT NULL AND spec -> 'has_own_target' IS DISTINCT FROM 'true' AS is_whole,
+        site IS NOT NULL AND spec -> 'is_partial' IS DISTINCT FROM 'true' AS is_whole,
         pages > 1 AND (spec ->> 'purge' IS NOT NULL OR spec -> 'refreshes' = 'true') AS replaces
 """)
 

@@ -153,7 +153,7 @@ def test_a_cancelled_job_counts_the_pages_that_it_never_requested(fleet, bee, si
     assert (summary.cancelled, summary.warm_percent) == (600 - warm, round(warm / 6, 2))
     assert f"{warm} of 600 proven warm" in fleet.run("status", job.id).stdout
     assert f" {warm}/600 " in fleet.run("status").stdout
-    assert job.report().hit_percent_after == summary.warm_percent
+    assert (job.report().hit_percent_after, job.report().requested) == (100, warm)
     assert len(list(job.results("not_warm"))) == 600 - warm
 
 

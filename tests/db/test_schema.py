@@ -88,7 +88,7 @@ def test_a_newer_schema_is_refused_by_clients_workers_and_migrate(own_fleet):
     assert "upgrade Bee" in worker.logs()
 
 
-def test_assets_that_release_0_1_found_learn_their_use(records):
+def test_old_assets_learn_their_use_and_old_samples_become_history(records):
     job = records.add_job(3)
     records.sql("""UPDATE pages SET kind = 'asset', url = url || CASE right(url, 1)
                        WHEN '0' THEN '.CSS?v=1' WHEN '1' THEN '.woff2' ELSE '' END""")
@@ -100,6 +100,11 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
         records.sql(f"ALTER TABLE jobs RENAME {name} TO {old}")
     added = ("unlisted", "sections", "visitors", "traffic", "visits_hit_percent", "visits_missed")
     added += ("pages_digest", "calendars", "access_digest", "robots_at", "refresh", "changed")
+    added += ("rendered", "render_ms", "is_in_history", "idle_seconds")
+    records.sql("""DROP INDEX jobs_kept, jobs_of_site, tasks_cold; DROP TABLE history, receivers;
+                   ALTER TABLE schedules DROP is_paused; ALTER TABLE sites DROP notify;
+                   ALTER TABLE alerts DROP receiver;
+                   CREATE TABLE warmth AS SELECT id AS job_id, now() AS at, 75 AS percent FROM jobs""")
     records.sql("DROP TABLE outlines; ALTER TABLE api_keys DROP site")
     records.sql("DROP INDEX jobs_in_line, jobs_under_way, replacements_by_key_done_at")
     records.sql(f"ALTER TABLE jobs DROP {', DROP '.join(added)}; ALTER TABLE tasks DROP section")
@@ -112,3 +117,4 @@ def test_assets_that_release_0_1_found_learn_their_use(records):
         Use("font", "cors"),
         Use("image", headers=(("X-A", "1"),)),
     ]
+    assert records.sql("SELECT DISTINCT site, lowest FROM history") == [(f"~{job}", 75)]

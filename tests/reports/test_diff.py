@@ -66,14 +66,21 @@ def test_a_run_is_compared_with_the_last_of_its_target_and_profiles(agency, bee,
     assert (status, found["old"]["id"], found["counts"]["broken"]) == (1, first.id, 1)
 
 
-@pytest.mark.parametrize("ending", ["robots.txt", "deadline", "cancel"])
+@pytest.mark.parametrize(
+    "ending", [pytest.param("robots.txt", marks=pytest.mark.long), "deadline", "cancel", "limit"]
+)
 def test_a_run_that_was_cut_short_says_how_many_pages_were_not_compared(agency, bee, site, ending):
     site.fallback = lambda seen: Reply(status=404 if "." in seen.path else 200, headers=HIT)
     site.serve("/sitemap.xml", urlset(site.url, *(f"/{n}" for n in range(30))))
     bee.warm(site.url, cooldown=0).wait(60)
     if ending == "robots.txt":
         site.serve("/robots.txt", status=500)
-    job = bee.warm(site.url, cooldown=0.5, concurrency=1, deadline=60 if ending == "cancel" else 6)
+    slowly = {
+        "cooldown": 0.5,
+        "concurrency": 1,
+        "deadline": 60 if ending in ("cancel", "limit") else 6,
+    }
+    job = bee.warm(site.url, max_pages=2 if ending == "limit" else None, **slowly)
     if ending == "cancel":
         eventually(lambda: job.status().tasks["completed"] > 1), job.cancel()
     done = job.wait(60).tasks["completed"]

@@ -25,7 +25,7 @@ def test_the_report_has_its_figures_and_takes_site_text_as_text(fleet, bee, site
     site.serve(
         "/", links("/slow", "/gone?a='b'", "/old"), headers={"X-Cache": "HIT", "Vary": SCRIPT}
     )
-    site.serve_with("/slow", lambda _: answers.pop())
+    site.serve_with("/slow", lambda _: answers.pop() if answers[1:] else answers[0])
     site.serve("/new", headers={"Cache-Control": "no-store"})
     moved(site, "/old", "/new")
     job = bee.warm(site.url, cooldown=0)

@@ -36,7 +36,8 @@ def test_misses_are_timed_and_hits_are_not(warm, site, running, fleet):
     pages = [cache.url + path for path in site.add_pages(30)]
     assert "too few" not in warm(page=pages, concurrency="auto")[0].pace
     fleet.redis.delete(*fleet.redis.keys("bee:pace:*"))
-    assert "too few" in warm(page=pages, concurrency="auto")[0].pace
+    # With no cooldown, a job of hits may end before the leader has looked at its pace.
+    assert "too few" in warm(page=pages, concurrency="auto", cooldown=0.1)[0].pace
 
 
 @pytest.mark.long

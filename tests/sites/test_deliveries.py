@@ -40,7 +40,7 @@ def test_each_receiver_gets_one_message_and_one_that_fails_is_shown(
     assert (cold["type"], cold["title"]) == ("failure", "Bee: blog")
     assert "1 page fails: HTTP 404" in cold["message"]
     assert not set("@*_<>") & set(cold["message"])
-    eventually(lambda: "json://…: HTTP 403" in deliveries()["finding"])
+    eventually(lambda: "URL 2 of notify (json://…): HTTP 403" in deliveries()["finding"])
     assert ("HTTP 410" in deliveries()["finding"], deliveries()["ok"]) == (True, False)
     assert "secret-token" not in agency.run("doctor")[1] + agency.run("sites", "blog", "--json")[1]
 
@@ -50,6 +50,20 @@ def test_each_receiver_gets_one_message_and_one_that_fails_is_shown(
     assert len(gone.requests) == 1
     agency.apply(blog=blog | {"webhook": chat.url, "notify": notify[:1]})
     assert deliveries()["ok"]
+
+
+@pytest.mark.long
+def test_a_kept_site_that_fails_from_the_start_alerts_before_its_retries_end(
+    own_fleet, agency_of, site, make_site
+):
+    fleet, chat = own_fleet(alert_seconds=1), make_site()
+    fleet.start_beat(), fleet.start_worker()
+    site.serve("/a", status=500), chat.serve("/")
+    shop = {"page": f"{site.url}/a", "keep": True, "notify": f"json://{chat.domain}/"}
+    job = agency_of(fleet).apply(shop=shop)["shop"]["job_id"]
+    [alert] = eventually(lambda: list(chat.requests), 60)
+    assert (b"HTTP 500" in alert.body, fleet.client().job(job).status().kept_since) == (True, None)
+    assert fleet.client().sites()[0].checked_at
 
 
 @pytest.mark.long
@@ -82,5 +96,5 @@ def test_no_text_mentions_or_formats_in_a_chat(parts):
 
 @pytest.mark.unit
 def test_a_url_in_a_chat_still_leads_to_its_page():
-    line = for_a_chat("`proxy_cache` at http://a.test:81/a_b?c=d&e=*")
-    assert line == "proxy_cache at http://a.test:81/a%5Fb?c=d&e=%2A"
+    line = for_a_chat("`proxy_cache` at http://a.test:81/a_b?c=d&e=* http://a.test:81: down")
+    assert line == "“proxy_cache” at http://a.test:81/a%5Fb?c=d&e=%2A http://a.test:81: down"

@@ -51,6 +51,7 @@ def test_every_site_is_listed_the_worst_first_with_its_cause(agency, make_site):
     assert listed(agency)["staging"]["advice"] == "`bee warm --site staging` runs it."
     agency.run("warm", "--site", "staging")
     agency.run("warm", "--site", "staging", "--page", f"{sites['good'].url}/missing")
+    agency.run("warm", "--site", "staging", "--include", "/none")
     [run] = json.loads(agency.run("warm", "--site", "partly", "--json")[1])["jobs"]
     agency.fleet.sql(
         "UPDATE jobs SET schedule_id = (SELECT schedule_id FROM sites WHERE name = site)"

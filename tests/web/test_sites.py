@@ -60,9 +60,6 @@ def test_an_operator_finds_the_worst_site_and_steers_it_by_keyboard(
         bad.fallback = lambda _: Reply(headers={"X-Cache-Status": "HIT"})
         press(page, "Check now")
         expect(page.locator("h1")).to_have_text("blog warm")
-        page.get_by_label("Refresh an edited page").fill("/a")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("no way to replace a page")
 
         page.goto(f"{api}/sites/shop")
         expect(page.locator("#facts tr", has_text="A campaign link")).to_contain_text("miss")
@@ -78,6 +75,9 @@ def test_an_operator_finds_the_worst_site_and_steers_it_by_keyboard(
             for key in keys:
                 page.keyboard.press(key)
             expect(page.locator(".u-series", has_text="Mean").locator("td")).to_have_text(value)
+        page.get_by_label("Refresh an edited page").fill("http://other.test/")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("is not a page of shop")
         checked = fleet.client().sites("shop")[0].checked_at
         press(page, "Week"), press(page, "Check now")
         eventually(lambda: fleet.client().sites("shop")[0].checked_at > checked)
