@@ -221,9 +221,11 @@ def figure(value: float | None, form: str = "{:,}") -> str:
 
 def closing_words(outcome: Outcome) -> list[str]:
     """Bee's account of its jobs, with the reasons. Failing that, its last lines have the error."""
-    openings = tuple(f"{job['domain']}: job {job['id']} " for job in outcome.jobs)
-    start = next((at for at, line in enumerate(outcome.said) if line.startswith(openings)), -10)
-    return outcome.said[start:]
+    # Lines of progress start with a domain too, and so does the account before a wait for retries.
+    domain = re.escape(outcome.jobs[0]["domain"]) if outcome.jobs else "$^"
+    is_verdict = re.compile(rf"{domain}( \(\S+\))?: .*(proven warm|dry run)").match
+    starts = [at for at, line in enumerate(outcome.said) if is_verdict(line)]
+    return outcome.said[starts[-1] if starts else -10 :]
 
 
 def write_reports(commands: Commands, outcome: Outcome) -> Iterator[str]:

@@ -10,11 +10,12 @@ from bee.cli.exits import status_of_jobs
 from bee.cli.output import say, show, show_jobs_as_json, streams_are_one
 from bee.cli.progress import PlainLines, Progress, RateMeter
 from bee.cli.signals import Stopped, StopRequest
-from bee.cli.wording import describe, grand_total
+from bee.cli.wording import describe, grand_total, tasks_done
 from bee.errors import BeeError
 from bee.jobs.ending_reasons import DRY_RUN
 from bee.jobs.states import TaskStatus
 from bee.reports.summary import JobSummary
+from bee.scheduler.queues import WaitReason
 
 if TYPE_CHECKING:
     from bee.client.bee import Bee
@@ -42,20 +43,29 @@ class Follower:
         """Show progress until every job has ended, or a signal has come."""
         if request.stop:
             return
-        meter = RateMeter()
+        meter, has_told = RateMeter(), False
         with _display() as draw:
             for summaries in self._bee.watch(self.jobs):
                 self.summaries[:] = summaries
                 if request.stop:
                     return
-                draw(meter.read(summaries, time.monotonic()))
+                progress = meter.read(summaries, time.monotonic())
+                if progress.stalled and not has_told and _only_retries_are_left(progress.unended):
+                    has_told = True
+                    say(*self._so_far(progress.unended))
+                draw(progress)
+
+    def _so_far(self, unended: list[JobSummary]) -> Iterator[str]:
+        """Retries can take ten minutes, and would hide a result that is all but final."""
+        yield from describe_all(self.jobs, self.summaries, is_brief=True)
+        ids = " ".join(job.id for job in unended)
+        yield f"To stop waiting, press Ctrl-C, or run: bee cancel {ids}"
+        yield "To wait less next time, pass --retries 0, or --deadline SECONDS."
 
     def conclude(self, as_json: bool, stop: Stopped | None) -> int:
         """Print the closing summary, and give the exit status."""
         dry_run = any(summary.dry_run for summary in self.summaries)
-        lines = list(describe_all(self.jobs, self.summaries))
-        if not stop and any(job.kept_since and not job.status.ended for job in self.summaries):
-            lines.append("These counts are of the first pass. `bee status` shows the present.")
+        lines = list(describe_all(self.jobs, self.summaries, is_brief=True))
         if as_json:
             listing = {"urls": list(self._listed_urls())} if dry_run else {}
             say(*lines)
@@ -80,14 +90,24 @@ class Follower:
                     yield row.url
 
 
-def describe_all(jobs: list["Job"], summaries: list[JobSummary]) -> Iterator[str]:
+def _only_retries_are_left(jobs: list[JobSummary]) -> bool:
+    waiting = [job for job in jobs if not job.kept_since]
+    return bool(waiting) and all(
+        0 < job.waiting[WaitReason.RETRY_BACKOFF] == job.tasks["total"] - tasks_done(job)
+        for job in waiting
+    )
+
+
+def describe_all(
+    jobs: list["Job"], summaries: list[JobSummary], *, is_brief: bool = False
+) -> Iterator[str]:
     by_id = {job.id: job for job in jobs}
     for place, summary in enumerate(summaries):
         if place:
             yield ""
         job = by_id[summary.id]
         costliest = [] if summary.visits_warm_percent in (None, 100) else job.costliest(_COSTLIEST)
-        yield from describe(summary, job.reasons(), job.nodes(), costliest)
+        yield from describe(summary, job.reasons(), job.nodes(), costliest, is_brief=is_brief)
     if len(summaries) > 1:
         yield from ("", grand_total(summaries))
 

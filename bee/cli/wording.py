@@ -8,11 +8,12 @@ from bee.cache.states import Verdict
 from bee.cli.tables import table
 from bee.discovery.found import LeftOut
 from bee.jobs.ending_reasons import DRY_RUN, ROBOTS
-from bee.jobs.states import JobStatus, TaskStatus
+from bee.jobs.states import TaskStatus
 from bee.reports.summary import JobSummary, NodeResult, ResultRow, Warmth
 from bee.text import duration
 
 _REASONS_SHOWN = 5
+_MOST_IN_BRIEF = 3
 _ENDED_TASKS = (TaskStatus.COMPLETED, TaskStatus.FAILED, TaskStatus.SKIPPED)
 _ALWAYS_COUNTED = (Verdict.ALREADY_WARM, Verdict.WARMED, Verdict.UNCACHEABLE)
 _REASON_WORDS = {DRY_RUN: "dry run", ROBOTS: "forbidden by robots.txt"}
@@ -40,18 +41,21 @@ def describe(
     reasons: Sequence[Reason],
     nodes: Sequence[NodeResult] = (),
     costliest: Sequence[ResultRow] = (),
+    *,
+    is_brief: bool = False,
 ) -> Iterator[str]:
-    """What became of a job's pages, and why."""
-    took = ""
-    if summary.started_at and summary.ended_at:
-        took = f" after {duration((summary.ended_at - summary.started_at).total_seconds())}"
-    yield f"{_name(summary)}: job {summary.id} {summary.status}{took}"
+    """The verdict, and then why. A command that has waited for a job `is_brief`."""
+    most = _MOST_IN_BRIEF if is_brief else None
+    yield f"{_name(summary)}: {' '.join(_verdict(summary))}"
+    if summary.reason:
+        yield summary.reason
     if summary.tasks["total"]:
-        yield from _counts(summary, reasons)
+        yield from _counts(summary, reasons, is_brief=is_brief)
     for cause, count in summary.left_out.items():
         if count:
             yield _count_line(count, f"left out: {_LEFT_OUT_WORDS.get(cause, cause)}")
-    yield from (note for note in summary.notes if note not in (summary.reason or ""))
+    notes = [note for note in summary.notes if note not in (summary.reason or "")]
+    yield from notes[:most]
     if summary.pace and summary.status.ended:  # Until then, `why` says it.
         yield summary.pace
     for one in nodes:
@@ -59,11 +63,11 @@ def describe(
         yield f"Through {one.node}: {one.warm:,} of {one.counted:,} proven warm{edges}."
     if costliest:
         yield "The cold pages that cost the most visits:"
-    for row in costliest:
+    for row in costliest[:most]:
         cause = row.reason or (row.cache or row.status).replace("_", " ")
         where = ", ".join(filter(None, (row.profile, row.node)))
         yield _count_line(row.visits or 0, f"{row.url} ({where}): {cause}")
-    yield from _conclusion(summary)
+    yield from _what_next(summary, len(notes) - len(notes[:most]), is_brief=is_brief)
 
 
 def grand_total(summaries: Sequence[JobSummary]) -> str:
@@ -103,18 +107,19 @@ def _name(summary: JobSummary) -> str:
     return f"{summary.domain} ({summary.site})" if summary.site else summary.domain
 
 
-def _counts(summary: JobSummary, reasons: Sequence[Reason]) -> Iterator[str]:
+def _counts(summary: JobSummary, reasons: Sequence[Reason], *, is_brief: bool) -> Iterator[str]:
     counts: dict[str, int] = {verdict: summary.cache.get(verdict, 0) for verdict in Verdict}
     counts |= {status: summary.tasks[status] for status in (TaskStatus.FAILED, TaskStatus.SKIPPED)}
     counts["to do"] = summary.tasks["total"] - tasks_done(summary) - summary.cancelled
+    most = _MOST_IN_BRIEF if is_brief else _REASONS_SHOWN
     for outcome, count in counts.items():
-        if count or (outcome in _ALWAYS_COUNTED and not summary.dry_run):
+        if count or (outcome in _ALWAYS_COUNTED and not (summary.dry_run or is_brief)):
             yield _count_line(count, outcome.replace("_", " "))
-            yield from _causes(count, [reason for reason in reasons if reason.outcome == outcome])
+            yield from _causes(count, [one for one in reasons if one.outcome == outcome], most)
 
 
-def _causes(count: int, reasons: Sequence[Reason]) -> Iterator[str]:
-    shown = reasons[:_REASONS_SHOWN]
+def _causes(count: int, reasons: Sequence[Reason], most: int) -> Iterator[str]:
+    shown = reasons[:most]
     for reason in shown:
         words = _REASON_WORDS.get(reason.reason, reason.reason).rstrip(".")
         yield _count_line(reason.count, f"{words}, as at {reason.example}", indent=6)
@@ -127,14 +132,7 @@ def _count_line(count: int, words: str, indent: int = 0) -> str:
     return f"{count:>{7 + indent},} {words}"
 
 
-def _conclusion(summary: JobSummary) -> Iterator[str]:
-    if not summary.status.ended:
-        yield f"Consumers at work on it: {summary.consumers}."
-        yield summary.why
-        if not summary.kept_since:
-            return
-    if summary.reason:
-        yield summary.reason
+def _verdict(summary: JobSummary) -> Iterator[str]:
     warm, counted, redirected = Warmth.of(summary)
     uncounted = {"skipped": summary.tasks[TaskStatus.SKIPPED] - summary.cancelled}
     uncounted["redirected"] = redirected
@@ -147,8 +145,16 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
         yield f"{share}, not counting {rest}." if rest else f"{share}."
     elif redirected:
         yield f"The pages that {redirected:,} redirected URLs lead to are proven warm."
-    elif summary.status != JobStatus.FAILED:
+    else:
         yield "Nothing is proven warm."
+    if not (summary.status.ended or summary.kept_since):
+        yield "That is so far."
+    if summary.gate_passed is not None:
+        result = "passed" if summary.gate_passed else "was missed"
+        yield f"The gate of {summary.min_warm:g}% warm {result}."
+
+
+def _what_next(summary: JobSummary, more_notes: int, *, is_brief: bool) -> Iterator[str]:
     if summary.visits_warm_percent is not None and not summary.dry_run:
         yield f"{summary.visits_warm_percent:g}% of visits are to pages that are proven warm."
     if summary.visits_hit_percent is not None:
@@ -156,9 +162,16 @@ def _conclusion(summary: JobSummary) -> Iterator[str]:
     if summary.changed == 0 and summary.status.ended:
         yield "No page changed."
     if summary.replaced is not None and not summary.dry_run:
-        yield f"{summary.replaced:,} replaced, with the new copy proven to be in the cache."
+        replaced = f"{summary.replaced:,} replaced, with the new copy proven to be in the cache."
+        yield replaced if summary.replaced else "No page was replaced."
+    warm, counted, _ = Warmth.of(summary)
     if warm < counted:
         yield f"List what is not warm with: bee report {summary.id} --not-warm"
-    if summary.gate_passed is not None:
-        result = "passed" if summary.gate_passed else "was missed"
-        yield f"The gate of {summary.min_warm:g}% warm {result}."
+    more = f" `bee status {summary.id}` has {more_notes} more note{'s' * (more_notes > 1)}."
+    if summary.ended_at:
+        took = (summary.ended_at - (summary.started_at or summary.ended_at)).total_seconds()
+        yield f"Job {summary.id} {summary.status} after {duration(took)}.{more * bool(more_notes)}"
+    elif is_brief and summary.kept_since and summary.status.is_working:
+        yield f"That was the first pass. The job keeps them warm: see `bee status {summary.id}`."
+    else:
+        yield f"Job {summary.id} is {summary.status}. {summary.why}"

@@ -142,6 +142,13 @@ _EXPRESSIONS = {
                           WHERE job_id = j.id AND ({IS_COLD})
                           ORDER BY number LIMIT {_CAUSES_SAMPLED}) sampled
                     WHERE reason IS NOT NULL GROUP BY 1, 2) causes) END""",
+    # The sum is that of `bee.jobs.retry.backoff` over the retries that are left.
+    "retries_in": """CASE WHEN waiting > 0 AND ended_at IS NULL THEN (
+        SELECT ARRAY[min(seconds), max(seconds + (spec -> 'retry_backoff')::float / 3
+                                       * greatest(4 ^ (spec -> 'retries')::int - 4 ^ failures, 0))]
+        FROM tasks, LATERAL (SELECT greatest(extract(epoch FROM not_before - now()), 0)::float
+                             AS seconds) wait
+        WHERE not_before IS NOT NULL AND job_id || '' = j.id HAVING count(*) > 0) END""",
     "jobs_ahead": """CASE WHEN status = 'pending' THEN (
         SELECT count(*) FROM jobs ahead
         WHERE (domain_id, organisation_id, tier) = (j.domain_id, j.organisation_id, j.tier)

@@ -58,6 +58,9 @@ class ReportedJob(JobCounts):
     visits_skipped: int
     jobs_ahead: int | None
     """For a job that has not started: those in line before it."""
+    retries_in: tuple[float, float] | None
+    """Seconds until its next retry, and until its last if the pages keep failing."""
+    deadline_at: datetime | None
     changed: int | None
     visits_lapsed: int
     visits_missed: int

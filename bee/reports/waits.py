@@ -58,10 +58,22 @@ def explain(
         if sources.items:
             return f"Reading {subject} waits {_cause(job, sources)}."
     if job.waiting:
-        return f"Only retries are left: {_pages(job.waiting)} failed and will be tried again."
+        return _only_retries(job)
     if job.waiting_sources:
         return "Only retries are left: a sitemap failed and will be tried again."
     return "The job is between two steps." if job.robots_read else "The job is starting."
+
+
+def _only_retries(job: ReportedJob) -> str:
+    sentence = f"Only retries are left: {_pages(job.waiting)} failed and will be tried again"
+    if not job.retries_in:
+        return f"{sentence}."
+    first, last = job.retries_in
+    if job.deadline_at:
+        last = min(last, (job.deadline_at - job.now).total_seconds())
+    return (
+        f"{sentence} in {duration(first)}. The last try is in about {duration(max(first, last))}."
+    )
 
 
 def worker_command(engine: Engine) -> str:

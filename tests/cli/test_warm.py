@@ -1,9 +1,11 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from contextlib import suppress
+from itertools import takewhile
 
 import pytest
 import sqlalchemy as sa
@@ -28,7 +30,7 @@ def test_the_summary_says_what_was_warmed_and_why_the_rest_was_not(fleet, site):
         second = fleet.run("warm", cache.url, "--cooldown", 0, "--json")
     assert (first.returncode, second.returncode) == (0, 0), first.stderr
     assert "Using PostgreSQL" in first.stderr
-    for words in ("0 already warm", "3 warmed", "1 uncacheable", "no-store", "3 of 4 proven warm"):
+    for words in ("3 warmed", "1 uncacheable", "no-store", "3 of 4 proven warm"):
         assert words in first.stdout
     job = only_job(second.stdout)
     assert (job["status"], job["tasks"]["total"]) == ("completed", 4)
@@ -150,3 +152,13 @@ def test_a_terminal_gets_a_live_bar_and_its_cursor_back(fleet, site):
     assert only_job(command.communicate()[0])["status"] == "completed"
     assert all(piece.encode() in screen for piece in ("━", "/30 done", "/s", " left"))
     assert screen.rfind(b"\x1b[?25h") > screen.rfind(b"\x1b[?25l")
+
+
+def test_while_only_retries_are_left_the_result_so_far_is_shown_with_the_way_out(fleet, site):
+    site.serve("/good", headers={"X-Cache-Status": "HIT"}), site.serve("/bad", status=500)
+    command = fleet.spawn("warm", "--page", f"{site.url}/good", "--page", f"{site.url}/bad")
+    said = "".join(takewhile(lambda line: "--retries 0" not in line, command.stderr))
+    assert "1 of 2 proven warm (50%). That is so far." in said
+    assert re.search(r"tried again in \d+ s. The last try is in about 10 min", said)
+    assert fleet.run("cancel", re.search(r"bee cancel (\w+)", said)[1]).returncode == 0
+    assert command.wait(30) == 1

@@ -14,7 +14,7 @@ def lines_of(summary, reasons=()):
 
 def test_one_cold_page_among_many_never_reads_as_all_warm(make_summary):
     lines = lines_of(make_summary(warmed=99_999, not_warming=1))
-    assert "99,999 of 100,000 proven warm (99.9%)." in lines
+    assert lines[0] == "example.com: 99,999 of 100,000 proven warm (99.9%)."
 
 
 def test_many_causes_are_cut_to_the_commonest_and_still_add_up(make_summary):

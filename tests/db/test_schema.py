@@ -104,7 +104,8 @@ def test_old_assets_learn_their_use_and_old_samples_become_history(records):
     records.sql("""DROP INDEX jobs_kept, jobs_of_site, tasks_cold; DROP TABLE history, receivers;
                    ALTER TABLE schedules DROP is_paused; ALTER TABLE sites DROP notify;
                    ALTER TABLE alerts DROP receiver;
-                   CREATE TABLE warmth AS SELECT id AS job_id, now() AS at, 75 AS percent FROM jobs""")
+                   CREATE TABLE warmth AS
+                   SELECT id AS job_id, now() AS at, 75 AS percent FROM jobs""")
     records.sql("DROP TABLE outlines; ALTER TABLE api_keys DROP site")
     records.sql("DROP INDEX jobs_in_line, jobs_under_way, replacements_by_key_done_at")
     records.sql(f"ALTER TABLE jobs DROP {', DROP '.join(added)}; ALTER TABLE tasks DROP section")
