@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bee.cli.exits import ExitStatus, status_of_error
+from bee.cli.help import GroupedCommands
 from bee.cli.output import say, show
 from bee.errors import BeeError, InvalidInput
 from bee.version import VERSION
@@ -14,12 +15,13 @@ _MODULES = (
     *("warm", "check", "apply", "sites", "jobs", "report", "diff", "fleet", "maintain"),
     *("dead_letters", "schedules", "organisations"),
 )
-"""Each module has `commands`. The help lists them in this order."""
+"""Each module has `commands`."""
 
 
 def _app_with(wanted: str | None) -> typer.Typer:
     """Loads no module beyond the one with that command, as Typer builds all that it is given."""
     app = typer.Typer(
+        cls=GroupedCommands,
         callback=bee,
         invoke_without_command=True,
         add_completion=False,
@@ -44,7 +46,13 @@ def bee(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Warm a site's cache, and prove that it is warm. Start with: bee warm example.com"""
+    """Warm a site's cache, and prove that it is warm.
+
+    \b
+    bee check example.com         Does its cache work, and for whom?
+    bee warm example.com          Warm it once.
+    bee warm example.com --keep   Keep it warm, and watch it with `bee sites`.
+    """
     if version:
         show([f"bee {VERSION}"])
         raise typer.Exit

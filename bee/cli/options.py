@@ -8,6 +8,8 @@ from typing import Annotated, Any, ClassVar, get_origin
 import typer
 from typer.core import TyperCommand
 
+from bee.cli.help import OPTIONS, write_groups
+
 _GIVEN = "bee.options"
 
 
@@ -20,6 +22,13 @@ class TakesOptions(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         own = super().get_params(ctx)
         return [own[0], *self._flags, *own[1:]]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        argument, *options = self.get_params(ctx)
+        with formatter.section("Arguments"):
+            formatter.write_dl([argument.get_help_record(ctx)])
+        rows = {one.name: one.get_help_record(ctx) for one in options}
+        write_groups(formatter, {} if self.only else OPTIONS, rows)
 
     @cached_property
     def _flags(self) -> list[Any]:

@@ -47,6 +47,14 @@ def warm(
     """Warm sites, sitemaps, pages or lists of URLs.
 
     Makes one job for each domain. Ctrl-C pauses the jobs, and SIGTERM cancels them.
+
+    \b
+    bee warm example.com                  The pages of its sitemaps, or else of its links.
+    bee warm example.com --min-warm 95    Exit with 4 unless 95% are proven warm.
+    bee warm example.com --keep           Go on keeping each page warm.
+    bee warm urls.txt --concurrency auto  A list, as fast as the origin can bear.
+    bee warm example.com --refresh-header @secret.txt --expect v42
+                                          Replace a release, and prove that it is the new one.
     """
     with json_whatever_happens(as_json) as summaries:
         options = given_options(context)

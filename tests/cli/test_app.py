@@ -85,3 +85,10 @@ def test_a_server_out_of_reach_is_status_3_with_json_and_without_its_password():
     assert json.loads(result.stdout) == {"jobs": [], "error": result.stderr.splitlines()[-1]}
     assert f"127.0.0.1:{port}" in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_help_is_in_groups_with_the_everyday_first():
+    for arguments, first in (([], "check"), (["warm"], "--min-warm")):
+        text = run(*arguments, "--help").stdout
+        assert text.partition("Everyday:")[2].split()[0] == first
+        assert text.count("Options:") == (not arguments)
