@@ -56,6 +56,18 @@ runs:
           --constraint "$GITHUB_ACTION_PATH/requirements.lock" "$GITHUB_ACTION_PATH" ||
           fail 'pip failed: the log of this step says why.'
         echo "venv=$venv" >> "$GITHUB_OUTPUT"
+        echo "user=$(id -u)" >> "$GITHUB_OUTPUT"
+
+    # A hosted runner has no Redis, so Bee downloads one. A cache saves that on the next run.
+    - name: Restore the servers
+      id: restore
+      if: env.BEE_DATABASE_URL == ''
+      uses: actions/cache/restore@v4
+      with:
+        path: |
+          ~/.cache/bee/programs
+          /var/lib/bee/programs
+        key: bee-programs-1-${{ runner.os }}-${{ runner.arch }}-${{ steps.install.outputs.user }}
 
     - name: Run the gate
       id: gate
@@ -72,3 +84,16 @@ runs:
         VENV: ${{ steps.install.outputs.venv }}
       # A runner signals only the process that it started, so the script takes the shell's place.
       run: exec "$VENV/bin/python" -I "$GITHUB_ACTION_PATH/scripts/github_action.py"
+
+    # Also after a missed gate. A job's id shows that the downloads were whole.
+    - name: Save the servers
+      id: save
+      if: >-
+        !cancelled() && steps.restore.outputs.cache-primary-key
+        && steps.restore.outputs.cache-hit != 'true' && steps.gate.outputs.job-id
+      uses: actions/cache/save@v4
+      with:
+        path: |
+          ~/.cache/bee/programs
+          /var/lib/bee/programs
+        key: ${{ steps.restore.outputs.cache-primary-key }}

@@ -63,7 +63,7 @@ def test_actionlint_passes_the_action_and_the_example_and_finds_mistakes_in_them
 
 
 def test_no_expression_is_part_of_a_script():
-    assert [name for name, step in STEPS.items() if "${{" in step["run"]] == []
+    assert [name for name, step in STEPS.items() if "${{" in step.get("run", "")] == []
 
 
 def test_the_manual_lists_every_input_and_output():

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -147,6 +148,18 @@ def test_the_embedded_stack_ends_with_the_step_even_while_a_request_hangs(start,
     assert [file for file in step.temp.rglob("*") if file.is_file()] == []
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("cancels_after", [None, 1, 2.5])
+def test_no_process_outlives_the_step(start, site, cache, cancels_after):
+    site.add_pages(1)
+    step = start(environment(), target=cache.url)
+    if cancels_after:  # While the stack starts.
+        time.sleep(cancels_after), step.process.terminate()
+    assert step.status in ((0, 143, -15) if cancels_after else (0,))
+    everyone = psutil.process_iter(["cmdline", "cwd", "environ"])
+    assert [one.cmdline() for one in everyone if str(step.temp) in str(one.info)] == []
+
+
 def name_if_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE and process.name()
@@ -165,7 +178,7 @@ def test_replaced_pages_are_counted_for_a_job_that_replaces(replaced, cell):
 
 
 def test_a_summary_keeps_within_githubs_limit_and_makes_no_markup():
-    said = ["example.com: job ab completed", *["```", MARKUP, "\N{HONEYBEE}" * 500] * 1000]
+    said = ["example.com: 1 of 2 proven warm (50%).", *["```", MARKUP, "\N{HONEYBEE}" * 500] * 1000]
     text = summary(Outcome(4, said, [job(), *[job(domain="a`<img>|b")] * 5000]))
     assert len(text.encode()) < 2**20
     assert "<img" not in rendered(text)
