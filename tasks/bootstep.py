@@ -19,6 +19,8 @@ from bee.tiers import Engine
 from bee.worker.browser.availability import engines_to_serve
 from bee.worker.memory import give_back_large_blocks
 
+_MOST_ON_MACOS = 10_240
+"""Open files. Its hard limit is infinite, and yet it refuses more than this."""
 _log = structlog.get_logger(__name__)
 
 
@@ -63,8 +65,9 @@ class RuntimeStep(bootsteps.StartStopStep):
 def _allow_many_open_files() -> None:
     """A request takes three, so slow sites and kept connections can pass the usual 1,024."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    is_boundless = most == resource.RLIM_INFINITY
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_ON_MACOS if is_boundless else most, most))
 
 
 def _select_queues(queues: Any) -> set[Engine]:

@@ -13,6 +13,7 @@ import typer
 
 from bee.cli.output import say
 from bee.cli.signals import signals_deferred
+from bee.embedded.system import require_posix
 from bee.errors import InvalidInput, Unavailable
 from bee.version import SCHEMA_REVISION
 
@@ -33,6 +34,7 @@ Port = Annotated[int | None, typer.Option(metavar="N", help="Default: 8400, or 5
 @commands.command()
 def up() -> None:
     """Run the whole stack in the foreground, with the dashboard and Flower, until Ctrl-C."""
+    require_posix("`bee up`")
     from bee.embedded.login import FLOWER_PATH, Login
 
     settings = _settings()
@@ -71,6 +73,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run one worker."""
+    require_posix("A worker")
     from bee.worker.browser.availability import engines_to_serve
 
     settings = _settings(engines=engines)
@@ -85,6 +88,7 @@ def worker(
 @commands.command()
 def beat() -> None:
     """Run the timer of periodic work."""
+    require_posix("Beat")
     from bee.tasks.launch import run_beat
 
     with _servers_up(_settings()):
@@ -94,6 +98,7 @@ def beat() -> None:
 @commands.command()
 def api(host: Host = None, port: Port = None) -> None:
     """Serve the HTTP API, the dashboard, /health and /metrics."""
+    require_posix("`bee api`")
     from bee.web.app import serve
 
     _serve(serve, _settings(host=host, api_port=port))
@@ -102,6 +107,7 @@ def api(host: Host = None, port: Port = None) -> None:
 @commands.command()
 def flower(host: Host = None, port: Port = None) -> None:
     """Serve Flower, which shows Celery's workers and messages."""
+    require_posix("Flower")
     from bee.web.flower import serve
 
     _serve(serve, _settings(host=host, flower_port=port))

@@ -1,13 +1,16 @@
 """The user that PostgreSQL runs as, because it refuses to run as root."""
 
 import os
-import pwd
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypedDict
 
+from bee.embedded.system import IS_POSIX
 from bee.errors import Unavailable
+
+if IS_POSIX:
+    import pwd
 
 _UNPRIVILEGED_USERS = ("postgres", "nobody")
 

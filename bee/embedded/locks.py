@@ -1,10 +1,14 @@
 """File locks. The kernel frees them when their holder dies, so none is ever stale."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from bee.embedded.system import IS_POSIX
+
+if IS_POSIX:
+    import fcntl
 
 
 def acquire(path: Path, *, shared: bool = False) -> BinaryIO:

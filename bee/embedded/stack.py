@@ -16,6 +16,7 @@ from bee.embedded.home import Home, down_file_of, log_of, stack_folder, state_fi
 from bee.embedded.launch import launch, stack_settings
 from bee.embedded.servers import is_listening
 from bee.embedded.state import RELEASE, State
+from bee.embedded.system import require_posix
 from bee.errors import DiskFull, Unavailable, Unusable
 from bee.settings import Settings
 
@@ -232,6 +233,7 @@ def _addressed(settings: Settings, home: Home) -> Settings:
 
 @contextmanager
 def _opened(settings: Settings) -> Iterator[Home]:
+    require_posix("The embedded stack")
     root = home_of(settings)
     with _explained(root):
         yield Home.open(root)

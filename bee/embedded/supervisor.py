@@ -223,7 +223,7 @@ def _bee(role: Role, delay: float = 0) -> Child:
 
 
 def _usable_cores() -> int:
-    if sys.platform == "linux":
+    if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
