@@ -2,6 +2,7 @@
 
 import json
 import re
+import re
 
 import pytest
 
@@ -55,7 +56,7 @@ def test_the_command_says_what_it_replaced_and_never_the_secret(fleet, site, tmp
     with refreshed_nginx(site.url) as cache:
         origin.deploy(cache)
         run = fleet.run("warm", cache.url, "--refresh-header", f"@{tmp_path}/refresh.txt")
-    job = run.stdout.split()[2]
+    job = re.search(r"^Job (\S+)", run.stdout, re.MULTILINE)[1]
     rows, page = (fleet.run("report", job, "--format", form).stdout for form in ("jsonl", "html"))
     assert "6 replaced" in run.stdout
     assert "<b>6</b>replaced" in page

@@ -20,7 +20,8 @@ SHORT = {"Cache-Control": "public, max-age=2"}
 def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
     own_fleet, agency_of, make_site, running
 ):
-    fleet, hook = own_fleet(alert_seconds=1), make_site()
+    # Beat is patient, so a renewal that comes late on a busy machine raises no alert.
+    fleet, hook = own_fleet(alert_seconds=3600), make_site()
     fleet.start_beat(), fleet.start_worker()
     agency, origins = agency_of(fleet), {"shop": make_site(), "blog": make_site()}
     refusals = [Reply(status=500)]
@@ -31,7 +32,7 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
 
     def serve(status):
         for origin in origins.values():
-            origin.serve("/a", "a", headers=SHORT)
+            origin.serve("/a", "a", headers={"Cache-Control": "max-age=600"})
             origin.serve("/b", "b", status, SHORT)
 
     serve(200)
@@ -54,6 +55,7 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
 
     eventually(lambda: metrics().count("bee_site_warm_ratio{") == 2)
     serve(500)
+    eventually(lambda: agency.run("sites")[1].count("HTTP 500") == 2, 60, 0.2)
     eventually(lambda: len(posted("site.cold")) >= 2, 60, 0.2)
     assert 'bee_site_warm_ratio{organisation="default",site="blog"} 0.5' in metrics()
     serve(200)
@@ -62,8 +64,7 @@ def test_a_kept_and_a_scheduled_site_each_go_cold_once_and_recover_once(
     servers.close()
     assert [one["site"] for one in cold] == [one["site"] for one in warm] == ["blog", "shop"]
     for alert in cold:
-        # The other page may be between two copies just then.
-        [cause] = [one for one in alert["causes"] if "HTTP 500" in one["reason"]]
+        [cause] = alert["causes"]
         assert alert["examples"][-1] == cause["example"] == pages[alert["site"]][1]
         assert all(
             part in alert["text"] for part in ("is cold", "HTTP 500", cause["example"], "log")

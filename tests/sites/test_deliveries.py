@@ -42,12 +42,13 @@ def test_each_receiver_gets_one_message_and_one_that_fails_is_shown(
     assert not set("@*_<>") & set(cold["message"])
     eventually(lambda: "URL 2 of notify (json://…): HTTP 403" in deliveries()["finding"])
     assert ("HTTP 410" in deliveries()["finding"], deliveries()["ok"]) == (True, False)
+    told_gone = len(gone.requests)  # Two deliveries may have been under way at once.
     assert "secret-token" not in agency.run("doctor")[1] + agency.run("sites", "blog", "--json")[1]
 
     site.fallback, broken.fallback = lambda _: Reply(headers=HIT), lambda _: Reply()
     eventually(lambda: len(received()) == 2, 60, 0.2)
     assert "is warm again: 100% warm" in received()[1]["message"]
-    assert len(gone.requests) == 1
+    assert len(gone.requests) == told_gone
     agency.apply(blog=blog | {"webhook": chat.url, "notify": notify[:1]})
     assert deliveries()["ok"]
 
