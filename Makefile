@@ -45,7 +45,7 @@ chaos: programs bytecode ## Run 20,000 tasks through every fault; SEED=n picks t
 	$(BIN)/python -m benchmarks chaos
 
 bench: programs bytecode .bench-venv/bin/gunicorn ## Run the benchmarks; CASES="speed tiers" picks some
-	@scripts/install-programs curl wget npm $(WORDPRESS)
+	@scripts/install-programs curl wget wget2 npm $(WORDPRESS)
 	@command -v fc-match >/dev/null || scripts/install-programs fontconfig
 	@fc-list :fontformat=TrueType | grep -q . || scripts/install-programs fonts-dejavu-core
 	@[ -d /usr/share/doc/python3/html ] || scripts/install-programs python3-doc

@@ -32,6 +32,11 @@ def aiohttp(listed, at_once):
     return int(_run(PROGRAMS / "python", HERE / "peer_aiohttp.py", listed, str(at_once)))
 
 
+def wget2(listed, at_once):
+    options = (f"--max-threads={at_once}", "--no-robots", "--no-cookies", "--no-hsts")
+    return _run("wget2", *options, "-O", "/dev/null", "-i", listed).count("HTTP response 200")
+
+
 def curl(listed, at_once):
     options = ("--parallel-max", str(at_once), "-w", "%{http_code}\n")
     statuses = _run(*CURL, *options, input=curl_config(listed))

@@ -1,10 +1,11 @@
-"""Throughput beside peers, use of lanes and consumers, idling, and the command's own start."""
+"""CPU a request, throughput beside peers, use of lanes and consumers, idling, and the command's own start."""
 
 import json
 import statistics
 import tempfile
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import peers
@@ -26,13 +27,51 @@ from tests.support.waiting import eventually
 
 PAGES = 10_000
 AT_ONCE = 25
+FLAT_OUT = ("--concurrency", str(AT_ONCE), "--cooldown", "0", "--no-verify")
+
+
+def milliseconds_a_request(bee, jobs, pages, *options):
+    """The stack's CPU by role, while that many jobs are at work on a site each."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
+        sites = []
+        for number in range(jobs):
+            (root := Path(folder, str(number))).mkdir()
+            sites.append(running.enter_context(StaticSite(root)))
+            sites[-1].write_pages(pages)
+        started = bee("warm", *(site.url for site in sites), *options, "--detach", "--json")
+        eventually(lambda: all(site.page_times() for site in sites), 120)
+        time.sleep(5)  # The sitemaps are still being loaded.
+        before = cpu_seconds_of_stack(bee.home)
+        start, end = window(15)
+        used = cpu_seconds_of_stack(bee.home) - before
+        for job in json.loads(started.stdout)["jobs"]:
+            bee("cancel", job["id"])
+        requests = sum(start <= at < end for site in sites for at in site.page_times())
+    return Counter({role: 1000 * seconds / requests for role, seconds in used.items()})
+
+
+@case
+def cost_of_a_request():
+    with embedded_stack(idle_seconds=600) as bee:
+        settle(bee)
+        costs = {
+            "flat out": milliseconds_a_request(bee, 1, 100_000, *FLAT_OUT),
+            "20 default jobs": milliseconds_a_request(bee, 20, 1000),
+            "one default job": milliseconds_a_request(bee, 1, 1000),
+        }
+    for name, cost in costs.items():
+        parts = ", ".join(f"{role} {ms:.2f}" for role, ms in cost.most_common(4))
+        yield Figure(f"{name}: CPU a request", f"{cost.total():.2f} ms: {parts}")
+    for name, target in (("20 default jobs", 2.2), ("one default job", 6)):
+        times = costs[name].total() / costs["flat out"].total()
+        yield at_most(f"{name}, over flat out", times, target, "{:.1f}x")
 
 
 @case
 def beside_peers():
-    def warm(listed, at_once):
-        options = ("--concurrency", str(at_once), "--cooldown", "0", "--no-verify", "--json")
-        return json.loads(bee("warm", listed, *options).stdout)["jobs"][0]["tasks"]["completed"]
+    def warm(listed, _):
+        [job] = json.loads(bee("warm", listed, *FLAT_OUT, "--json").stdout)["jobs"]
+        return job["tasks"]["completed"]
 
     def cpu():
         return cpu_seconds_of_stack(bee.home) + Counter(command=cpu_seconds_of_ended_children())
@@ -46,7 +85,13 @@ def beside_peers():
         own = used.total() if contender is warm else used["command"]
         return PAGES / seconds, 1000 * own / PAGES
 
-    contenders = {"Bee": warm, "Scrapy": peers.scrapy, "aiohttp": peers.aiohttp, "curl": peers.curl}
+    contenders = {
+        "Bee": warm,
+        "Scrapy": peers.scrapy,
+        "aiohttp": peers.aiohttp,
+        "wget2": peers.wget2,
+        "curl": peers.curl,
+    }
     parts = Counter()
     with tempfile.TemporaryDirectory() as folder, StaticSite(folder) as site:
         site.write_pages(0)
