@@ -1,4 +1,4 @@
-"""CPU a request, throughput beside peers, use of lanes and consumers, idling, and the command's own start."""
+"""CPU a request, speed beside peers, use of lanes and consumers, idling, and start-up."""
 
 import json
 import statistics
