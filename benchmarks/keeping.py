@@ -9,7 +9,17 @@ from functools import partial
 import psutil
 import requests
 
-from benchmarks.rig import Figure, Rig, at_least, at_most, case, expiring_site
+from benchmarks.rig import (
+    Figure,
+    Rig,
+    at_least,
+    at_most,
+    case,
+    cpu_seconds_of_children,
+    expiring_site,
+    started_between,
+    window,
+)
 from tests.support.releases import REFRESH, refreshed_nginx, refreshed_varnish
 from tests.support.waiting import eventually
 
@@ -98,7 +108,7 @@ def kept_warm():
 def many_kept_pages():
     with Rig(workers=2) as rig:
         rig.fleet.start_beat()
-        sites = [rig.enter_context(expiring_site(500, life=3600)) for _ in range(200)]
+        sites = [rig.enter_context(expiring_site(500, life=600)) for _ in range(200)]
         rig.bee.warm_many([site.url for site in sites], keep=True)
         unkept = "SELECT id FROM jobs WHERE kept_since IS NULL"
         eventually(lambda: not rig.fleet.sql(unkept), 900, 2)
@@ -115,7 +125,11 @@ def many_kept_pages():
             FROM tasks JOIN pages USING (job_id, number)
             WHERE due_at BETWEEN now() + interval '5 s' AND now() + interval '95 s'
         """)
-        time.sleep(105)
+        before = cpu_seconds_of_children()
+        start, end = window(105)
+        cores = (cpu_seconds_of_children() - before) / (end - start)
+        rate = len(started_between(sites, start, end)) / (end - start)
+        yield Figure("requests a second, and the cores that Bee uses", f"{rate:.0f}, {cores:.2f}")
         asked = {}
         for site in sites:
             for seen in site.page_requests:

@@ -151,6 +151,15 @@ def cpu_seconds_of_ended_children():
     return times.children_user + times.children_system
 
 
+def cpu_seconds_of_children():
+    """Of a rig's servers and workers, and not of its sites, which run in this process."""
+    seconds = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
+
+
 def cpu_seconds_of_stack(home):
     """By role. PostgreSQL's includes its backends, ended or not."""
     seconds = Counter()

@@ -102,6 +102,32 @@ def _unless_full(
         fallback(*args, **kwargs)
 
 
+class ForgetTurns(bootsteps.StartStopStep):
+    """Kombu notes each message in Redis until it is acknowledged, for a third of a turn's cost.
+
+    A turn is booked, and its booking lapses if the message is lost. So it is noted in memory alone.
+    """
+
+    requires = (ConsumeWhileFull,)
+
+    def start(self, consumer: Any) -> None:
+        qos = consumer.task_consumer.channel.qos
+        append, ack = qos.append, qos.ack
+
+        def append_unless_a_turn(message: Any, tag: str) -> None:
+            (partial(virtual.QoS.append, qos) if _is_a_turn(message) else append)(message, tag)
+
+        def ack_unless_a_turn(tag: str) -> None:
+            is_a_turn = _is_a_turn(qos._delivered.get(tag))
+            (partial(virtual.QoS.ack, qos) if is_a_turn else ack)(tag)
+
+        qos.append, qos.ack = append_unless_a_turn, ack_unless_a_turn
+
+
+def _is_a_turn(message: Any) -> bool:
+    return bool(message and message.headers.get("task") == "bee.turn")
+
+
 class HandBackForeignTasks(bootsteps.Step):
     """`discovery` is a public name, and another app may use it too. Celery would drop its tasks."""
 
@@ -201,7 +227,7 @@ def _header(handler: Any, name: str) -> str:
     return str(handler.request.headers.get(name, ""))
 
 
-for _step in (SurviveLostConnection, ConsumeWhileFull, HandBackForeignTasks):
+for _step in (SurviveLostConnection, ConsumeWhileFull, ForgetTurns, HandBackForeignTasks):
     app.steps["consumer"].add(_step)
 if "flower" in sys.modules:
     _patch_flower()

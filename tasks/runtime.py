@@ -12,7 +12,6 @@ from typing import ClassVar
 
 import redis
 import structlog
-from kombu.exceptions import OperationalError
 
 from bee.db import schema
 from bee.db.database import Database
@@ -84,9 +83,9 @@ class Runtime:
         self._contexts = JobContexts(self.database, self.frontier)
         self._leader = Leader(settings, self.frontier, self._leader_database, self.metrics)
         self._job_events = JobEvents(self.database, self.frontier)
-        self.consumers = Consumers(
-            self.frontier, self._contexts, self._handlers(), self.metrics, self.stopping
-        )
+        self.consumers = Consumers(self.frontier, self._contexts, self._handlers(), self.metrics)
+        slots = sum(pool.slots for pool in pools_of(settings))
+        self.consumer_threads = ThreadPoolExecutor(slots, "bee-consumer")
         self._threads = [
             threading.Thread(target=self._repeat, args=(step,), name=step.__name__, daemon=True)
             for step in (
@@ -139,6 +138,7 @@ class Runtime:
             if thread.is_alive():
                 thread.join(timeout=10)
         self._sender.shutdown()
+        self.consumer_threads.shutdown()
         try:
             self.metrics.flush(self.store)
             self._leader.step_down()
@@ -164,12 +164,7 @@ class Runtime:
         return handlers
 
     def _send(self, booking: Booking) -> None:
-        def publish() -> None:
-            # The booking lapses, and the leader books another consumer.
-            with suppress(OperationalError, redis.RedisError):
-                self._publish(booking)
-
-        self._sender.submit(publish)
+        self._sender.submit(self._publish, booking)
 
     def _repeat(self, step: Callable[[], float]) -> None:
         """These threads outlive every fault, and say so once for each."""
@@ -224,7 +219,7 @@ class Runtime:
         if self._leader.leads:
             self._leader.scans.catch_up(self.recovery.database)
             recorder.write_quarantined(self.frontier, self.recovery.database)
-        return 0.3 if self._leader.leads_jobs else 2
+        return 0.3 if self._leader.leads_jobs and not self._leader.is_steady else 2
 
     def _show_jobs_if_leading(self) -> float:
         return self._job_events.show_news() if self._leader.leads else 2

@@ -1,6 +1,6 @@
 """The task behind every message on a tier's queue."""
 
-import time
+from contextlib import suppress
 
 import redis
 from kombu.exceptions import OperationalError
@@ -11,7 +11,7 @@ from bee.scheduler.queues import celery_queue_of
 from bee.tasks.application import app
 from bee.tasks.events import ShownUnlessIdle
 from bee.tasks.runtime import Runtime
-from bee.worker.consumer import Turn
+from bee.worker.turns import Turn
 
 _JOBS_NAMED = 10
 
@@ -22,41 +22,37 @@ class DomainCooldownTask(ShownUnlessIdle):
     This is no `Task.retry`: a cooldown is not an attempt, and there is no limit to them.
     """
 
-    def come_back(self, booking: Booking, born: float | None = None) -> None:
-        """Send a consumer's next turn, which the frontier has already booked."""
-        self.apply_async(
-            kwargs={
-                "queue": booking.queue,
-                "consumer": booking.consumer,
-                "born": born or time.time(),
-            },
-            queue=celery_queue_of(booking.queue),
-            countdown=booking.countdown,
-        )
+    def come_back(self, booking: Booking) -> None:
+        """Send a consumer's message. If that fails, the leader books another consumer."""
+        with suppress(OperationalError, redis.RedisError):
+            self.apply_async(
+                kwargs={"queue": booking.queue, "consumer": booking.consumer, "born": booking.born},
+                queue=celery_queue_of(booking.queue),
+                countdown=booking.countdown,
+            )
 
 
 @app.task(name="bee.turn", base=DomainCooldownTask, bind=True, shared=False)
-def turn(self: DomainCooldownTask, /, consumer: str, born: float, queue: str) -> str:
+def turn(self: DomainCooldownTask, /, consumer: str, born: float | None, queue: str) -> str:
     """Returns a sentence for Flower."""
     runtime = Runtime.current()
+    taken = Turn(runtime.consumers, runtime.consumer_threads, runtime.stopping, self.come_back)
     try:
-        done = runtime.consumers.take_turn(queue, consumer)
-        if done.countdown is not None:
-            self.come_back(Booking(done.queue, consumer, done.countdown), born)
-    except (redis.RedisError, OperationalError):
+        taken.take(Booking(queue, consumer, 0, born=born))
+    except redis.RedisError:
         return f"{queue}: retired, as Redis is out of reach"
-    if done.countdown is None:
-        runtime.metrics.observe(time.time() - born, "consumer_lifetime")
-    return _sentence(done) if done.requests or done.awaited else Idle("Nothing to do")
+    return _sentence(queue, taken) if taken.requests else Idle("Nothing to do")
 
 
-def _sentence(done: Turn) -> str:
+def _sentence(queue: str, done: Turn) -> str:
     served = [
         f"{count} request{'s' * (count != 1)} to {domain} (job {job_id})"
         for (domain, job_id), count in done.requests.most_common(_JOBS_NAMED)
     ]
     if others := len(done.requests) - len(served):
         served.append(f"{others} more jobs")
-    after = "retired" if done.countdown is None else f"back in {done.countdown * 1000:.0f} ms"
-    cooldown = f", after the rest of {done.awaited}" if done.awaited else ""
-    return f"{done.queue}: {', '.join(served) or 'no request'}; {after}{cooldown}"
+    after = "retired"
+    if following := next((one for one in done.sent if one.queue == queue), None):
+        after = f"back in {following.countdown * 1000:.0f} ms"
+        after += f", after the cooldown of {following.awaited}" if following.awaited else ""
+    return f"{queue}: {', '.join(served)}; {after}"

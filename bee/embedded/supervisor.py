@@ -6,10 +6,10 @@
 import json
 import logging
 import os
+import queue
 import shutil
 import signal
 import sys
-import time
 from contextlib import ExitStack, suppress
 from dataclasses import astuple
 from functools import cached_property
@@ -56,6 +56,7 @@ class Supervisor:
         self._itself = Started.of(Role.SUPERVISOR, os.getpid())
         self._state = State()
         self._signalled = False
+        self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._children: list[Child] = []
         self._ready = ExitStack()
         socket_folder = {"unix_socket_directories": str(home.postgres_socket.parent)}
@@ -68,7 +69,7 @@ class Supervisor:
         self._redis = Child(Role.REDIS, servers.redis_command(redis, *listening))
 
     def run(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
             signal.signal(number, self._on_signal)
         grace = 0
         try:
@@ -123,7 +124,7 @@ class Supervisor:
             while self._postgres.started and self._redis.started:
                 if idleness.close_if_idle(self._ready.close):
                     raise _Stop("idle")
-                self._tend(0.25)
+                self._tend(1 if all(child.started for child in self._children) else 0.1)
             self._ready.close()
             self._wait_for_servers()
 
@@ -193,7 +194,9 @@ class Supervisor:
             self._state = state
 
     def _pause(self, seconds: float) -> None:
-        time.sleep(seconds)
+        """A signal cuts it short, and so does the end of a child."""
+        with suppress(queue.Empty):
+            self._signals.get(timeout=seconds)
         if self._signalled:
             raise _Stop("asked to")
         if self._home.is_deleted:
@@ -214,8 +217,9 @@ class Supervisor:
 
         return Database(self._home.database_url)
 
-    def _on_signal(self, *_: object) -> None:
-        self._signalled = True
+    def _on_signal(self, number: int, _frame: object) -> None:
+        self._signalled |= number != signal.SIGCHLD
+        self._signals.put(number)
 
 
 def _bee(role: Role, delay: float = 0) -> Child:

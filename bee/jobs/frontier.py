@@ -67,11 +67,13 @@ def _orders(job: QueuedJob, is_news: bool, rest_first: bool) -> Iterator[dict[st
         "has_twin": int(queue_of(job.engine, job.tier) in SLOW_TWINS),
         "claimable": job.open_tasks - job.waiting if may_start else 0,
         "rest_first": rest_first,
+        "is_endless": int(job.kept_since is not None),
     }
     yield shared | {
         "job_queue": str(JobQueue(job.id, of_sources=True)),
         "state": state if job.open_sources else "closed",
         "home": queue_of(DISCOVERY, job.tier),
         "has_twin": 1,
+        "is_endless": 0,
         "claimable": job.open_sources - job.waiting_sources,
     }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bee.jobs import encoding
 from bee.jobs.frontier import Frontier
 from bee.jobs.tasks import Outcome, Work
-from bee.scheduler.client import UNUSED, Done, Intent, Lease, SchedulerClient
+from bee.scheduler.client import UNUSED, Booking, Done, Intent, Lease, SchedulerClient
 from bee.scheduler.feedback import Feedback
 from bee.scheduler.queues import WaitReason
 
@@ -30,10 +30,7 @@ class Completion(NamedTuple):
 
 class Step(NamedTuple):
     grant: Grant | None
-    countdown: float | None
-    """With no grant: when to come back, or None to retire."""
-    awaited: str | None = None
-    """The domain that can be asked then."""
+    bookings: list[Booking]
 
 
 class FrontierClient(Frontier, SchedulerClient):
@@ -47,11 +44,11 @@ class FrontierClient(Frontier, SchedulerClient):
         last: tuple[Lease, Completion] | None = None,
     ) -> Step:
         """Complete the last grant, and take the next if the intent is to."""
-        taken, countdown, awaited = self.exchange(queue, consumer, intent, last and _done(*last))
+        taken, bookings = self.exchange(queue, consumer, intent, last and _done(*last))
         if not taken:
-            return Step(None, countdown, awaited)
+            return Step(None, bookings)
         lease, item, waited, reason = taken
-        return Step(Grant(lease, encoding.decode_work(item), waited, reason), countdown, awaited)
+        return Step(Grant(lease, encoding.decode_work(item), waited, reason), bookings)
 
 
 def _done(lease: Lease, completion: Completion) -> Done:

@@ -52,6 +52,7 @@ class QueuedJob(JobCounts):
     obeys_robots: bool
     crawl_delay: float | None
     domain_paused_for: float
+    kept_since: datetime | None
     awaits_sitemap: bool
     """Whether the job's visited pages wait to learn if their links are to be followed."""
 

@@ -22,7 +22,6 @@ class KeptView(QueuedJob):
     keeping: KeepStats | None
     verdicts: dict[str, int]
     started_at: datetime | None
-    kept_since: datetime | None
     read_at: datetime | None
     now: datetime
     """PostgreSQL's clock, the only one that a job's times may be compared with."""

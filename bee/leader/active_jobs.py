@@ -22,6 +22,7 @@ from bee.scheduler.queues import JobQueue
 from bee.tiers import Tier
 
 _IDLE_SWEEP = 10.0
+_STEADY_SWEEP = 4.0
 _BUSY_SWEEP = 1.0
 _RETRY_SWEEP = 0.4
 _SAMPLE = 200
@@ -60,6 +61,10 @@ class ActiveJobs:
             for job in self.jobs.values()
         )
 
+    @property
+    def has_ultra(self) -> bool:
+        return any(job.tier == Tier.ULTRA and not job.kept_since for job in self.jobs.values())
+
     def sweep(self) -> None:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""
         known = self._frontier.job_queues()
@@ -84,17 +89,18 @@ class ActiveJobs:
         for job_id in deleted:
             self.jobs.pop(job_id, None)
 
-    def seconds_to_next_sweep(self) -> float:
+    def seconds_to_next_sweep(self, *, is_steady: bool) -> float:
+        usual = _IDLE_SWEEP
         if self.is_busy:
             retrying = any(job.waiting or job.waiting_sources for job in self.jobs.values())
-            return _RETRY_SWEEP if retrying else _BUSY_SWEEP
+            usual = _RETRY_SWEEP if retrying else _STEADY_SWEEP if is_steady else _BUSY_SWEEP
         events = (
             (moment - job.now).total_seconds()
             for job in self.jobs.values()
             for moment in (job.start_at, job.deadline_at)
             if moment and moment > job.now
         )
-        return min([_IDLE_SWEEP, *events])
+        return min([usual, *events])
 
     def job_queues(self) -> list[JobQueue]:
         return [job_queue for job in self.jobs.values() for job_queue in job_queues_of(job)]

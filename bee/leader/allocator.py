@@ -46,6 +46,10 @@ class Allocator:
         self._rotated_at = 0.0
         self._in_demand: set[str] = set()
 
+    @property
+    def quotas(self) -> dict[str, int]:
+        return self._last.quotas if self._last else {}
+
     def allocate(
         self,
         jobs: Sequence[ActiveJob],

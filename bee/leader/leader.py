@@ -24,10 +24,11 @@ from bee.scheduler.metrics import Metrics
 from bee.scheduler.queues import JobQueue
 from bee.settings import Settings
 
-_BUSY_ROUND = 0.15
+_BUSY_ROUND, _STEADY_ROUND = 0.15, 1.0
 _IDLE_ROUND = 3.0
 _FOLLOWER_POLL = 1.0
 _SHARE_OF_TIME = 0.05
+_LATEST_RECORD = 2.0
 _PRIORITIES_WORTH_WRITING = 100
 _PRIORITY_SECONDS = 5
 
@@ -36,17 +37,23 @@ class _Periodic:
     """Work that grows with the number of jobs, and so is spaced out by what it costs."""
 
     def __init__(self) -> None:
-        self._wanted_at = 0.0
+        self._wanted_at = self._acceptable_at = 0.0
         self._affordable_at = 0.0
+
+    @property
+    def due_in(self) -> float:
+        return max(self._wanted_at, self._affordable_at) - time.monotonic()
 
     def run_if_due(
         self, work: Callable[[], float], *, hurry: bool = False, at_any_cost: bool = False
     ) -> None:
         """`work` returns the seconds until it is next wanted."""
         started, cpu = time.monotonic(), time.thread_time()
-        is_wanted = hurry or started >= self._wanted_at
+        is_wanted = hurry or started >= self._acceptable_at
         if at_any_cost or (is_wanted and started >= self._affordable_at):
-            self._wanted_at = started + work()
+            seconds = work()
+            # Work that is nearly due joins a round, and so needs none of its own.
+            self._wanted_at, self._acceptable_at = started + seconds, started + 0.75 * seconds
             cost = time.thread_time() - cpu
             self._affordable_at = started + cost / _SHARE_OF_TIME if cost > 0.01 else 0
 
@@ -64,7 +71,8 @@ class Leader:
         self._rebuilding: tuple[str, float] | None = None
         self._epoch: str | None = None
         self._was_idle = self._was_cut_off = False
-        self._round_started_at = 0.0
+        self._round_started_at = self._record_at = 0.0
+        self._pause = _BUSY_ROUND
         self._start_afresh()
 
     @property
@@ -74,6 +82,10 @@ class Leader:
     @property
     def leads_jobs(self) -> bool:
         return self.leads and not self._was_idle
+
+    @property
+    def is_steady(self) -> bool:
+        return self._pause == _STEADY_ROUND
 
     def round(self) -> float:
         """Do one round if this worker leads. Return the seconds to sleep before the next."""
@@ -94,7 +106,7 @@ class Leader:
             self._sweep = _Periodic()
         self._was_cut_off = True
 
-        changed = recorder.write_batch(self._store, self._database)
+        changed = self._record()
         self._flush.run_if_due(
             self._flush_priorities,
             hurry=priority_updates.count(self._store) >= _PRIORITIES_WORTH_WRITING,
@@ -108,14 +120,35 @@ class Leader:
         self._active.renew_preemptions(self._settings.ultra_max_seconds)
         jobs = self._active.jobs
         stalled = self._allocator.overlooks(jobs[job_id] for job_id in changed if job_id in jobs)
+        quotas = self._allocator.quotas
         self._allocation.run_if_due(self._allocate, hurry=bool(changed or due), at_any_cost=stalled)
         self._frontier.reap_and_spawn()
         self._was_cut_off = False
 
-        if not outbox.is_backed_up(self._store):
-            idle_round = min(_IDLE_ROUND, lease / 4)
-            self._frontier.wait_for_wakeup(idle_round if self._was_idle else _BUSY_ROUND)
+        is_steady = not (changed or due or self._active.has_ultra)
+        pause = self._next_pause(is_steady=is_steady and quotas == self._allocator.quotas)
+        if outbox.is_backed_up(self._store) or self._frontier.wait_for_wakeup(
+            min(pause, lease / 4)
+        ):
+            self._record_at = 0
         return 0
+
+    def _record(self) -> set[str]:
+        """Each job in a batch costs as much as several results. So with many, results gather."""
+        started, cpu = time.monotonic(), time.thread_time()
+        if started < self._record_at:
+            return set()
+        changed = recorder.write_batch(self._store, self._database)
+        self._record_at = started + min((time.thread_time() - cpu) / _SHARE_OF_TIME, _LATEST_RECORD)
+        return changed
+
+    def _next_pause(self, *, is_steady: bool) -> float:
+        """Rounds grow rarer while nothing changes, as whatever cannot wait wakes the leader."""
+        self._pause = min(2 * self._pause, _STEADY_ROUND) if is_steady else _BUSY_ROUND
+        if self._was_idle:
+            return _IDLE_ROUND
+        soonest = min(work.due_in for work in (self._sweep, self._keeping, self._checking))
+        return max(min(self._pause, soonest), _BUSY_ROUND)
 
     def keep_lead_through_a_long_round(self) -> None:
         """For the heartbeat. A new leader costs more than a slow round, but not a hung one."""
@@ -178,7 +211,7 @@ class Leader:
 
     def _sweep_jobs(self) -> float:
         self._active.sweep()
-        return self._active.seconds_to_next_sweep()
+        return self._active.seconds_to_next_sweep(is_steady=self.is_steady)
 
     def _allocate(self) -> float:
         live = registry.live_workers(self._store)

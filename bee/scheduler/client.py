@@ -38,11 +38,15 @@ class Intent(StrEnum):
 
 
 class Booking(NamedTuple):
-    """A consumer whose turn is booked, and whose message must now be sent."""
+    """A consumer that the frontier expects on a queue, after so many seconds."""
 
     queue: str
     consumer: str
     countdown: float
+    awaited: str | None = None
+    """The domain whose cooldown it waits out."""
+    born: float | None = None
+    """When it was first booked, unless that is now."""
 
 
 @dataclass(slots=True)
@@ -104,10 +108,10 @@ class SchedulerClient(Scheduler):
 
     def exchange(
         self, queue: str, consumer: str, intent: Intent, last: Done | None
-    ) -> tuple[Taken | None, float | None, str | None]:
+    ) -> tuple[Taken | None, list[Booking]]:
         """Hand back the last item, and take the next if the intent is to.
 
-        With no item, also return when to come back, and the domain that can be asked then.
+        The caller sees to the bookings. With no item, one of them may be its own.
         """
         lease_id = self.new_id()
         asked: dict[str, object] = {"queue": queue, "consumer": consumer, "next_lease": lease_id}
@@ -142,9 +146,7 @@ class SchedulerClient(Scheduler):
             taken = Taken(lease, item, waited_ms / 1000, WaitReason(reason))
             self._leases[lease_id] = lease
             self._consumers[consumer] = queue
-        self._send_all(reply.get("bookings", ()))
-        countdown = reply.get("countdown")
-        return taken, None if countdown is None else countdown / 1000, reply.get("awaited")
+        return taken, _bookings(reply["bookings"])
 
     def move_to_slow_twin(self, queue: str, consumer: str, job_queue: JobQueue) -> None:
         bookings = self.store.run(
@@ -155,7 +157,7 @@ class SchedulerClient(Scheduler):
             prefix=self.new_id(),
         )
         self._consumers[consumer] = SLOW_TWINS[queue]
-        self._send_all(json.loads(bookings))
+        self._send_all(bookings)
 
     def take_lane(self, job_queue: JobQueue, domain: str) -> Lease | float | None:
         """A lane, or the seconds until there may be one, or None if the job may not go on now."""
@@ -183,7 +185,7 @@ class SchedulerClient(Scheduler):
             arguments |= {"site": crawl_delay[0], "delay": crawl_delay[1] * 1000}
         bookings = self.store.run("free_lane", lease=lease.id, **arguments)
         lease.domain = None
-        self._send_all(json.loads(bookings))
+        self._send_all(bookings)
 
     def return_lane(
         self, lease: Lease, feedback: Feedback, crawl_delay: tuple[str, float] | None = None
@@ -213,7 +215,7 @@ class SchedulerClient(Scheduler):
     def reap_and_spawn(self) -> None:
         """Free what dead workers held, and send consumers for work that has none."""
         bookings = self.store.run("tick", self.new_id(), self._lease_ms, *FRONTIER_QUEUES)
-        self._send_all(json.loads(bookings))
+        self._send_all(bookings)
 
     def _run_steps(self, steps: list[tuple[bytes, bytes, bytes]]) -> list[Any]:
         replies: list[Any] = from_json(
@@ -221,9 +223,13 @@ class SchedulerClient(Scheduler):
         )
         return replies
 
-    def _send_all(self, bookings: list[tuple[str, str, float]]) -> None:
-        for queue, consumer, countdown_ms in bookings:
-            self._send(Booking(queue, consumer, countdown_ms / 1000))
+    def _send_all(self, encoded: str) -> None:
+        for booking in _bookings(json.loads(encoded)):
+            self._send(booking)
+
+
+def _bookings(rows: list[Any]) -> list[Booking]:
+    return [Booking(queue, consumer, ms / 1000, *rest) for queue, consumer, ms, *rest in rows]
 
 
 def _feedback_arguments(feedback: Feedback) -> dict[str, Argument]:

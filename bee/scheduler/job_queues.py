@@ -52,8 +52,9 @@ class Scheduler:
     def wake_leader(self) -> None:
         self.store.redis.pipeline().lpush("bee:wakeup", 1).ltrim("bee:wakeup", 0, 0).execute()
 
-    def wait_for_wakeup(self, seconds: float) -> None:
-        self.store.redis.blpop("bee:wakeup", timeout=seconds)
+    def wait_for_wakeup(self, seconds: float) -> bool:
+        """Return whether one came."""
+        return bool(self.store.redis.blpop("bee:wakeup", timeout=seconds))
 
     def pop_changed(self) -> set[str]:
         return set(self.store.redis.spop("bee:changed", 10_000))

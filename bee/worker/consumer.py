@@ -1,10 +1,10 @@
-"""A consumer's turn: for about a second, whichever request of its queue is ready."""
+"""A consumer makes one request after another, for as long as its queue has one that is ready."""
 
 import threading
 import time
 import traceback
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from bee.jobs.grants import Completion, FrontierClient, Grant
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Result
 from bee.scheduler import full_disk
-from bee.scheduler.client import Intent
+from bee.scheduler.client import Booking, Intent
 from bee.scheduler.feedback import Feedback, Signal
 from bee.scheduler.metrics import Metrics
 from bee.scheduler.queues import SLOW_SECONDS, SLOW_TWINS, WaitReason, home_of
@@ -25,8 +25,6 @@ from bee.worker import answers
 from bee.worker.answers import TaskRunner
 from bee.worker.context import JobContexts
 
-_TURN_SECONDS = 1.0
-_ELSEWHERE_IN = 0.05
 _MOVE_AGAIN_IN = 0.2
 _log = structlog.get_logger(__name__)
 
@@ -38,15 +36,8 @@ class Handler(NamedTuple):
     slots: threading.Semaphore
 
 
-class Turn(NamedTuple):
-    requests: Counter[tuple[str, str]]
-    """The requests made, by domain and job."""
-    queue: str
-    """The slow twin, if one of its requests was slow."""
-    countdown: float | None
-    """When the consumer is wanted again, or None if it retires."""
-    awaited: str | None = None
-    """The domain whose cooldown that waits out."""
+Requests = Counter[tuple[str, str]]
+"""Requests made, by domain and job."""
 
 
 @dataclass(slots=True)
@@ -65,40 +56,43 @@ class Consumers:
     contexts: JobContexts
     handlers: Mapping[str, Handler]
     metrics: Metrics
-    stopping: threading.Event
-    _in_a_turn: dict[int, _Consumer] = field(default_factory=dict)
+    _at_work: dict[int, _Consumer] = field(default_factory=dict)
 
-    def take_turn(self, queue: str, consumer_id: str) -> Turn:
-        handler = self.handlers[queue]
-        if self.stopping.is_set() or not handler.slots.acquire(blocking=False):
-            countdown = self.frontier.step(queue, consumer_id, Intent.DECLINE).countdown
-            return Turn(
-                Counter(), queue, None if countdown is None else max(countdown, _ELSEWHERE_IN)
-            )
-        consumer = self._in_a_turn[threading.get_ident()] = _Consumer(consumer_id, queue)
+    def take_a_slot(self, queue: str) -> bool:
+        return self.handlers[queue].slots.acquire(blocking=False)
+
+    def consume(
+        self, booking: Booking, must_leave: Callable[[], bool], book: Callable[[Booking], None]
+    ) -> Requests:
+        """Call with a slot, which it gives back. `book` gets every consumer that is booked."""
+        consumer = self._at_work[threading.get_ident()] = _Consumer(booking.consumer, booking.queue)
+        runner, home = self.handlers[booking.queue].runner, home_of(booking.queue)
+        born, requests = booking.born or time.time(), Requests()
         try:
-            ends_at = time.monotonic() + _TURN_SECONDS
-            requests: Counter[tuple[str, str]] = Counter()
-            step = self.frontier.step(queue, consumer_id, Intent.ARRIVE)
-            while grant := step.grant:
+            grant, bookings = self.frontier.step(consumer.queue, consumer.id, Intent.ARRIVE)
+            while grant:
+                for other in bookings:
+                    book(other)
                 requests[str(grant.lease.domain), grant.lease.job_queue.job_id] += 1
                 consumer.serving = grant, time.monotonic()
-                completion = self._serve(home_of(queue), handler.runner, grant)
+                last = grant.lease, self._serve(home, runner, grant)
                 with consumer.lock:
                     consumer.serving = None
-                over = time.monotonic() >= ends_at or self.stopping.is_set()
-                intent = Intent.LEAVE if over else Intent.CONTINUE
-                last = grant.lease, completion
-                step = self.frontier.step(consumer.queue, consumer_id, intent, last)
-            return Turn(requests, consumer.queue, step.countdown, step.awaited)
+                intent = Intent.LEAVE if must_leave() else Intent.CONTINUE
+                grant, bookings = self.frontier.step(consumer.queue, consumer.id, intent, last)
         finally:
-            del self._in_a_turn[threading.get_ident()]
+            del self._at_work[threading.get_ident()]
             self.handlers[consumer.queue].slots.release()
+        for one in bookings:
+            book(one._replace(born=born) if one.consumer == consumer.id else one)
+        if all(one.consumer != consumer.id for one in bookings):
+            self.metrics.observe(time.time() - born, "consumer_lifetime")
+        return requests
 
     def move_slow_requests(self) -> float:
         """Free the slot and the quota of each. Return the seconds until there may be another."""
         wait = SLOW_SECONDS
-        for consumer in self._in_a_turn.copy().values():
+        for consumer in self._at_work.copy().values():
             with consumer.lock:
                 if consumer.serving and consumer.queue in SLOW_TWINS:
                     grant, since = consumer.serving
@@ -110,7 +104,7 @@ class Consumers:
 
     def _move(self, consumer: _Consumer, grant: Grant) -> bool:
         queue, twin = consumer.queue, SLOW_TWINS[consumer.queue]
-        if not self.handlers[twin].slots.acquire(blocking=False):
+        if not self.take_a_slot(twin):
             return False
         consumer.queue = twin
         self.handlers[queue].slots.release()

@@ -45,7 +45,7 @@ class CoreChooser:
             for thread in threading.enumerate():
                 if thread.native_id and thread.native_id not in _exempt:
                     _place(thread.native_id, cores)
-        return _EVERY if load > 0.02 else _EVERY_IF_IDLE
+        return _EVERY if load > _BUSY / 2 else _EVERY_IF_IDLE
 
     def _best(self, room: dict[int, float], load: float) -> frozenset[int]:
         best, own = max(room, key=room.__getitem__), min(self._cores)

@@ -108,14 +108,13 @@ def test_all_tiers_together_never_run_more_consumers_than_the_total(consumers):
 
 def test_a_message_that_was_never_booked_retires(consumers):
     consumers.open(9)
-    assert consumers.frontier.step("http.medium", "duplicate", Intent.ARRIVE) == (None, None, None)
+    assert consumers.frontier.step("http.medium", "duplicate", Intent.ARRIVE) == (None, [])
 
 
 def test_a_long_wait_is_no_countdown(consumers):
     consumers.open(9, delay=600)
     consumers.finish(consumers.take())
-    assert consumers.arrive() == (None, None, None)
-    assert consumers.bookings == []
+    assert consumers.arrive() == (None, [])
 
 
 def test_stale_news_cannot_undo_a_pause(consumers):

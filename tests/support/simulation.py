@@ -135,7 +135,7 @@ class Simulation:
             state_version=next(self._serial), organisation_id=job.org, tier=Tier(job.tier),
             engine=Engine.HTTP, domain=job.domain, lanes=job.lanes, cooldown=job.cooldown,
             obeys_robots=True, crawl_delay=0, domain_paused_for=0, awaits_sitemap=False,
-            finds_pace=job.origin is not None,
+            finds_pace=job.origin is not None, kept_since=None,
         )  # fmt: skip
         self.worker.sync([record])
 
@@ -147,9 +147,9 @@ class Simulation:
         self._after(booking.countdown, self._step, booking.queue, booking.consumer, Intent.ARRIVE)
 
     def _step(self, queue, consumer, intent, last=None):
-        grant, countdown, _ = self.worker.step(queue, consumer, intent, last)
-        if countdown is not None:
-            self._after(countdown, self._step, queue, consumer, Intent.ARRIVE)
+        grant, bookings = self.worker.step(queue, consumer, intent, last)
+        for booking in bookings:
+            self._send(booking)
         if not grant:
             return
         job = self.jobs[grant.lease.job_queue.job_id]

@@ -21,6 +21,10 @@ PATCHED = {
         "kombu.transport.redis:QoS.restore_visible": "eafcd2ec",
         "celery.worker.consumer.consumer:Consumer.start": "1abc1e1f",
     },
+    "ForgetTurns": {
+        "kombu.transport.virtual:QoS.append": "6e992cc1",
+        "kombu.transport.virtual:QoS.ack": "653b5ce7",
+    },
     "HandBackForeignTasks": {
         "celery.worker.consumer.consumer:Consumer.on_unknown_task": "a524f523",
         "celery.worker.consumer.consumer:Consumer.create_task_handler": "979f6426",

@@ -193,7 +193,7 @@ def test_flower_shows_each_job_and_the_turns_that_served_it(page, own_fleet, mak
         eventually(lambda: tasks("name:bee.job state:SUCCESS"), 90)
         turns = " ".join(task["result"] or "" for task in tasks("name:bee.turn"))
         assert f"to {good.domain} (job {slow.id}); back in " in turns
-        assert f"after the rest of {good.domain}" in turns
+        assert f"after the cooldown of {good.domain}" in turns
         assert {task["name"] for task in tasks()} == {"bee.job", "bee.turn"}
         page.goto(f"{url}/tasks")
         page.get_by_role("searchbox").fill(f'"{good.domain}" name:bee.job')

@@ -1,8 +1,8 @@
--- Who comes for a lane. Each lane that is about to be ready gets one waiter, and no more.
+-- Who comes for a lane. A queue's next lane gets one waiter, who books the one for the lane after.
 
 local HORIZON = 1500 -- longer waits stay in the frontier, not in a countdown
-local LOOKAHEAD = 6
-local SLACK = 2
+local OVERDUE = 250 -- a waiter this late may be lost, so the lane gets another
+local SLACK, MOST_SLACK = 2, 20
 local ANSWERS_WITHIN = 5000
 
 -- Discovery, Ultra and slow sites have slots of their own, so that nothing can fill them first.
@@ -45,35 +45,30 @@ local function can_start_now(queue)
   return not string.find(queue, '^slow') or has_a_slot(next_job_queue(queue), 0)
 end
 
--- The earliest time at which work can start and no consumer is due, or nil.
-local function unawaited_time(queue)
-  local booked = call('ZRANGE', 'bee:booked:' .. queue, 0, LOOKAHEAD, 'WITHSCORES')
-  local count = 0
-  local function is_unawaited(at)
-    count = count + 1
-    local due = tonumber(booked[2 * count])
-    return not due or due > at + SLACK
-  end
-  if can_start_now(queue) and is_unawaited(now) then return now end
-  -- Jobs that wait for the same lane have the same time, and count once.
-  local after = '-inf'
-  while count < LOOKAHEAD do
-    local timer = call('ZRANGE', 'bee:timers:' .. queue, after, exact(now + HORIZON),
-      'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
-    if #timer == 0 then return nil end
-    local at = math.max(tonumber(timer[2]), now)
-    if is_unawaited(at) then return at end
-    after = '(' .. timer[2]
-  end
+-- When a consumer is next wanted, and the domain that it waits for then. Or nil.
+-- It comes a little late, and so finds several lanes due: the more are resting, the more that gains.
+local function wanted_time(queue)
+  if can_start_now(queue) then return now end
+  local timers = 'bee:timers:' .. queue
+  local id, at = first(timers)
+  if not id or at > now + HORIZON then return nil end
+  local known = call('HMGET', 'bee:job_queue:' .. id, 'cooldown', 'domain')
+  local slack = math.min(call('ZCARD', timers) - 1, known[1] / 10, MOST_SLACK)
+  return math.max(at + slack, now), known[2]
+end
+
+local function is_awaited(queue, at)
+  return call('ZCOUNT', 'bee:booked:' .. queue, exact(now - OVERDUE), exact(at + SLACK)) > 0
 end
 
 -- Book a consumer's next turn if there is work for it and its queue has room.
--- Returns the countdown in milliseconds, or nil.
+-- Returns a bee.scheduler.client.Booking with its countdown in milliseconds, or nil.
 local function book(queue, consumer, was_busy)
   local room = quota_of(queue) - call('ZCARD', 'bee:active:' .. queue)
-  if room <= 0 or fleet_room(queue) <= 0 or is_preempted(queue) then return nil end
-  local at = was_busy and can_start_now(queue) and now or unawaited_time(queue)
-  if not at then return nil end
+  if room <= 0 then return nil end
+  local at, domain = wanted_time(queue)
+  if not at or not (was_busy and at == now) and is_awaited(queue, at) then return nil end
+  if fleet_room(queue) <= 0 or is_preempted(queue) then return nil end
   local booked = 'bee:booked:' .. queue
   if call('ZCARD', booked) >= room then
     -- Take the place of one that is due later; its message will find itself unwanted.
@@ -82,16 +77,14 @@ local function book(queue, consumer, was_busy)
     call('ZREM', booked, last[1])
   end
   call('ZADD', booked, exact(at), consumer)
-  return at - now
+  return {queue, consumer, at - now, domain}
 end
 
--- New consumers for the dirty queues, as {queue, consumer, countdown}: the caller sends them.
-local function spawn(prefix)
-  local bookings = {}
+-- New consumers for the dirty queues, added to `bookings`. The caller sends them.
+local function spawn(prefix, bookings)
+  bookings = bookings or {}
   for queue in pairs(dirty) do
-    local consumer = prefix .. '+' .. #bookings
-    local countdown = book(queue, consumer)
-    if countdown then bookings[#bookings + 1] = {queue, consumer, countdown} end
+    bookings[#bookings + 1] = book(queue, prefix .. '+' .. #bookings)
     dirty[queue] = nil
   end
   return bookings

@@ -2,6 +2,7 @@
 
 local GRACE = 50 -- how long a free lane is kept for a consumer that is on its way
 local OVERHEAD = 10 -- a consumer's own time for a request
+local FEW_JOBS = 3
 
 local job_queues = {}
 local dirty = {} -- queues that have changed, and which may need a consumer
@@ -133,6 +134,20 @@ local function set_wanting(job_queue, wanting)
   end
 end
 
+-- A long job on a quick site waits once for the last of its lanes. From then on they fall due
+-- together, and one message serves them all. Among many jobs a message finds enough lanes without
+-- that, and beside a rival a lane that is left free is lost.
+local function in_step(job_queue, at)
+  local domain = domain_of(job_queue.domain)
+  if job_queue.drained == 1 or (job_queue.cost or math.huge) * 10 > job_queue.cooldown then return at end
+  if call('ZCARD', 'bee:timers:' .. job_queue.queue) > FEW_JOBS then return at end
+  for field in pairs(domain) do
+    local group = string.match(field, '^wanting:(.+)')
+    if group and group ~= job_queue.pace .. ' ' .. job_queue.queue then return at end
+  end
+  return math.max(at, (end_of(domain, 0) or 0) + job_queue.cooldown)
+end
+
 function place(job_queue)
   local at, wanting = start_time(job_queue)
   if wanting ~= (job_queue.wanting == 1) then
@@ -148,7 +163,7 @@ function place(job_queue)
     park(job_queue)
   elseif at > now then
     set(job_queue, 'blocked', 'domain_delay', 'ready_at', at)
-    move(job_queue, 'timer', at)
+    move(job_queue, 'timer', in_step(job_queue, at))
     if is_another_paces_slice(job_queue, domain_of(job_queue.domain)) then park(job_queue) end
   else
     if job_queue.place ~= 'ready' and job_queue.place ~= 'timer' then set(job_queue, 'ready_at', now) end
@@ -182,6 +197,6 @@ local function ask_for_items(job_queue)
   local buffered = call('LLEN', 'bee:buffer:' .. job_queue.id)
   if buffered * 2 <= (job_queue.depth or 0) then
     call('SADD', 'bee:running_low', job_queue.id)
-    if buffered == 0 and call('EXISTS', 'bee:later:' .. job_queue.id) == 0 then wake_leader() end
+    if buffered * 4 <= (job_queue.depth or 0) then wake_leader() end
   end
 end

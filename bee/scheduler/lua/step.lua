@@ -2,8 +2,8 @@
 -- A worker sends several together. ARGV: the length of a lease, then three for each step:
 --   its JSON (see `FrontierClient.step`), the result of its last grant or '', and
 --   the item for that grant's next request or ''.
--- Returns JSON: for each, {grant?, countdown?, awaited?, bookings}. Without a grant the turn is
--- over; with a countdown the consumer re-sends itself.
+-- Returns JSON: for each, {grant?, epoch?, bookings}. Without a grant the consumer leaves, and
+-- it comes back if one of the bookings is its own.
 
 local epoch = call('GET', 'bee:epoch')
 local lease_end = exact(now + ARGV[1])
@@ -31,7 +31,7 @@ local function complete(last, outcome, again)
   end
   if again then place(job_queue) end
   -- The job may be over, or waiting for the links in this result.
-  if job_queue.place == 'out' and job_queue.in_flight == 0 then wake_leader() end
+  if job_queue.place == 'out' and job_queue.in_flight == 0 and job_queue.is_endless ~= 1 then wake_leader() end
 end
 
 local function pop_item(job_queue, next_lease)
@@ -107,7 +107,7 @@ end
 
 local function step(queue, consumer, intent, next_lease)
   local active = 'bee:active:' .. queue
-  local reply = {}
+  local reply = {bookings = {}}
   local is_member
   local is_admitted = true
   if intent == 'arrive' or intent == 'decline' then
@@ -130,16 +130,12 @@ local function step(queue, consumer, intent, next_lease)
     local was_full = fleet_room(queue) <= 0
     call('ZREM', active, consumer)
     call('ZREM', 'bee:busy', consumer)
-    if is_member and epoch then reply.countdown = book(queue, consumer, intent == 'leave') end
-    if (reply.countdown or 0) > 0 then
-      local id = call('ZRANGE', 'bee:timers:' .. queue, exact(now + reply.countdown - 0.01), '+inf',
-        'BYSCORE', 'LIMIT', 0, 1)[1]
-      reply.awaited = id and job_queue_of(id).domain
-    end
-    if was_full and reply.countdown ~= 0 then mark_tiers_dirty() end
+    local own = is_member and epoch and book(queue, consumer, intent == 'leave')
+    if own then reply.bookings[1] = own end
+    if was_full and not (own and own[3] == 0) then mark_tiers_dirty() end
   end
   if reply.grant then dirty[queue] = true end
-  if epoch then reply.bookings = spawn(next_lease) end
+  if epoch then spawn(next_lease, reply.bookings) end
   return reply
 end
 

@@ -3,7 +3,8 @@
 -- slow leader cannot undo a pause. ARGV[2] may name a rebuild: once that is over, nothing is done.
 
 local TOMBSTONE = 3600 * 1000
-local COPIED = {'home', 'has_twin', 'org', 'domain', 'pace', 'lanes', 'cooldown', 'polite', 'finds_pace'}
+local COPIED = {'home', 'has_twin', 'org', 'domain', 'pace', 'lanes', 'cooldown', 'polite', 'finds_pace',
+  'is_endless'}
 
 if ARGV[2] and call('GET', 'bee:rebuild') ~= ARGV[2] then return end
 
