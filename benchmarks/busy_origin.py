@@ -8,11 +8,17 @@ from pathlib import Path
 MEAN_SECONDS = 0.2
 _SPREAD = 0.6
 """Log-normal: one page in twenty takes under 62 ms, and one in twenty over 448 ms."""
+_SLOW_SHARE, _SLOW_TIMES = 0.03, 30
 _PAGE = b"<p>" + b"word " * 5800
 
 
 def cost(path):
-    return MEAN_SECONDS * random.Random(path).lognormvariate(-(_SPREAD**2) / 2, _SPREAD)
+    chance = random.Random(path)
+    seconds = MEAN_SECONDS * chance.lognormvariate(-(_SPREAD**2) / 2, _SPREAD)
+    if not os.environ["ORIGIN_IS_UNEVEN"]:
+        return seconds
+    is_slow = chance.random() < _SLOW_SHARE
+    return seconds * (_SLOW_TIMES if is_slow else 1) / (1 + _SLOW_SHARE * (_SLOW_TIMES - 1))
 
 
 def application(environ, start_response):

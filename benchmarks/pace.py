@@ -31,8 +31,9 @@ SURGE_AT, SURGE_SECONDS = 25, 15
 class BusySite(ExitStack):
     """gunicorn with so many workers, behind nginx."""
 
-    def __init__(self, workers):
+    def __init__(self, workers, is_uneven=False):
         super().__init__()
+        self.is_uneven = is_uneven
         self.workers, self.pages = workers, max(PAGES_A_WORKER * workers, FEWEST_PAGES)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         listener = self.enter_context(socket.create_server(("127.0.0.1", 0), backlog=2048))
@@ -42,6 +43,7 @@ class BusySite(ExitStack):
             "busy_origin:application",
         ]
         env = os.environ | {"ORIGIN_LOG": str(self.folder / "origin.log"), "HOME": str(self.folder)}
+        env["ORIGIN_IS_UNEVEN"] = "yes" if is_uneven else ""
         server = subprocess.Popen(command, env=env, pass_fds=[listener.fileno()])
         self.enter_context(server)
         self.callback(server.terminate)
@@ -101,7 +103,11 @@ class BusySite(ExitStack):
 @contextmanager
 def unwarmed_twin(site, *load_at):
     """A second site, which gets the same visits meanwhile and no warming."""
-    with BusySite(site.workers) as twin, twin.cold_cache(), twin.visitors(*load_at) as waits:
+    with (
+        BusySite(site.workers, site.is_uneven) as twin,
+        twin.cold_cache(),
+        twin.visitors(*load_at) as waits,
+    ):
         yield waits
 
 
@@ -133,10 +139,19 @@ def auto_beside_others():
     for workers in WORKERS:
         with BusySite(workers) as site, embedded_stack(idle_seconds=600) as bee:
             settle(bee)
-            yield from _contest(site, bee)
+            unwarmed = yield from _auto(site, bee, least_used=0.7)
+            yield from _others(site, bee, unwarmed)
 
 
-def _contest(site, bee):
+@case
+def auto_on_an_uneven_site():
+    for workers in WORKERS[:2]:
+        with BusySite(workers, is_uneven=True) as site, embedded_stack(idle_seconds=600) as bee:
+            settle(bee)
+            yield from _auto(site, bee, least_used=0.6)
+
+
+def _auto(site, bee, least_used):
     name = f"{site.workers} workers"
     with site.cold_cache() as listed, unwarmed_twin(site) as unwarmed, site.visitors() as waits:
         started = time.time()
@@ -147,9 +162,14 @@ def _contest(site, bee):
     spare = site.workers - at_once(site.requests("origin.log", "/visit/"), started, ended)
     pace = json.loads(run.stdout)["jobs"][0]["pace"]
     yield Figure(f"{name}, {site.pages:,} pages: auto", f"{ended - started:.0f} s. {pace}")
-    yield at_least(f"{name}: of the spare capacity", at_once(pages, started, ended) / spare, 0.7)
+    used = at_once(pages, started, ended) / spare
+    yield at_least(f"{name}: of the spare capacity", used, least_used)
     yield at_most(f"{name}: visitors' p95", slowdown(waits, unwarmed), 1.3, "{:.2f}x")
+    return unwarmed
 
+
+def _others(site, bee, unwarmed):
+    name = f"{site.workers} workers"
     known = str(site.workers * 3 // 4)
     others = {
         "the default": lambda listed: bee(

@@ -41,6 +41,7 @@ def _limit(job: ReportedJob, limit: PaceLimit) -> str:
         PaceLimit.NO_MISSES: "as too few pages missed to show what the origin can bear",
         PaceLimit.RISING: "with no limit met",
         PaceLimit.ORIGIN: "limited by the origin, which slows down at more",
+        PaceLimit.CAREFUL: "held well below the origin's limit, as visitors would notice a queue",
         PaceLimit.ERRORS: "limited by the site's errors and refusals",
         PaceLimit.CONSUMERS: f"limited by Bee's consumers: add a worker, or raise {settings}",
         PaceLimit.PAGES: "as no more pages were ready",

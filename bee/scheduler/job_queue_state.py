@@ -11,6 +11,8 @@ class PaceLimit(StrEnum):
     NO_MISSES = "no_misses"
     RISING = "rising"
     ORIGIN = "origin"
+    CAREFUL = "careful"
+    """The origin has few workers, or some pages that are far slower than the rest."""
     ERRORS = "errors"
     CONSUMERS = "consumers"
     PAGES = "pages"

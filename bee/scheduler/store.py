@@ -34,7 +34,7 @@ _STANDALONE = {
     "take_back",
     "take_tokens",
 }
-_KEY_FORMAT = "4"
+_KEY_FORMAT = "5"
 """Raise it when a key changes its name or shape. The frontier is then built afresh."""
 _LASTING = ("bee:server", "bee:unacked", "bee:metrics", "bee:bucket:")
 _OLDEST = (6, 2)

@@ -88,6 +88,37 @@ def test_a_few_dear_pages_among_cheap_ones_are_not_taken_for_a_queue(simulation)
     assert origin.p95(START + 40) / TwoKinds(8).p95(START + 40) < 1.3
 
 
+class Uneven(Origin):
+    """3% of its pages cost 30 times the rest."""
+
+    def _cost(self, chance):
+        return super()._cost(chance) / 1.87 * (30 if chance.random() < 0.03 else 1)
+
+
+def test_on_an_uneven_site_it_stays_well_below_the_limit(simulation):
+    job = auto(simulation, origin := Uneven(8))
+    simulation.run(60)
+    assert origin.p95(START + 60) / Uneven(8).p95(START + 60) < 1.3
+    assert origin.work_for_bee / (0.8 * 8 * 60) > 0.6
+    assert pace_of(simulation, job).limit == PaceLimit.CAREFUL
+
+
+def test_on_a_small_origin_it_leaves_a_worker_free(simulation):
+    job = auto(simulation, origin := Origin(2))
+    simulation.run(200)
+    assert origin.p95(START + 200) / Origin(2).p95(START + 200) < 1.4
+    assert pace_of(simulation, job).limit == PaceLimit.CAREFUL
+
+
+def test_a_second_backend_does_not_hide_a_queue(simulation):
+    origin, apart, chance = Origin(8), Origin(100), random.Random(7).random
+    apart.load = 0.001
+    auto(simulation, lambda now: (apart if chance() < 0.5 else origin)(now))
+    simulation.run(40)
+    assert origin.p95(START + 40) / Origin(8).p95(START + 40) < 1.3
+    assert origin.work_for_bee / (0.8 * 8 * 40) > 0.6
+
+
 @pytest.mark.parametrize("share", [0.35, 0.5])
 def test_misses_that_need_no_worker_do_not_hide_a_queue(simulation, share):
     origin, is_static = Origin(8), random.Random(6).random

@@ -8,19 +8,28 @@
 -- Pages differ in cost, so no single answer decides. `slower` sums the excess over the usual time,
 -- less an allowance, and never falls below 0 (a CUSUM test). Times are logarithms, in hundredths:
 -- a difference then reads as a percentage, and a few slow pages do not swamp the rest.
--- A queue delays the cheapest pages too. So a quick answer, which shows that there is none, counts
--- double, and a slow one, which may only be a dear page, counts up to a bound.
+-- Answers far from the average are left out. A very quick one may need no worker, like a static file,
+-- and would hide a queue. A very slow one is a slow page, and would hide a queue in the deviation.
+--
+-- The limit is found by touching it. Visitors notice that on an origin with few workers, and on an
+-- uneven one, where slow pages can hold every worker at once. There the lanes stay well below it.
+--
+-- The constants were tuned on simulated origins, of the kinds in tests/scheduler/test_pace.py.
 
 local FIRST_LANES = 2
 local FEWEST_LANES = 0.25   -- one lane that rests three times as long as it works
 local LONGEST_COOLDOWN = 5000
 local PACE_MEMORY = 60000
 local UNNOTICED_MS = 20     -- added to each time, as a millisecond more on one harms nobody
-local ALARM = 10.5          -- standard deviations
+local ALARM, CHEAPER = 8, 16 -- standard deviations
 local FAILURES_AN_ALARM = 4
 local STALE_EVERY = 1000 / 15 -- the default pace
 local FIRST_SAMPLES, SAMPLES_KEPT_BY_A_CUT, SAMPLES = 10, 100, 200
-local WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 600, 12000, 10
+local WARY_SHARE, WARY_SAMPLES, WARY_MS, WARY_SLOWDOWN = 0.6, 600, 12000, 10
+local SHARE_IF_UNEVEN, SHARE_IF_SMALL, CAREFUL_MS = 0.55, 0.4, 60000
+local QUICK_PAGE, SLOW_PAGE = 1 / 4, 6 -- times the recent average
+local UNEVEN = 12           -- slow pages in a thousand
+local FEW_LANES, FEW_IF_ALIKE, ALIKE = 4, 6, 15 -- pages of one cost show visitors every wait
 local SLOW_ALONE_MS = 5000
 local UNFILLED_SAMPLES, RECENT_SAMPLES = 20, 50
 
@@ -37,7 +46,7 @@ end
 
 local function measure_afresh(pace)
   set(pace, 'samples', 0, 'usual', 0, 'variance', 5000, 'slower', 0, 'faster', 0, 'peak', 0,
-    'cut_at', 0, 'slow_alone_at', 0)
+    'cut_at', 0, 'slow_alone_at', 0, 'low_cuts', 0)
 end
 
 local function deviation(pace)
@@ -52,17 +61,25 @@ end
 local function cut(pace, domain, cause, factor)
   if pace.lanes < FIRST_LANES and pace.slow_alone_at == 0 then set(pace, 'slow_alone_at', now) end
   -- The requests in flight met the old load, so their times are passed over.
-  set(pace, 'peak', math.max(pace.lanes, 0.8 * pace.peak), 'cause', cause, 'cut_at', now,
+  set(pace, 'peak', math.max(pace.lanes, 0.9 * pace.peak), 'cause', cause, 'cut_at', now,
     'lanes', math.max(pace.lanes * factor, FEWEST_LANES), 'passed_over', domain.in_flight - 1,
     'samples', math.min(pace.samples, SAMPLES_KEPT_BY_A_CUT), 'slower', 0, 'failing', 0)
 end
 
+-- The most lanes for now, on an origin that needs care. One cut among few lanes may be chance.
+local function careful_lanes(pace)
+  if now - pace.cut_at > CAREFUL_MS or pace.cause ~= 'origin' then return nil end
+  if pace.slow_pages > UNEVEN then return math.max(SHARE_IF_UNEVEN * pace.peak, FIRST_LANES) end
+  return pace.low_cuts > 1 and math.max(SHARE_IF_SMALL * pace.peak, 1) or nil
+end
+
 -- Slowly just under the level at which the origin last slowed, and otherwise fast.
 local function grow(pace)
-  local is_wary = pace.lanes > 0.7 * pace.peak and pace.samples < WARY_SAMPLES
+  local most = careful_lanes(pace)
+  if most and pace.lanes > most then return end
+  local is_wary = not most and pace.lanes > WARY_SHARE * pace.peak and pace.samples < WARY_SAMPLES
     and now - pace.cut_at < WARY_MS
-  set(pace, 'lanes', pace.lanes + (0.045 + 0.018 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
-  if pace.lanes >= FIRST_LANES then set(pace, 'slow_alone_at', 0) end
+  set(pace, 'lanes', pace.lanes + (0.045 + 0.012 * pace.lanes) / (is_wary and WARY_SLOWDOWN or 1))
 end
 
 local function compare(pace, ms)
@@ -71,10 +88,9 @@ local function compare(pace, ms)
   local excess, samples = 100 * math.log(ms + UNNOTICED_MS) - pace.usual, pace.samples + 1
   if samples > FIRST_SAMPLES then
     local spread = deviation(pace)
-    local weighed = excess < 0 and 2 * excess or math.min(excess, spread + 30)
-    local slow_allowance, fast_allowance = 2 + 0.28 * spread, 4 + 0.42 * spread
-    set(pace, 'slower', math.max(pace.slower + weighed - slow_allowance, 0),
-      'faster', math.max(pace.faster - excess - fast_allowance, 0))
+    local allowance = 2 + 0.43 * spread
+    set(pace, 'slower', math.max(pace.slower + math.min(excess, spread + 60) - allowance, 0),
+      'faster', math.max(pace.faster - excess - allowance, 0))
   end
   -- Then it stands, or a load that rose slowly would become usual.
   if samples <= SAMPLES then
@@ -84,22 +100,34 @@ local function compare(pace, ms)
   end
   set(pace, 'samples', samples)
   -- Among cheaper pages, the old measure would hide a queue.
-  if pace.faster > 1.5 * ALARM * deviation(pace) then
+  if pace.faster > CHEAPER * deviation(pace) then
     set(pace, 'samples', 0, 'faster', 0, 'slower', 0)
   end
 end
 
+-- Whether the page is near the recent average. The first few only set that.
+local function is_ordinary(pace, ms)
+  local misses = pace.misses + 1
+  local is_slow = misses > FIRST_SAMPLES and ms > SLOW_PAGE * pace.recent_ms
+  local counted = is_slow and SLOW_PAGE * pace.recent_ms or ms
+  set(pace, 'misses', misses,
+    'recent_ms', pace.recent_ms + (counted - pace.recent_ms) / math.min(misses, RECENT_SAMPLES),
+    'slow_pages', pace.slow_pages + ((is_slow and 1000 or 0) - pace.slow_pages) / math.min(misses + 30, 300))
+  return misses >= FIRST_SAMPLES / 2 and not is_slow and ms >= QUICK_PAGE * pace.recent_ms
+end
+
 local function note_miss(pace, job_queue, domain, ms, unfilled_by)
   set(job_queue, 'has_timed', 1)
-  set(pace, 'recent_ms', pace.recent_ms + (ms - pace.recent_ms) / math.min(pace.samples + 1, RECENT_SAMPLES))
-  -- A page this quick may need no worker, like a static file, and would then hide a queue.
-  if ms < pace.recent_ms / 4 then return end
+  if not is_ordinary(pace, ms) then return end
   compare(pace, ms)
   set(pace, 'unfilled', unfilled_by and pace.unfilled + 1 or 0, 'unfilled_by', unfilled_by or '')
   if pace.slower > alarm_level(pace) then
+    local is_low = pace.lanes < (deviation(pace) < ALIKE and FEW_IF_ALIKE or FEW_LANES)
+    set(pace, 'low_cuts', is_low and pace.low_cuts + 1 or 0)
     cut(pace, domain, 'origin', 0.5)
   elseif pace.slower == 0 and not unfilled_by and pace.lanes < job_queue.lanes then
     grow(pace)
+    if pace.lanes >= FIRST_LANES then set(pace, 'slow_alone_at', 0) end
   end
 end
 
@@ -131,7 +159,8 @@ local function follow_origin(job_queue, domain, feedback, why_unfilled)
   local pace = pace_of(domain)
   if not pace.lanes then
     set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'passed_over', 0, 'unfilled', 0,
-      'failing', 0, 'broken', 0, 'stale_share', 0, 'rest_until', 0, 'recent_ms', 0)
+      'failing', 0, 'broken', 0, 'stale_share', 0, 'rest_until', 0, 'recent_ms', 0,
+      'misses', 0, 'slow_pages', 0)
     measure_afresh(pace)
   end
   expire(pace, PACE_MEMORY)
@@ -160,7 +189,7 @@ local function describe_pace(job_queue, domain)
   local pace = pace_of(domain)
   if not pace.lanes then return {math.min(FIRST_LANES, job_queue.lanes), 'no_misses'} end
   local limit = pace.stale_share > 0.5 and 'stale' or pace.lanes >= job_queue.lanes and 'ceiling'
-    or pace.unfilled >= UNFILLED_SAMPLES and pace.unfilled_by or pace.cause
+    or pace.unfilled >= UNFILLED_SAMPLES and pace.unfilled_by or careful_lanes(pace) and 'careful' or pace.cause
     or pace.samples > 0 and 'rising' or 'no_misses'
   return {math.floor(10 * math.min(pace.at_once, job_queue.lanes) + 0.5) / 10, limit}
 end
