@@ -25,7 +25,8 @@ def two_jobs_one_site():
         start, redis, messages = time.time(), rig.fleet.redis, 0
         while time.time() < start + 15:
             queued = sum(redis.llen(queue) for queue in ("http.high", "http.medium", "discovery"))
-            messages = max(messages, queued + redis.hlen("bee:unacked"))
+            booked = sum(redis.zcard(f"bee:booked:http.{tier}") for tier in ("high", "medium"))
+            messages = max(messages, queued + booked)
             time.sleep(0.05)
         rate = len(started_between([site], start, start + 15)) / 15
         high, medium = (job.status().tasks["completed"] for job in jobs)

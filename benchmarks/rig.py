@@ -105,7 +105,9 @@ def expiring_site(pages, life):
 
 
 def started_between(sites, start, end):
-    return [seen for site in sites for seen in list(site.requests) if start <= seen.started < end]
+    """Probes and samples too, as they take lanes and consumers like any request."""
+    requests = (seen for site in sites for seen in site.requests + site.probes)
+    return [seen for seen in requests if start <= seen.started < end]
 
 
 def window(seconds):

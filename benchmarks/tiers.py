@@ -85,7 +85,7 @@ def ultra(rig, workers):
     submitted = time.time()
     rig.bee.warm(site.url, tier="ultra").wait(60)
     time.sleep(2)
-    ended = max(seen.ended for seen in site.requests)
+    ended = max(seen.ended for seen in site.requests + site.probes)
     first = site.requests[0].started - submitted
     resumed = min(seen.started for seen in started_between(others, ended, time.time())) - ended
     yield at_most("first request after submission", first * 1000, 250, "{:.0f} ms")
