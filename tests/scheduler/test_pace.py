@@ -105,8 +105,10 @@ def test_on_an_uneven_site_it_stays_well_below_the_limit(simulation):
 
 def test_on_a_small_origin_it_leaves_a_worker_free(simulation):
     job = auto(simulation, origin := Origin(2))
-    simulation.run(200)
-    assert origin.p95(START + 200) / Origin(2).p95(START + 200) < 1.4
+    simulation.run(100)
+    origin.work_for_bee = 0
+    simulation.run(100)
+    assert origin.work_for_bee / 100 < 1.2
     assert pace_of(simulation, job).limit == PaceLimit.CAREFUL
 
 

@@ -46,15 +46,16 @@ local function can_start_now(queue)
 end
 
 -- When a consumer is next wanted, and the domain that it waits for then. Or nil.
--- It comes a little late, and so finds several lanes due: the more are resting, the more that gains.
+-- For a quick site it comes a little late, and so finds several lanes due. The more jobs are resting,
+-- the more that gains. On a slower site the turn outlasts the wait, and needs no further message.
 local function wanted_time(queue)
   if can_start_now(queue) then return now end
   local timers = 'bee:timers:' .. queue
   local id, at = first(timers)
   if not id or at > now + HORIZON then return nil end
-  local known = call('HMGET', 'bee:job_queue:' .. id, 'cooldown', 'domain')
-  local slack = math.min(call('ZCARD', timers) - 1, known[1] / 10, MOST_SLACK)
-  return math.max(at + slack, now), known[2]
+  local job_queue = job_queue_of(id)
+  local slack = math.min(call('ZCARD', timers) - 1, job_queue.cooldown / 10, MOST_SLACK)
+  return math.max(is_quick(job_queue) and at + slack or at, now), job_queue.domain
 end
 
 local function is_awaited(queue, at)

@@ -134,12 +134,16 @@ local function set_wanting(job_queue, wanting)
   end
 end
 
+local function is_quick(job_queue)
+  return (job_queue.cost or math.huge) * 10 <= job_queue.cooldown
+end
+
 -- A long job on a quick site waits once for the last of its lanes. From then on they fall due
 -- together, and one message serves them all. Among many jobs a message finds enough lanes without
 -- that, and beside a rival a lane that is left free is lost.
 local function in_step(job_queue, at)
   local domain = domain_of(job_queue.domain)
-  if job_queue.drained == 1 or (job_queue.cost or math.huge) * 10 > job_queue.cooldown then return at end
+  if job_queue.drained == 1 or not is_quick(job_queue) then return at end
   if call('ZCARD', 'bee:timers:' .. job_queue.queue) > FEW_JOBS then return at end
   for field in pairs(domain) do
     local group = string.match(field, '^wanting:(.+)')
