@@ -5,7 +5,7 @@ BUILD_TOOLS := uv setuptools
 WORDPRESS := wordpress wordpress-theme-twentytwentyone php-fpm php-mysql php-xml mariadb-server
 PYTEST_ARGS ?= -n 5 --dist worksteal
 
-.PHONY: help test test-unit test-long test-installs test-wordpress conformance lint demo chaos bench lock bytecode programs
+.PHONY: help test test-unit test-long test-installs test-wordpress conformance lint docs demo chaos bench lock bytecode programs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -33,9 +33,12 @@ lint: $(INSTALLED) ## Check style, formatting, types, import layers and dependen
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy scripts/github_action.py tests/client/typed_usage.py
+	$(BIN)/mypy scripts/*.py tests/client/typed_usage.py
 	$(BIN)/lint-imports
 	$(BIN)/deptry bee db tasks
+
+docs: $(INSTALLED) ## Write the reference of commands, options and settings from the code
+	$(BIN)/python scripts/write_reference.py
 
 demo: bytecode ## Warm a sample site behind nginx, and compare cold with warm
 	@scripts/install-programs nginx

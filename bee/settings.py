@@ -28,54 +28,109 @@ _WEIGHTED_TIERS = (Tier.HIGH, Tier.MEDIUM, Tier.LOW)
 _Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+def _setting(default: Any, text: str, **rules: Any) -> Any:
+    return Field(default, description=text, **rules)
+
+
 class Settings(BaseModel):
-    """See docs/settings.md. Build it with `load_settings`."""
+    """Build it with `load_settings`. `make docs` puts the descriptions in the manual."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
 
-    database_url: str | None = Field(None, repr=False)
-    redis_url: str | None = Field(None, repr=False)
-    embedded: Literal["auto", "never"] = "auto"
-    home: Path | None = None
-    idle_seconds: float = Field(60, gt=0)
-    submit_seconds: float = Field(3, gt=0, le=3600)
-    celery_config: FilePath | None = None
-    log_format: Literal["text", "json"] = "text"
+    database_url: str | None = _setting(
+        None, "PostgreSQL 13 or later, as `postgresql://…`. Set both URLs, or neither", repr=False
+    )
+    redis_url: str | None = _setting(
+        None, "Redis 6.2 or later, as `redis://…`, `rediss://…` or `unix://…`", repr=False
+    )
+    embedded: Literal["auto", "never"] = _setting("auto", "`never` makes missing URLs an error")
+    home: Path | None = _setting(
+        None,
+        "The folder of the embedded stack and of the login. Without it, "
+        "`$XDG_STATE_HOME/bee` or `~/.local/state/bee`",
+    )
+    idle_seconds: float = _setting(60, "Idle time before the embedded stack stops", gt=0)
+    submit_seconds: float = _setting(
+        3, "How long a submission waits for servers that do not answer", gt=0, le=3600
+    )
+    celery_config: FilePath | None = _setting(
+        None, "A Python file whose variables overrule Bee's Celery settings"
+    )
+    log_format: Literal["text", "json"] = _setting(
+        "text", "Or `json`, for workers, beat and the API"
+    )
 
-    max_consumers: int = Field(25, ge=1, le=1000)
-    min_consumers: int = Field(3, ge=1)
-    consumers_per_job: int = Field(3, ge=1)
-    http_limit: int = Field(50, ge=1, le=1000)
-    browser_limit: int = Field(10, ge=1, le=100)
-    stealth_limit: int = Field(5, ge=1, le=100)
-    engines: tuple[Engine, ...] = ()
-    chromium: str | None = None
-    browser_sandbox: bool = True
-    worker_group: str | None = None
-    tier_weights: dict[Tier, _Weight] = dict(zip(_WEIGHTED_TIERS, (70.0, 20.0, 10.0), strict=True))
-    ultra_max_seconds: float = Field(1800, ge=0)
-    lease_seconds: float = Field(10, ge=2)
+    max_consumers: int = _setting(
+        25, "A worker's most consumers. Slow sites get four times as many more", ge=1, le=1000
+    )
+    min_consumers: int = _setting(3, "The lowest ceiling on the fleet's consumers", ge=1)
+    consumers_per_job: int = _setting(3, "What each running job adds to that ceiling", ge=1)
+    http_limit: int = _setting(50, "A worker's most consumers for `http`", ge=1, le=1000)
+    browser_limit: int = _setting(10, "A worker's most open pages for `browser`", ge=1, le=100)
+    stealth_limit: int = _setting(5, "A worker's most open pages for `stealth`", ge=1, le=100)
+    engines: tuple[Engine, ...] = _setting(
+        (), "The engines that a worker serves. Without it, all that are installed"
+    )
+    chromium: str | None = _setting(None, "The browser's program. Without it, the one on `PATH`")
+    browser_sandbox: bool = _setting(True, "Whether Chromium has its own sandbox")
+    worker_group: str | None = _setting(
+        None, "Workers with the same name share one worker's consumers"
+    )
+    tier_weights: dict[Tier, _Weight] = _setting(
+        dict(zip(_WEIGHTED_TIERS, (70.0, 20.0, 10.0), strict=True)),
+        "The shares of the tiers; also as `70,20,10`",
+    )
+    ultra_max_seconds: float = _setting(
+        1800, "The longest that an Ultra job makes all others wait", ge=0
+    )
+    lease_seconds: float = _setting(10, "Silence after which a worker counts as dead", ge=2)
 
-    reread_seconds: float = Field(900, ge=1)
-    alert_seconds: float = Field(30, ge=1)
-    max_retries: int = Field(3, ge=0, le=10)
-    dead_letter_days: float = Field(7, gt=0)
-    retention_days: float | None = Field(None, gt=0)
-    reindex_hour: int | None = Field(3, ge=0, le=23)
+    reread_seconds: float = _setting(
+        900, "How often a kept job reads robots.txt and its sitemaps again", ge=1
+    )
+    alert_seconds: float = _setting(
+        30, "How long a kept site is below its gate before an alert", ge=1
+    )
+    max_retries: int = _setting(3, "The default of `--retries`", ge=0, le=10)
+    dead_letter_days: float = _setting(7, "How long dead letters are kept", gt=0)
+    retention_days: float | None = _setting(
+        None, "How long ended jobs and their results are kept. Without it, for ever", gt=0
+    )
+    reindex_hour: int | None = _setting(
+        3, "The hour, in UTC, in which indexes are rebuilt", ge=0, le=23
+    )
 
-    organisation: str | None = None
-    rate_limit: int = Field(100, ge=1)
-    rate_window: float = Field(60, gt=0)
-    host: str = "127.0.0.1"
-    api_port: int = Field(8400, ge=1, le=65535)
-    flower_port: int = Field(5555, ge=1, le=65535)
-    flower_url: str | None = Field(None, pattern="^https?://")
-    login: str | None = Field(None, repr=False)
-    allowed_hosts: tuple[str, ...] = ()
+    organisation: str | None = _setting(
+        None, "The organisation that the command line and Python act as"
+    )
+    rate_limit: int = _setting(100, "The tokens in an organisation's bucket", ge=1)
+    rate_window: float = _setting(60, "The seconds in which that bucket refills", gt=0)
+    host: str = _setting("127.0.0.1", "Where the API and Flower listen")
+    api_port: int = _setting(8400, "The port of the API and the dashboard", ge=1, le=65535)
+    flower_port: int = _setting(5555, "Flower's port", ge=1, le=65535)
+    flower_url: str | None = _setting(
+        None,
+        "Where the dashboard links to Flower. Without it, `/flower/`, "
+        "which leads to Flower's port unless a proxy serves it",
+        pattern="^https?://",
+    )
+    login: str | None = _setting(
+        None,
+        "`USER:PASSWORD` for the dashboard and Flower. Without it, Bee makes one. "
+        "Flower's own `--basic_auth` and `--auth` overrule it there",
+        repr=False,
+    )
+    allowed_hosts: tuple[str, ...] = _setting(
+        (), "Names that the dashboard answers to, besides loopback and `BEE_HOST`. Others get 400"
+    )
 
-    auth: str | None = Field(None, repr=False)
-    profiles: dict[str, Headers] = Field({}, repr=False)
-    allow_networks: tuple[str, ...] = ()
+    auth: str | None = _setting(
+        None, "The default of `--auth`, for every site that the command warms", repr=False
+    )
+    profiles: dict[str, Headers] = _setting({}, "Profiles of your own, as JSON", repr=False)
+    allow_networks: tuple[str, ...] = _setting(
+        (), "Private networks, as CIDRs, that jobs from the API or the dashboard may reach"
+    )
 
     @field_validator("database_url")
     @classmethod

@@ -44,7 +44,7 @@ class NginxJudge:
 
     def __init__(self, url, is_small):
         refresh = {
-            "http": lines_of("deploy-gate.md", "map $"),
+            "http": lines_of("how-to/deploy.md", "map $"),
             "location": "proxy_cache_bypass $refresh;",
         }
         self.cache = Nginx(url, **refresh, max_size="1150k" * is_small)
@@ -71,7 +71,7 @@ class VarnishJudge:
     """Asks with a header that forbids a fetch. A small cache is counted, not asked."""
 
     def __init__(self, url, is_small):
-        rules = lines_of("deploy-gate.md", "hash_always_miss") + PEEKS
+        rules = lines_of("how-to/deploy.md", "hash_always_miss") + PEEKS
         self.cache = Varnish(url, rules=rules, size="1m" if is_small else "64m")
         self._is_small, self._session = is_small, requests.Session()
 

@@ -81,11 +81,11 @@ class Blog:
         count = f"<?php isset($_SERVER['HTTP_USER_AGENT']) && str_contains($_SERVER['HTTP_USER_AGENT'], 'Bee/') && file_put_contents('{self.log}', strtok($_SERVER['REQUEST_URI'], '?') . PHP_EOL, FILE_APPEND);"  # noqa: E501
         (self.wordpress.root / "wp-content/mu-plugins/count.php").write_text(count)
         if name == "nginx":
-            more = lines_of("deploy-gate.md", "proxy_cache_bypass $refresh").replace(
+            more = lines_of("how-to/deploy.md", "proxy_cache_bypass $refresh").replace(
                 "proxy_", "fastcgi_"
             )
-            more += lines_of("refreshing.md", "fastcgi_cache_valid")
-            http = RECIPE["http"] + lines_of("deploy-gate.md", "map $")
+            more += lines_of("how-to/publish.md", "fastcgi_cache_valid")
+            http = RECIPE["http"] + lines_of("how-to/deploy.md", "map $")
             cache = PhpNginx(self.wordpress, http, RECIPE["server"], RECIPE["location"] + more)
         else:
             cache = refreshed_varnish(self.plain.url, HOUR)

@@ -18,7 +18,7 @@ _MODULES = (
 """Each module has `commands`."""
 
 
-def _app_with(wanted: str | None) -> typer.Typer:
+def app_with(wanted: str | None) -> typer.Typer:
     """Loads no module beyond the one with that command, as Typer builds all that it is given."""
     app = typer.Typer(
         cls=GroupedCommands,
@@ -62,7 +62,7 @@ def bee(
 
 
 def run(arguments: list[str]) -> int:
-    app = _app_with(arguments[0] if arguments else None)
+    app = app_with(arguments[0] if arguments else None)
     try:
         return int(app(arguments, prog_name="bee", standalone_mode=False) or ExitStatus.DONE)
     except typer.TyperException as error:

@@ -21,7 +21,7 @@ OfJob = Annotated[str | None, typer.Option("--job", metavar="JOB", help="All of 
 @commands.command("list")
 def list_letters(
     job: OfJob = None,
-    limit: Annotated[int, typer.Option(min=1, help="Show at most so many.")] = 100,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="Show at most so many.")] = 100,
     as_json: AsJson = False,
 ) -> None:
     """List dead letters, the newest first."""

@@ -27,13 +27,20 @@ _CORE_PARTS = ("worker", "beat")
 _EXTRA_PARTS = ("api", "flower")
 _POLL_SECONDS = 0.2
 
-Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Default: 127.0.0.1.")]
-Port = Annotated[int | None, typer.Option(metavar="N", help="Default: 8400, or 5555 for Flower.")]
+Host = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Default: BEE_HOST.")
+]
+Port = Annotated[
+    int | None, typer.Option(metavar="N", help="Default: BEE_API_PORT, or BEE_FLOWER_PORT.")
+]
 
 
 @commands.command()
 def up() -> None:
-    """Run the whole stack in the foreground, with the dashboard and Flower, until Ctrl-C."""
+    """Run the whole stack in the foreground, with the dashboard and Flower, until Ctrl-C.
+
+    On your own servers it also migrates, and runs a worker and beat.
+    """
     require_posix("`bee up`")
     from bee.embedded.login import FLOWER_PATH, Login
 

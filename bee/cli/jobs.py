@@ -31,7 +31,7 @@ commands = typer.Typer()
 def wait(ids: JobIds, as_json: AsJson = False) -> int:
     """Follow jobs to their end, and exit as `warm` does.
 
-    Ctrl-C and SIGTERM leave the jobs as they are.
+    Ctrl-C and SIGTERM leave the jobs as they are. It goes on waiting for a paused job.
     """
     with json_whatever_happens(as_json) as summaries:
         bee = connect()
@@ -92,7 +92,7 @@ def resume(ids: JobIds) -> int:
 
 @commands.command()
 def cancel(ids: JobIds) -> int:
-    """End jobs for good. Their results so far are kept."""
+    """End jobs for good. Their results stay, and unfinished tasks count as skipped."""
     return _steer(ids, lambda job: job.cancel())
 
 

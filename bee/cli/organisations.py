@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 commands = typer.Typer(name="org", help="Manage organisations and their API keys.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-Allowed = Annotated[bool | None, typer.Option(help="Default: no.")]
 
 
 @commands.command("create", help="Make an organisation, and print its first API key.")
@@ -26,22 +25,37 @@ Allowed = Annotated[bool | None, typer.Option(help="Default: no.")]
 def create_or_set(
     context: typer.Context,
     name: Name,
-    max_tier: Annotated[Tier | None, typer.Option(help="Default: high.")] = None,
-    max_concurrency: Annotated[int | None, typer.Option(metavar="N", help="Default: 3.")] = None,
+    max_tier: Annotated[
+        Tier | None, typer.Option(help="Its highest --tier. Default: high.")
+    ] = None,
+    max_concurrency: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Its most --concurrency, with auto too. Default: 3."),
+    ] = None,
     min_cooldown: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Default: 0.2.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Its least --cooldown, with auto too. Default: 0.2."),
     ] = None,
     max_open_jobs: Annotated[
         str | None, typer.Option(metavar="N|unlimited", help="Jobs not yet ended. Default: 1000.")
     ] = None,
     max_request_timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Default: 120.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Its longest --request-timeout. Default: 120."),
     ] = None,
-    max_retries: Annotated[int | None, typer.Option(metavar="N", help="Default: 5.")] = None,
-    allow_ignore_robots: Allowed = None,
-    allow_proxy: Allowed = None,
-    allow_resolve: Allowed = None,
-    allow_purge: Allowed = None,
+    max_retries: Annotated[
+        int | None, typer.Option(metavar="N", help="Its most --retries. Default: 5.")
+    ] = None,
+    allow_ignore_robots: Annotated[
+        bool | None, typer.Option(help="May use --ignore-robots. Default: no.")
+    ] = None,
+    allow_proxy: Annotated[bool | None, typer.Option(help="May use --proxy. Default: no.")] = None,
+    allow_resolve: Annotated[
+        bool | None, typer.Option(help="May use --resolve and --connect-to. Default: no.")
+    ] = None,
+    allow_purge: Annotated[
+        bool | None, typer.Option(help="May use --purge http. Default: no.")
+    ] = None,
     rate_limit: Annotated[
         int | None, typer.Option(metavar="N", help="Tokens in its bucket. Default: BEE_RATE_LIMIT.")
     ] = None,
@@ -49,7 +63,10 @@ def create_or_set(
         float | None, typer.Option(metavar="SECONDS", help="To refill. Default: BEE_RATE_WINDOW.")
     ] = None,
     credits: Annotated[
-        str | None, typer.Option(metavar="N|unlimited", help="Tasks that it may still run.")
+        str | None,
+        typer.Option(
+            metavar="N|unlimited", help="Tasks that it may still run. Default: unlimited."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -61,43 +61,60 @@ class SharedOptions(BaseModel):
 
     verify: bool = _option(True, None, "Request a miss again until it is a hit.")
     follow_links: bool | None = _option(
-        None, None, "Default: with no sitemap, or to replace or keep a site."
+        None,
+        None,
+        "Also warm the pages that pages link to. "
+        "Default: with no sitemap, or to replace or keep a site.",
     )
     max_depth: int | None = _option(
         None, "N", "Links to follow in a row. Default: 20.", ge=0, le=10_000
     )
     include: Repeatable = _option([], "GLOB", "Only URLs whose path and query match.")
     exclude: Repeatable = _option([], "GLOB", "No URL whose path and query match.")
-    expect: Repeatable = _option([], "TEXT", "Each HTML page must contain it.")
-    reject: Repeatable = _option([], "TEXT", "No page of text may contain it.")
-    expect_header: Repeatable = _option([], "'K: V'", "Each page must carry it.")
+    expect: Repeatable = _option([], "TEXT", "Each HTML page must contain this text.")
+    reject: Repeatable = _option([], "TEXT", "No page may contain this text.")
+    expect_header: Repeatable = _option([], "'K: V'", "Each page must carry this header.")
     max_age: int | None = _option(
-        None, "SECONDS", "A copy that was stored longer ago is an old one.", ge=0, le=10 * _YEAR
+        None, "SECONDS", "Fail a page whose copy was stored longer ago.", ge=0, le=10 * _YEAR
     )
     purge: Purge | None = _option(None, "|".join(Purge), "Purge each page just before warming it.")
-    assets: bool = _option(False, None, "Also styles, scripts, images and fonts.")
+    assets: bool = _option(False, None, "Also warm styles, scripts, images and fonts.")
     insecure: bool = _option(False, None, "Accept any certificate.")
-    ignore_robots: bool = _option(False, None, "For your own site. Lanes still apply.")
+    ignore_robots: bool = _option(False, None, "Pass over robots.txt, on your own site.")
     retry_backoff: float = _option(
-        30, "SECONDS", "Before the first retry, then 4 times more.", ge=0, le=3600
+        30,
+        "SECONDS",
+        "The wait before the first retry. Each later one is 4 times as long.",
+        ge=0,
+        le=3600,
     )
-    request_timeout: float = _option(30, "SECONDS", "For one whole request.", gt=0, le=600)
+    request_timeout: float = _option(
+        30, "SECONDS", "The time that one whole request may take.", gt=0, le=600
+    )
     dry_run: bool = _option(False, None, "List the URLs, and request no page.")
-    keep: bool = _option(False, None, "Go on keeping each page warm, until it is cancelled.")
+    keep: bool = _option(False, None, "Go on keeping each page warm, until the job is cancelled.")
     ttl: float | None = _option(
         None, "SECONDS", "With --keep: the cache's real lifetime.", ge=2, le=_YEAR
     )
     site: Text | None = _option(None, "NAME", "Take the target and options from bee.toml.")
-    tier: Tier = _option(Tier.MEDIUM, None, "Share of the fleet.")
-    engine: Engine = _option(Engine.HTTP, None, "How to fetch.")
+    tier: Tier = _option(Tier.MEDIUM, None, "The job's share of the workers.")
+    engine: Engine = _option(Engine.HTTP, None, "How to fetch pages.")
     max_pages: int | None = _option(
-        None, "N", "Default: 100,000 when following links, else no limit.", ge=1, le=10**9
+        None,
+        "N",
+        "Stop at so many. Default: 100,000 when following links, else no limit.",
+        ge=1,
+        le=10**9,
     )
     min_warm: float | None = _option(
         None, "PERCENT", "Exit 0 if this much is proven warm, and 4 if not.", ge=0, le=100
     )
     deadline: float | None = _option(
-        None, "SECONDS", "End the job then, whoever is watching.", gt=0, le=_YEAR
+        None,
+        "SECONDS",
+        "Fail the job this long after its start time, and its open tasks too.",
+        gt=0,
+        le=_YEAR,
     )
 
 
@@ -107,11 +124,15 @@ class Options(SharedOptions):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     page: Annotated[list[Text], BeforeValidator(_as_list)] = _option(
-        [], "URL", "Warm just this page."
+        [], "URL", "Warm just this page, even a home page."
     )
     base: Text | None = _option(None, "URL", "The origin of bare paths in a file.")
-    column: Text | None = _option(None, "NAME", "The column of a file that holds the URLs.")
-    traffic: Repeatable = _option([], "FILE", "Access logs, or URLs and visits. A glob is allowed.")
+    column: Text | None = _option(
+        None, "NAME", "The column of a file that holds the URLs: its heading, or number."
+    )
+    traffic: Repeatable = _option(
+        [], "FILE", "Access logs, or a table of visits. The most visited go first."
+    )
     visits_column: Text | None = _option(
         None, "NAME", "The column of a table that holds the visits."
     )
@@ -119,22 +140,22 @@ class Options(SharedOptions):
         DEFAULT_LANES, "N|auto", "Requests at once. auto finds what the origin can bear."
     )
     cooldown: float = _option(
-        DEFAULT_COOLDOWN, "SECONDS", "Each lane's rest after a response.", ge=0, le=3600
+        DEFAULT_COOLDOWN, "SECONDS", "The wait after each response; 0 with auto.", ge=0, le=3600
     )
     allow_host: Repeatable = _option([], "HOST", "Another host whose assets are loaded and warmed.")
     profile: Repeatable = _option(
         [], "NAME", "desktop, mobile, or one from bee.toml. Default: the five common browsers."
     )
     header: Repeatable = _option(
-        [], "'K: V'|@FILE", "Sent to the job's own site and to no other.", repr=False
+        [], "'K: V'|@FILE", "A secret header, for the job's own site alone.", repr=False
     )
     refresh_header: Repeatable = _option(
-        [], "'K: V'|@FILE", "Makes the cache fetch anew. Never sent on a check.", repr=False
+        [], "'K: V'|@FILE", "A secret header that makes the cache fetch a page anew.", repr=False
     )
     auth: Text | None = _option(
         None, "USER:PASSWORD", "Basic authentication. Or set BEE_AUTH.", repr=False
     )
-    user_agent: Text | None = _option(None, "TEXT", "Replaces the profile's own.")
+    user_agent: Text | None = _option(None, "TEXT", "Send this User-Agent, and not the profile's.")
     resolve: Repeatable = _option(
         [], "HOST:PORT:ADDRESS", "Connect there: one for each cache node."
     )
@@ -147,10 +168,14 @@ class Options(SharedOptions):
     proxy: Annotated[Repeatable, _ONE_OR_MORE] = _option(
         [], "[NAME=]URL", "Send requests through it: one for each region.", repr=False
     )
-    retries: int | None = _option(None, "N", "For each failing page. Default: 3.", ge=0, le=10)
-    at: datetime | None = _option(None, "TIME", "Start later, as in 2030-01-31T04:00+01:00.")
+    retries: int | None = _option(
+        None, "N", "Retries for each failing page. Default: BEE_MAX_RETRIES, or 3.", ge=0, le=10
+    )
+    at: datetime | None = _option(
+        None, "TIME", "Start later, as in 2030-01-31T04:00+01:00, or in local time."
+    )
     idempotency_key: Annotated[Text, Field(min_length=1, max_length=200)] | None = _option(
-        None, "KEY", "Submitting the same key again gives the same job."
+        None, "KEY", "The same key and domain give the earlier job, if it proves the same."
     )
     webhook: Text | None = _option(None, "URL", "POST the job there when it ends.", repr=False)
 

@@ -11,7 +11,7 @@ from bee.embedded.programs import COMPLETE
 from tests.support.action import ACTION, STEPS
 from tests.support.installs import CHECKOUT
 
-MANUAL = (CHECKOUT / "docs/github-action.md").read_text()
+MANUAL = (CHECKOUT / "docs/how-to/github-action.md").read_text()
 
 
 def actionlint():

@@ -46,7 +46,7 @@ FAULTS = {
 def blind_varnish(url):
     """It ignores the query, so no probe reaches the origin."""
     rules = 'sub vcl_recv { set req.url = regsub(req.url, "\\?.*", ""); }'
-    return Varnish(url, rules=rules + lines_of("deploy-gate.md", "acl bee {"))
+    return Varnish(url, rules=rules + lines_of("how-to/deploy.md", "acl bee {"))
 
 
 def cases(*in_ci, stacks=STACKS, faults=FAULTS):

@@ -1,7 +1,5 @@
 import json
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -47,12 +45,6 @@ def test_warm_offers_every_option_of_the_python_api():
     assert [
         name for name in Options.model_fields if f"--{name.replace('_', '-')}" not in offered
     ] == []
-
-
-def test_the_manual_has_every_option():
-    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
-    flags = [name.replace("_", "-") for name in Options.model_fields]
-    assert [flag for flag in flags if not re.search(rf"`--(no-)?{flag}[ `]", manual)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Bee's verdicts against the origin's log when a visitor comes afterwards.
 
-What is expected is the table in docs/caches.md.
+What is expected is the table in docs/reference/caches.md.
 """
 
 import shutil
@@ -42,7 +42,7 @@ BOTH_WARM, BOTH_COLD, UNSEEN = "✓", "·", "?"
 
 
 def published(stack):
-    lines = (Path(__file__).parents[2] / "docs/caches.md").read_text().splitlines()
+    lines = (Path(__file__).parents[2] / "docs/reference/caches.md").read_text().splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
     column = next(row for row in rows if row[:1] == ["Page"]).index(stack)
     return {row[0]: row[column] for row in rows if row[:1] and row[0] in KINDS}

@@ -23,12 +23,12 @@ def wordpress():
 
 
 def recipe_with_the_manuals_lines(wordpress, http="", server="", location=""):
-    refresh = lines_of("deploy-gate.md", "proxy_cache_bypass $refresh").replace(
+    refresh = lines_of("how-to/deploy.md", "proxy_cache_bypass $refresh").replace(
         "proxy_", "fastcgi_"
     )
     return PhpNginx(
         wordpress,
-        RECIPE["http"] + lines_of("deploy-gate.md", "map $") + http,
+        RECIPE["http"] + lines_of("how-to/deploy.md", "map $") + http,
         server + RECIPE["server"],
         RECIPE["location"] + refresh + location,
     )

@@ -77,9 +77,9 @@ class Project:
         for name, text in {
             "__init__": "from .celery import app",
             "settings": SETTINGS.format(site=site.url, broker=broker),
-            "celery": lines_of("django.md", "config_from_object"),
-            "models": lines_of("django.md", "on_commit"),
-            "tasks": lines_of("django.md", "def release") + MORE_TASKS,
+            "celery": lines_of("how-to/django.md", "config_from_object"),
+            "models": lines_of("how-to/django.md", "on_commit"),
+            "tasks": lines_of("how-to/django.md", "def release") + MORE_TASKS,
         }.items():
             (folder / "shop" / f"{name}.py").write_text(text)
         self.app = Celery(broker=broker, backend=broker, set_as_current=False)

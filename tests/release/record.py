@@ -73,7 +73,7 @@ def _neutral_libraries(folder):
 
 
 def _require_samples_of_everything(surface, source):
-    manual = "".join(page.read_text() for page in source.glob("docs/*.md"))
+    manual = "".join(page.read_text() for page in source.glob("docs/**/*.md"))
     settings = {name.lower() for name in re.findall(r"\bBEE_([A-Z_]+)", manual)} - {"config"}
     options = set(surface["http"]["POST /v1/jobs"]["body"]["fields"]) - {"target"}
     lacking = settings - set(SETTINGS) | options - set(OPTIONS)

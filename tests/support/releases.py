@@ -18,7 +18,7 @@ from tests.support.site import Reply
 
 REFRESH = f"X-Refresh: {SECRET}"
 BY_DEVICE = {"Vary": "Sec-CH-UA-Mobile"}
-_GUIDE = "deploy-gate.md"
+_GUIDE = "how-to/deploy.md"
 
 
 def refreshed_nginx(url, more="", http="", server=""):

@@ -90,7 +90,7 @@ class Proxy(Nginx):
 
     def _configure(self):
         command = super()._configure()
-        file, block = self._home / "nginx.conf", lines_of("deploy.md", "ssl_certificate")
+        file, block = self._home / "nginx.conf", lines_of("how-to/fleet.md", "ssl_certificate")
         block = re.sub(r"/etc/ssl/bee\.\w+", str(self._home / "server.pem"), block)
         for usual, own in {"listen 443": f"listen {self.domain}", **self.ports}.items():
             block = block.replace(usual, own)
