@@ -105,14 +105,15 @@ def _unless_full(
 class ForgetTurns(bootsteps.StartStopStep):
     """Kombu notes each message in Redis until it is acknowledged, for a third of a turn's cost.
 
-    A turn is booked, and its booking lapses if the message is lost. So it is noted in memory alone.
+    A turn is booked, and its booking lapses if the message is lost. So it is noted in memory alone,
+    until a worker that stops puts its messages back.
     """
 
     requires = (ConsumeWhileFull,)
 
     def start(self, consumer: Any) -> None:
         qos = consumer.task_consumer.channel.qos
-        append, ack = qos.append, qos.ack
+        append, ack, restore = qos.append, qos.ack, qos.restore_unacked
 
         def append_unless_a_turn(message: Any, tag: str) -> None:
             (partial(virtual.QoS.append, qos) if _is_a_turn(message) else append)(message, tag)
@@ -121,7 +122,14 @@ class ForgetTurns(bootsteps.StartStopStep):
             is_a_turn = _is_a_turn(qos._delivered.get(tag))
             (partial(virtual.QoS.ack, qos) if is_a_turn else ack)(tag)
 
+        def restore_turns_too(*args: Any) -> None:
+            for tag, message in qos._delivered.copy().items():
+                if _is_a_turn(message):
+                    append(message, tag)
+            restore(*args)
+
         qos.append, qos.ack = append_unless_a_turn, ack_unless_a_turn
+        qos.restore_unacked = restore_turns_too
 
 
 def _is_a_turn(message: Any) -> bool:

@@ -42,7 +42,7 @@ class Allocator:
         self._metrics = metrics
         self._last: Allocation | None = None
         self._all_needed_at = time.monotonic()
-        self._owed = Quotas()
+        self._owed = self._shared = Quotas()
         self._rotated_at = 0.0
         self._in_demand: set[str] = set()
 
@@ -100,9 +100,9 @@ class Allocator:
             self._all_needed_at = time.monotonic()
 
         weights = self._settings.tier_weights
-        shared = split(scaled.consumers, demands, limits, weights, self._owed)
         if time.monotonic() - self._rotated_at >= _ROTATE_EVERY:
-            self._owed, self._rotated_at = shared, time.monotonic()
+            self._owed, self._rotated_at = self._shared, time.monotonic()
+        shared = self._shared = split(scaled.consumers, demands, limits, weights, self._owed)
         pressed = connections.fraction >= scaling.PRESSURE
         discovery = 1 if pressed else pools.DISCOVERY_SLOTS * len(workers)
         quotas = shared.by_queue | dict.fromkeys(DISCOVERY_QUEUES, discovery)

@@ -113,7 +113,8 @@ class Leader:
         )
         changed |= self._frontier.pop_changed()
         self._active.refresh(changed)
-        self._sweep.run_if_due(self._sweep_jobs, hurry=self._was_idle and bool(changed))
+        was_slow = self._was_idle or self._sweep.due_in > _STEADY_ROUND
+        self._sweep.run_if_due(self._sweep_jobs, hurry=bool(changed) and was_slow)
         due = self._advance_kept_jobs(hurry=self._was_idle)
         self._was_idle = not self._active.is_busy
         feed(self._frontier, self._database, epoch, self._active.jobs, claim_lease(lease), due)
@@ -136,7 +137,8 @@ class Leader:
     def _record(self) -> set[str]:
         """Each job in a batch costs as much as several results. So with many, results gather."""
         started, cpu = time.monotonic(), time.thread_time()
-        if started < self._record_at:
+        # A sweep may end a job at its deadline, after which no result counts.
+        if started < self._record_at and self._sweep.due_in > 0:
             return set()
         changed = recorder.write_batch(self._store, self._database)
         self._record_at = started + min((time.thread_time() - cpu) / _SHARE_OF_TIME, _LATEST_RECORD)

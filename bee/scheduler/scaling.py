@@ -15,7 +15,7 @@ SHRINK_AFTER = 10
 """Seconds for which fewer consumers must have been enough."""
 PRESSURE = 0.9
 _OVERHEAD = 0.01
-"""A consumer's own time for a request: its message, and its call to the frontier."""
+"""A consumer's own time for a request: its start, and its calls to the frontier."""
 _SOON = 1.0
 
 

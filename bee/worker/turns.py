@@ -77,7 +77,7 @@ class Turn:
         if isinstance(news, Future):
             self._running.remove(news)
             if error := news.exception():
-                self._error = error
+                self._error = self._error or error
             else:
                 self.requests.update(news.result())
         elif news.queue == own_queue:

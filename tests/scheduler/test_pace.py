@@ -168,6 +168,14 @@ def test_checks_between_misses_do_not_slow_the_warming(simulation):
     assert origin.work_for_bee / (0.8 * 8 * 40) > 0.7
 
 
+def test_a_sudden_stall_is_not_taken_for_slow_pages(simulation):
+    job = auto(simulation, lambda _: Feedback(Signal.OK, 0, 20, 20), lanes=8)
+    simulation.run(2)
+    job.origin = lambda _: Feedback(Signal.OK, 0, 900, 900)
+    simulation.run(1)
+    assert simulation.worker.survey([JobQueue(job.id)])[JobQueue(job.id)].lanes <= 4
+
+
 def test_failures_cut_the_lanes(simulation):
     job = auto(simulation, steady)
     simulation.run(5)

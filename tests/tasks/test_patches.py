@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from kombu import Connection
 
-from bee.tasks.patches import SurviveLostConnection
+from bee.tasks.patches import ForgetTurns, SurviveLostConnection
 
 # The code that each patch replaces or relies on, with a checksum of its source.
 PATCHED = {
@@ -22,6 +22,7 @@ PATCHED = {
         "celery.worker.consumer.consumer:Consumer.start": "1abc1e1f",
     },
     "ForgetTurns": {
+        "kombu.transport.redis:QoS.restore_unacked": "c0a909b5",
         "kombu.transport.virtual:QoS.append": "6e992cc1",
         "kombu.transport.virtual:QoS.ack": "653b5ce7",
     },
@@ -68,3 +69,17 @@ def test_a_message_of_a_lost_connection_is_settled_without_an_error(redis_url, s
     connection.collect()  # As Celery does before it connects again.
     getattr(late, settle)()
     assert late.acknowledged
+
+
+def test_a_turn_is_not_noted_in_redis_and_yet_is_put_back_by_a_worker_that_stops(redis_url):
+    with Connection(redis_url) as connection:
+        queue = connection.SimpleQueue("turns")
+        ForgetTurns(None).start(SimpleNamespace(task_consumer=queue.consumer))
+        for task in ("bee.turn", "bee.turn", "bee.submit_job"):
+            queue.put("", headers={"task": task})
+        done, _waiting, job = (queue.get_nowait() for _ in range(3))
+        done.ack()
+        assert queue.channel.client.hkeys("unacked") == [job.delivery_tag.encode()]
+
+        queue.channel.qos.restore_unacked_once()
+        assert queue.qsize() == 2

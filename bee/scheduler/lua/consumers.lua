@@ -55,7 +55,7 @@ local function wanted_time(queue)
   if not id or at > now + HORIZON then return nil end
   local job_queue = job_queue_of(id)
   local slack = math.min(call('ZCARD', timers) - 1, job_queue.cooldown / 10, MOST_SLACK)
-  return math.max(is_quick(job_queue) and at + slack or at, now), job_queue.domain
+  return math.max(is_quick(job_queue, 1) and at + slack or at, now), job_queue.domain
 end
 
 local function is_awaited(queue, at)

@@ -68,7 +68,7 @@ end
 
 -- The most lanes for now, on an origin that needs care. One cut among few lanes may be chance.
 local function careful_lanes(pace)
-  if now - pace.cut_at > CAREFUL_MS or pace.cause ~= 'origin' then return nil end
+  if now - pace.cut_at > CAREFUL_MS then return nil end
   if pace.slow_pages > UNEVEN then return math.max(SHARE_IF_UNEVEN * pace.peak, FIRST_LANES) end
   return pace.low_cuts > 1 and math.max(SHARE_IF_SMALL * pace.peak, 1) or nil
 end
@@ -110,6 +110,9 @@ local function is_ordinary(pace, ms)
   local misses = pace.misses + 1
   local is_slow = misses > FIRST_SAMPLES and ms > SLOW_PAGE * pace.recent_ms
   local counted = is_slow and SLOW_PAGE * pace.recent_ms or ms
+  -- Several in a row are no slow pages, but an origin that has all but stopped.
+  set(pace, 'slow_in_a_row', is_slow and pace.slow_in_a_row + 1 or 0)
+  is_slow = is_slow and pace.slow_in_a_row < 3
   set(pace, 'misses', misses,
     'recent_ms', pace.recent_ms + (counted - pace.recent_ms) / math.min(misses, RECENT_SAMPLES),
     'slow_pages', pace.slow_pages + ((is_slow and 1000 or 0) - pace.slow_pages) / math.min(misses + 30, 300))
@@ -160,7 +163,7 @@ local function follow_origin(job_queue, domain, feedback, why_unfilled)
   if not pace.lanes then
     set(pace, 'lanes', FIRST_LANES, 'at_once', FIRST_LANES, 'passed_over', 0, 'unfilled', 0,
       'failing', 0, 'broken', 0, 'stale_share', 0, 'rest_until', 0, 'recent_ms', 0,
-      'misses', 0, 'slow_pages', 0)
+      'misses', 0, 'slow_pages', 0, 'slow_in_a_row', 0)
     measure_afresh(pace)
   end
   expire(pace, PACE_MEMORY)
@@ -189,7 +192,8 @@ local function describe_pace(job_queue, domain)
   local pace = pace_of(domain)
   if not pace.lanes then return {math.min(FIRST_LANES, job_queue.lanes), 'no_misses'} end
   local limit = pace.stale_share > 0.5 and 'stale' or pace.lanes >= job_queue.lanes and 'ceiling'
-    or pace.unfilled >= UNFILLED_SAMPLES and pace.unfilled_by or careful_lanes(pace) and 'careful' or pace.cause
+    or pace.unfilled >= UNFILLED_SAMPLES and pace.unfilled_by
+    or pace.cause == 'origin' and careful_lanes(pace) and 'careful' or pace.cause
     or pace.samples > 0 and 'rising' or 'no_misses'
   return {math.floor(10 * math.min(pace.at_once, job_queue.lanes) + 0.5) / 10, limit}
 end

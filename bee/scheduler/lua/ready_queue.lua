@@ -134,21 +134,22 @@ local function set_wanting(job_queue, wanting)
   end
 end
 
-local function is_quick(job_queue)
-  return (job_queue.cost or math.huge) * 10 <= job_queue.cooldown
+-- Whether so many requests in a row take a tenth of a cooldown at most.
+local function is_quick(job_queue, requests)
+  return requests * (job_queue.cost or math.huge) * 10 <= job_queue.cooldown
 end
 
--- A long job on a quick site waits once for the last of its lanes. From then on they fall due
--- together, and one message serves them all. Among many jobs a message finds enough lanes without
--- that, and beside a rival a lane that is left free is lost.
+-- A long job on a quick site waits for the last of its lanes, which costs it a tenth at most. They
+-- then fall due together, and one message serves them all. Among many jobs a message finds enough
+-- lanes without that, and beside another job on the domain a lane that is left free is lost.
 local function in_step(job_queue, at)
-  local domain = domain_of(job_queue.domain)
-  if job_queue.drained == 1 or not is_quick(job_queue) then return at end
+  local domain, own = domain_of(job_queue.domain), job_queue.pace .. ' ' .. job_queue.queue
+  if job_queue.drained == 1 or not is_quick(job_queue, job_queue.lanes) then return at end
   if call('ZCARD', 'bee:timers:' .. job_queue.queue) > FEW_JOBS then return at end
   for field in pairs(domain) do
-    local group = string.match(field, '^wanting:(.+)')
-    if group and group ~= job_queue.pace .. ' ' .. job_queue.queue then return at end
+    if string.find(field, '^wanting:') and field ~= 'wanting:' .. own then return at end
   end
+  if call('SCARD', 'bee:wanting:' .. domain.name .. ':' .. own) > 1 then return at end
   return math.max(at, (end_of(domain, 0) or 0) + job_queue.cooldown)
 end
 
@@ -201,6 +202,7 @@ local function ask_for_items(job_queue)
   local buffered = call('LLEN', 'bee:buffer:' .. job_queue.id)
   if buffered * 2 <= (job_queue.depth or 0) then
     call('SADD', 'bee:running_low', job_queue.id)
-    if buffered * 4 <= (job_queue.depth or 0) then wake_leader() end
+    local left = buffered + call('ZCARD', 'bee:later:' .. job_queue.id)
+    if left * 4 <= (job_queue.depth or 0) then wake_leader() end
   end
 end

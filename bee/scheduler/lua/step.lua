@@ -30,7 +30,7 @@ local function complete(last, outcome, again)
     set(job_queue, 'stalled_until', math.max(now + math.max(STALL, last.pause), job_queue.stalled_until or 0))
   end
   if again then place(job_queue) end
-  -- The job may be over, or waiting for the links in this result.
+  -- The job may be over, or waiting for the links in this result. A kept one is neither.
   if job_queue.place == 'out' and job_queue.in_flight == 0 and job_queue.is_endless ~= 1 then wake_leader() end
 end
 
