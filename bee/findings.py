@@ -211,7 +211,7 @@ class FindingKind(StrEnum):
     LEFT_ALONE = (
         "left_alone",
         Rank.COLD,
-        "The origin is broken for some pages, so their cached copies were left as they were.",
+        "Where the origin is broken, the cached copies were left as they were.",
         "Fix it, and run the job again. A page that is gone for good is replaced if it answers "
         "410.",
     )
@@ -248,7 +248,7 @@ class FindingKind(StrEnum):
     OLD_COPIES = (
         "old_copies",
         Rank.BROKEN,
-        "Visitors still get {count:,} old cop{ies}, as at {example}, so no gate passes.",
+        "Visitors still get at least {count:,} old cop{ies}, as at {example}, so no gate passes.",
     )
     OLD_FOR_OTHERS = (
         "old_for_others",

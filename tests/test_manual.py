@@ -33,7 +33,7 @@ def test_every_option_is_in_a_group_of_the_reference():
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = []
     for page in PAGES:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
             target = page.parent / file if file else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")

@@ -49,6 +49,7 @@ UNLISTED = "linked, in no sitemap, and not cached"
 LEFT_ALONE = "; the cache was left as it was"
 """The end of a reason."""
 
+_GONE = ("HTTP 404", "HTTP 410")
 # By how a reason starts.
 _KINDS = {
     "no-store": FindingKind.NO_STORE,
@@ -80,6 +81,8 @@ def findings_of(reasons: Iterable[Reason]) -> Iterator[Finding]:
         start = next((start for start in _KINDS if one.reason.startswith(start)), "")
         if one.reason.endswith(LEFT_ALONE):
             kind = FindingKind.LEFT_ALONE
+        elif one.reason.startswith(_GONE) and KEPT_AFTER_A_FAULT in one.reason:
+            kind = FindingKind.REFRESH_NOT_STORED
         elif start:
             kind = _KINDS[start]
         elif one.outcome == Verdict.UNCACHEABLE:

@@ -74,7 +74,7 @@ def _as_text(found: "Diff", counts: dict[str, int]) -> Iterator[str]:
     totals = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     if found.caveat:
         yield found.caveat
-    yield f"{totals}." if totals else f"No {'other ' * bool(found.caveat)}page changed."
+    yield f"{totals}." if totals else f"No {'other ' * bool(found.caveat)}page is better or worse."
 
 
 def _named(job: JobSummary) -> str:

@@ -74,6 +74,19 @@ def with_key(connection: sa.Connection, organisation_id: int, key: str | None) -
     return {row.name: row.id for row in rows}
 
 
+def later_release(connection: sa.Connection, job_id: str) -> str | None:
+    """A later job on its domain that replaced pages, and expected another text or header."""
+    query = sa.text("""
+        SELECT later.id FROM jobs j JOIN jobs later USING (domain_id, organisation_id)
+        WHERE j.id = :job AND later.created_at > j.ended_at AND later.replaced > 0
+          AND later.refresh IS NULL AND later.keeping IS NULL
+          AND (later.spec -> 'expect', later.spec -> 'expect_header')
+              NOT IN ((j.spec -> 'expect', j.spec -> 'expect_header'), ('[]', '[]'))
+        LIMIT 1
+    """)
+    return connection.scalar(query, {"job": job_id})  # type: ignore[no-any-return]
+
+
 def store_spec(connection: sa.Connection, job_id: str, spec: JobSpec) -> None:
     assignments = ", ".join(f"{name} = :{name}" for name in ("spec", *COLUMNS))
     statement = f"UPDATE jobs SET {assignments}, state_version = state_version + 1 WHERE id = :id"

@@ -89,6 +89,13 @@ class Submitter:
                     "other checks. Give this job a key of its own.",
                     "idempotency_key",
                 )
+            expects = job.spec.expect or job.spec.expect_header
+            if expects and (later := self.database.run(job_rows.later_release, job.id)):
+                raise InvalidInput(
+                    f"Option idempotency_key: job {job.id} has that key, but job {later} has put "
+                    "another release into the cache since. Give each deploy a key of its own.",
+                    "idempotency_key",
+                )
 
     def charge(self, organisation: Organisation, new_jobs: Sequence[NewJob]) -> list[NewJob]:
         """Take tokens for all the jobs and return them within bounds, or raise and take none."""

@@ -151,8 +151,8 @@ def _choose(sources: list[Source], site: str | None, domain: str | None) -> Sour
     wanted = urls.quotable(site or domain or "")
     if not sources:
         raise NotFound(
-            f"Bee has no site {wanted}: give it `keep` or a schedule in bee.toml and run "
-            "`bee apply`, or start `bee warm --keep`."
+            f"Bee neither keeps nor schedules {wanted}: give it `keep` or a schedule in bee.toml "
+            "and run `bee apply`, or start `bee warm --keep`."
         )
     able = [one for one in sources if one.spec.refreshes or one.spec.purge]
     if not able:

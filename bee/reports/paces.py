@@ -32,7 +32,7 @@ def suggestion(job: ReportedJob, seconds: float) -> Finding | None:
 
 
 def _limit(job: ReportedJob, limit: PaceLimit) -> str:
-    resting = f" that rest {duration(job.cooldown)}" if job.cooldown else ""
+    resting = f" with a cooldown of {duration(job.cooldown)}" if job.cooldown else ""
     whose = f"{job.organisation}'s bound" if job.lanes < MAX_LANES else "Bee's most"
     settings = f"BEE_{job.engine.upper()}_LIMIT"
     if job.engine == Engine.HTTP:

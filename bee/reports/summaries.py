@@ -109,7 +109,12 @@ def findings_of(job: ReportedJob, state: JobQueueState | None) -> list[Finding]:
     stored = job.findings
     if job.kept_since:  # Its last checks are up to a rescan old, and its pages have changed since.
         checked = [one for one in stored.get(Stage.CHECKS, []) if one.kind.rank != Rank.COLD]
-        stored = stored | {Stage.CHECKS: [*checked, *causes.findings_of(present_causes(job))]}
+        present = present_causes(job)
+        if old := [one for one in present if causes.OLD in one.reason]:
+            checked = [one for one in checked if one.kind != FindingKind.OLD_COPIES]
+            count = sum(one.count for one in old)
+            checked.append(Finding(FindingKind.OLD_COPIES, old[0].example, count=count))
+        stored = stored | {Stage.CHECKS: [*checked, *causes.findings_of(present)]}
     shortest_ttl = None if job.keeping else job.shortest_ttl
     return [
         *stored_findings(stored),

@@ -109,7 +109,7 @@ def _cause(job: ReportedJob, state: JobQueueState) -> str:
     if state.blocker == WaitReason.WORKER_CAPACITY:
         return f"for a free consumer in the {job.tier} tier{', of those for slow sites' * is_slow}"
     if state.backing_off and state.blocker == WaitReason.DOMAIN_DELAY:
-        return f"on a rest of {duration(state.cooldown)}, lengthened after errors from {job.domain}"
+        return f"on a cooldown of {duration(state.cooldown)}, longer after errors from {job.domain}"
     shared = ", taking turns with jobs of another pace" if state.is_shared else ""
     if job.obeys_robots and job.crawl_delay and job.crawl_delay >= job.cooldown:
         return f"on {job.domain}'s Crawl-delay of {duration(job.crawl_delay)}{shared}"
@@ -118,7 +118,7 @@ def _cause(job: ReportedJob, state: JobQueueState) -> str:
     lanes = f"{state.lanes} lane{'s' * (state.lanes != 1)}"
     if state.blocker == WaitReason.CONCURRENCY_LIMIT:
         return f"on {job.domain}'s {lanes}, all in use{' by slow requests' * is_slow}{shared}"
-    return f"on {job.domain}'s {lanes} and their rest of {duration(state.cooldown)}{shared}"
+    return f"on {job.domain}'s {lanes} and their cooldown of {duration(state.cooldown)}{shared}"
 
 
 def _pages(count: int) -> str:

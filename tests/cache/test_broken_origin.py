@@ -140,7 +140,7 @@ def test_a_broken_section_is_left_and_the_rest_is_replaced(replace, site, stack,
     assert (len(section), summary.status, summary.replaced) == (40, "completed", 80)
     assert {held[path] for path in shop.paths if path not in section} == {2}
     assert len(lost(held)) <= 10
-    assert any("origin is broken for some pages" in note for note in summary.notes)
+    assert any("Where the origin is broken" in note for note in summary.notes)
 
 
 @cases(("squid-purge", "reject"))

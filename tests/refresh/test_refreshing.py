@@ -151,6 +151,9 @@ def test_a_page_that_a_refresh_left_old_is_cold_until_it_is_replaced(bee, blog, 
     time.sleep(12)  # Past its next try, which finds the old copy again.
     assert [row.url for row in kept.results("not_warm")] == [cache.url + path]
     assert len(blog.site.requests) - asked < 15
+    [site] = bee.sites(cache.domain)
+    assert (site.state, "old copy" in site.cause) == ("cold", True)
+    assert any("proxy_cache_valid" in note for note in kept.status().notes) == ("post" in path)
     if "topic" in path:
         blog.site.serve_with(path, blog.site.fallback)
         eventually(lambda: blog.old_pages(cache, before) == [], 90, 1)
