@@ -103,6 +103,7 @@ def test_history_counts_what_the_origin_rendered_and_outlasts_an_apply(agency, b
     bee.job(agency.apply(shop=shop | {"keep": True})["shop"]["job_id"]).wait(60)
     agency.run("warm", "--site", "shop")
     refresh = bee.refresh("/1", site="shop").wait(60)
+    eventually(lambda: bee.sites("shop")[0].state == "warm")  # The refresh has added the home page.
     for _ in range(2):
         agency.run("maintain", "sample")
     agency.apply(shop=shop | {"cron": NEVER})

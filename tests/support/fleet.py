@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -241,7 +242,8 @@ class Fleet:
 
     def cancel_unended_jobs(self):
         for (job_id,) in self.sql("SELECT id FROM jobs WHERE ended_at IS NULL"):
-            self._janitor.job(str(job_id)).cancel()
+            with suppress(bee.InvalidInput):  # It has just ended by itself.
+                self._janitor.job(str(job_id)).cancel()
 
     def logs(self):
         return "\n".join(process.logs() for process in self.workers + self.beats)
