@@ -32,6 +32,13 @@ GROUPS = (
     "browsers",
     "application",
 )
+# The name `manual` runs those whose figures are in the manual.
+IN_THE_MANUAL = (
+    *("cost_of_a_request", "beside_peers", "idle", "million_urls", "five_thousand_jobs"),
+    *("auto_beside_others", "auto_on_an_uneven_site", "auto_in_a_surge"),
+    *("three_tiers", "ultra", "beside_hung_sites", "faults", "browser_memory"),
+    *("kept_warm", "many_kept_pages", "share_after_events", "wordpress_behind_nginx"),
+)
 # These mostly wait, so they run together, after the rest.
 LONGEST_WAIT = "a_run_of_broken_pages"
 SIDE_BY_SIDE = (
@@ -100,6 +107,7 @@ def main(names):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for group in GROUPS:
         import_module(f"benchmarks.{group}")
+    names = [*IN_THE_MANUAL] if names == ["manual"] else names
     if unknown := set(names) - set(CASES) - set(GROUPS):
         sys.exit(f"No such case: {', '.join(unknown)}. Choose from {', '.join([*GROUPS, *CASES])}.")
     chosen = [name for name in CASES if not names or name in names or group_of(name) in names]
