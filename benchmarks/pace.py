@@ -158,7 +158,7 @@ def _auto(site, bee, least_used):
         run = bee("warm", listed, "--concurrency", "auto", "--min-warm", "100", "--json")
         ended = time.time()
     pages = site.requests("origin.log", "/p/")
-    assert len(pages) == site.pages
+    assert len(pages) >= site.pages  # Samples have a few rendered again.
     spare = site.workers - at_once(site.requests("origin.log", "/visit/"), started, ended)
     pace = json.loads(run.stdout)["jobs"][0]["pace"]
     yield Figure(f"{name}, {site.pages:,} pages: auto", f"{ended - started:.0f} s. {pace}")
