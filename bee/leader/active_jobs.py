@@ -62,8 +62,10 @@ class ActiveJobs:
         )
 
     @property
-    def has_ultra(self) -> bool:
-        return any(job.tier == Tier.ULTRA and not job.kept_since for job in self.jobs.values())
+    def need_quick_rounds(self) -> bool:
+        """Ultra's preemption, and the consumers for a pace that is being found, follow rounds."""
+        runs = (job for job in self.jobs.values() if not job.kept_since)
+        return any(job.tier == Tier.ULTRA or job.finds_pace for job in runs)
 
     def sweep(self) -> None:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""

@@ -126,7 +126,7 @@ class Leader:
         self._frontier.reap_and_spawn()
         self._was_cut_off = False
 
-        is_steady = not (changed or due or self._active.has_ultra)
+        is_steady = not (changed or due or self._active.need_quick_rounds)
         pause = self._next_pause(is_steady=is_steady and quotas == self._allocator.quotas)
         if outbox.is_backed_up(self._store) or self._frontier.wait_for_wakeup(
             min(pause, lease / 4)
