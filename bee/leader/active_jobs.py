@@ -63,9 +63,9 @@ class ActiveJobs:
 
     @property
     def need_quick_rounds(self) -> bool:
-        """Ultra's preemption, and the consumers for a pace that is being found, follow rounds."""
+        """Ultra's preemption, the consumers for `auto` and a refresh's next pages follow rounds."""
         runs = (job for job in self.jobs.values() if not job.kept_since)
-        return any(job.tier == Tier.ULTRA or job.finds_pace for job in runs)
+        return any(job.tier == Tier.ULTRA or job.finds_pace or job.refresh_of for job in runs)
 
     def sweep(self) -> None:
         """Read every unended job. It catches whatever news was lost on its way through Redis."""
