@@ -1,5 +1,6 @@
 """A worker's own parts: its connections, its engines, and the threads beside the pool."""
 
+import gc
 import os
 import secrets
 import socket
@@ -125,6 +126,7 @@ class Runtime:
 
     def start(self) -> None:
         Runtime._current = self
+        gc.freeze()  # So that a full collection need not walk every module.
         for thread in self._threads:
             thread.start()
 

@@ -106,7 +106,9 @@ class Leader:
             self._sweep = _Periodic()
         self._was_cut_off = True
 
-        changed = self._record()
+        # A full batch may leave a job's last results behind, and nothing will announce them again.
+        is_behind = outbox.is_backed_up(self._store)
+        changed = self._record(hurry=is_behind)
         self._flush.run_if_due(
             self._flush_priorities,
             hurry=priority_updates.count(self._store) >= _PRIORITIES_WORTH_WRITING,
@@ -126,19 +128,17 @@ class Leader:
         self._frontier.reap_and_spawn()
         self._was_cut_off = False
 
-        is_steady = not (changed or due or self._active.need_quick_rounds)
+        is_steady = not (changed or due or is_behind or self._active.need_quick_rounds)
         pause = self._next_pause(is_steady=is_steady and quotas == self._allocator.quotas)
-        if outbox.is_backed_up(self._store) or self._frontier.wait_for_wakeup(
-            min(pause, lease / 4)
-        ):
+        if is_behind or self._frontier.wait_for_wakeup(min(pause, lease / 4)):
             self._record_at = 0
         return 0
 
-    def _record(self) -> set[str]:
+    def _record(self, *, hurry: bool) -> set[str]:
         """Each job in a batch costs as much as several results. So with many, results gather."""
         started, cpu = time.monotonic(), time.thread_time()
         # A sweep may end a job at its deadline, after which no result counts.
-        if started < self._record_at and self._sweep.due_in > 0:
+        if not hurry and started < self._record_at and self._sweep.due_in > 0:
             return set()
         changed = recorder.write_batch(self._store, self._database)
         self._record_at = started + min((time.thread_time() - cpu) / _SHARE_OF_TIME, _LATEST_RECORD)

@@ -64,6 +64,9 @@ def _place(thread: int, cores: frozenset[int]) -> None:
     if cores:
         with suppress(OSError):  # The thread has ended, or the container forbids this.
             os.sched_setaffinity(thread, cores)
+            # On one core, a thread that wakes waits its turn, as its waker still holds the lock.
+            policy = os.SCHED_OTHER if cores == _ALL else os.SCHED_BATCH
+            os.sched_setscheduler(thread, policy, os.sched_param(0))
 
 
 def _sample() -> tuple[float, float, dict[int, float]]:

@@ -16,6 +16,8 @@ from bee.worker.consumer import Consumers, Requests
 
 _TURN_SECONDS = 1.0
 """After this, each consumer goes on by its own message, which spreads them over the workers."""
+_MOST_AT_ONCE = 6
+"""More go by message. Or a job with no cooldown would run on one worker for its first second."""
 _ELSEWHERE_IN = 0.05
 
 
@@ -55,7 +57,8 @@ class Turn:
         return time.monotonic() >= self._ends_at or self._stopping.is_set()
 
     def _start(self, booking: Booking) -> bool:
-        if self._is_over() or not self._consumers.take_a_slot(booking.queue):
+        is_full = len(self._running) >= _MOST_AT_ONCE
+        if is_full or self._is_over() or not self._consumers.take_a_slot(booking.queue):
             return False
         run = self._threads.submit(self._consumers.consume, booking, self._is_over, self._news.put)
         self._running.add(run)
