@@ -5,9 +5,16 @@ import time
 
 import pytest
 
+from bee.jobs.encoding import encode_outcome
+from bee.jobs.grants import FrontierClient
+from bee.jobs.tasks import Outcome
 from bee.leader import recorder
+from bee.leader.leader import Leader
 from bee.scheduler import priority_updates
-from bee.scheduler.queues import PriorityUpdate
+from bee.scheduler.metrics import Metrics
+from bee.scheduler.queues import JobQueue, PriorityUpdate
+from bee.settings import Settings
+from tests.support.records import WARMED
 from tests.support.site import Reply
 from tests.support.waiting import eventually
 
@@ -149,3 +156,19 @@ def test_priority_updates_are_in_no_process_and_the_highest_stands(records):
     [first] = records.claim(job, 1)
     assert (first.url, first.priority) == ("https://example.test/2", pytest.approx(0.9))
     assert priority_updates.count(records.store) == 0
+
+
+def test_the_leader_does_not_rest_on_results_that_a_full_batch_left_behind(records):
+    frontier = FrontierClient(records.store, "leader", 30, lambda booking: None)
+    frontier.wait_for_wakeup = lambda seconds: False
+    leader = Leader(Settings(), frontier, records.database, Metrics())
+    eventually(lambda: leader.round() == 0)
+
+    job = records.add_job(1500)
+    for work in records.claim(job, 2000):
+        outcome = Outcome(JobQueue(job), work.number, work.claim, WARMED)
+        records.store.redis.xadd("bee:outbox", {"outcome": encode_outcome(outcome)})
+    statuses_at_rest = []
+    frontier.wait_for_wakeup = lambda seconds: statuses_at_rest.append(records.job(job).status)
+    eventually(lambda: leader.round() == 0 and statuses_at_rest)
+    assert statuses_at_rest == ["completed"]

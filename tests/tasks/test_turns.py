@@ -1,7 +1,14 @@
 """What a Celery message serves, on real workers."""
 
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
 from celery import Celery
 
+from bee.scheduler.client import Booking
+from bee.worker.turns import Turn
 from tests.support.site import Site
 from tests.support.waiting import eventually
 
@@ -37,3 +44,21 @@ def test_a_cooldown_holds_no_thread_of_the_pool(own_fleet):
             return [one["request"]["name"] for one in scheduled] == ["bee.turn"] and not active
 
         assert eventually(waits_as_a_countdown)
+
+
+def test_a_turn_leaves_part_of_a_crowd_to_other_workers():
+    sent = threading.Event()
+
+    def consume(booking, must_leave, book):
+        if booking.consumer == "first":
+            for number in range(24):
+                book(Booking("http.medium", str(number), 0))
+        sent.wait(20)
+        return Counter([("example.test", "job")])
+
+    consumers = SimpleNamespace(take_a_slot=lambda queue: True, consume=consume)
+    with ThreadPoolExecutor(25) as threads:
+        turn = Turn(consumers, threads, threading.Event(), lambda booking: sent.set())
+        turn.take(Booking("http.medium", "first", 0))
+    assert turn.sent
+    assert turn.requests.total() + len(turn.sent) == 25
