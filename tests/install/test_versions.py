@@ -94,7 +94,7 @@ def test_the_oldest_and_newest_of_everything_work(python, resolution, clone, tmp
 def test_the_dockerfiles_steps_make_a_worker(clone, tmp_path, postgres, redis_url):
     """All but the base image and the user: its paths lead into a temporary folder."""
     text = (clone / "Dockerfile").read_text().replace("\\\n", "")
-    text = re.sub(r" (/src|/etc/bee)", rf" {tmp_path}\1", re.sub("&& useradd.*", "", text))
+    text = re.sub(r"(?<=[ '])(/src|/etc/bee)", rf"{tmp_path}\1", re.sub("&& useradd.*", "", text))
     steps = [line.split(" ", 1) for line in text.splitlines()]
     sent = re.findall(r"^!(.*)", (clone / ".dockerignore").read_text(), re.MULTILINE)
     context = tmp_path / "context"
