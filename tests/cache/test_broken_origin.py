@@ -182,7 +182,8 @@ def test_a_healthy_origin_is_hardly_probed(replace, site, stack, fault, concurre
     summary = replace(shop, stack, concurrency=concurrency, profile=["desktop", "mobile"]).wait(60)
     assert sorted(seen.path for seen in site.page_requests) == sorted(shop.paths)
     assert (summary.replaced, set(shop.held().values())) == (120, {2})
-    assert 1 <= len(site.probes) <= 3 + 5  # The guard's, and those of one sample.
+    # The sitemap, the home page for each profile, one other page, and those of one sample.
+    assert 1 <= len(site.probes) <= 1 + 2 + 1 + 5
 
 
 @pytest.mark.parametrize("obstacle", ["the cache", "the application"])
