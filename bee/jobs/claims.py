@@ -85,7 +85,7 @@ def claim_next(
         for row in connection.execute(statement, values).all():
             job, claim, number, variant, url, kind, depth, priority, failures, crashes = row[:10]
             saved, options_version = row[10:]
-            progress = saved and _PROGRESS.validate_python(saved)
+            progress = _PROGRESS.validate_python(saved) if saved else None
             claimed[JobQueue(job, of_sources)].append(
                 Work(
                     claim, number, variant, url, Kind(kind), depth, priority, max(failures, 0),

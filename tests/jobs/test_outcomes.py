@@ -27,6 +27,12 @@ def test_a_list_is_claimed_in_its_own_order(records):
     ]
 
 
+def test_an_empty_progress_is_claimed_as_none(records):
+    job = records.add_job(1)
+    records.sql("UPDATE tasks SET progress = '{}'")
+    assert [work.progress for work in records.claim(job, 1)] == [None]
+
+
 def test_a_result_written_twice_counts_once(records):
     job = records.add_job(3)
     works = records.claim(job, 2)
