@@ -47,7 +47,7 @@ def judge(
     cause = reading.cause
     if by_agent and progress.other_agent and reading.state == CacheState.MISS:
         cause = cause or causes.VARY_USER_AGENT
-    if verify and progress.misses < _checks_worth_making(answers, cause):
+    if verify and progress.misses < _checks_worth_making(answers, reading, cause):
         return CheckAgain(_before_a_check(progress, answers, reading), _delay(answers, cause))
 
     verdict, reason = _why_not_warm(answers[-1], cause, verify)
@@ -126,11 +126,14 @@ def _first_was_the_same_copy(answers: Sequence[Answer]) -> bool:
     return kept_ageing and (first.state == CacheState.DOUBTFUL or was_old)
 
 
-def _checks_worth_making(answers: Sequence[Answer], cause: str | None) -> int:
+def _checks_worth_making(answers: Sequence[Answer], reading: Reading, cause: str | None) -> int:
     """Always one: a cache may sign no miss, and may be told to ignore what forbids storing."""
     first, latest = answers[0], answers[-1]
     has_gained_an_age = first.age is None and latest.age is not None
     if has_gained_an_age or latest.state in (CacheState.DOUBTFUL, CacheState.STALE):
+        return MAX_CHECKS
+    # Traffic Server signs nothing, and stores only one of a URL's copies that come at once.
+    if latest.state == CacheState.NO_SIGN and latest.age is not None and reading.vary and not cause:
         return MAX_CHECKS
     return 1 if cause or latest.state in _WITHOUT_STATUS else MAX_CHECKS
 
