@@ -37,7 +37,8 @@ IN_THE_MANUAL = (
     *("cost_of_a_request", "beside_peers", "idle", "million_urls", "five_thousand_jobs"),
     *("auto_beside_others", "auto_on_an_uneven_site", "auto_in_a_surge"),
     *("three_tiers", "ultra", "beside_hung_sites", "faults", "browser_memory"),
-    *("kept_warm", "many_kept_pages", "share_after_events", "wordpress_behind_nginx"),
+    *("kept_warm", "many_kept_pages", "share_after_events"),
+    *("wordpress_behind_nginx", "next_behind_nginx"),
 )
 # These mostly wait, so they run together, after the rest.
 LONGEST_WAIT = "a_run_of_broken_pages"

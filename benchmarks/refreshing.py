@@ -113,7 +113,7 @@ class Blog:
                 ).raise_for_status()
             began, page = time.monotonic(), f"{self.cache.url}/{posts[0]['slug']}/"
             ours = "FROM jobs WHERE refresh IS NOT NULL AND created_at > :since"
-            done = f"SELECT true FROM pages JOIN tasks USING (job_id, number) WHERE url = :url AND status <> 'pending' AND job_id IN (SELECT id {ours})"  # noqa: E501
+            done = f"SELECT true FROM pages JOIN tasks USING (job_id, number) WHERE url = :url AND status NOT IN ('pending', 'waiting') AND job_id IN (SELECT id {ours})"  # noqa: E501
             eventually(lambda: self.rig.fleet.sql(done, since=since, url=page), 60, 0.03)
             first = time.monotonic() - began
             eventually(
@@ -142,7 +142,10 @@ class Blog:
             return
         yield at_most("renders", len(renders), changed + 45, "{}")
         yield at_most("seconds until the edited page is proven new", first, 1)
-        yield Figure("seconds until every page is", f"{seconds:.1f}")
+        if changed < len(truth) / 2:
+            yield at_most("seconds until every page is", seconds, 10, "{:.1f}")
+        else:  # A whole site takes as long as its pace needs.
+            yield Figure("seconds until every page is", f"{seconds:.1f}")
 
 
 def edits_behind(name):

@@ -63,7 +63,7 @@ def serves_the_dashboard_and_flower(user):
     api, flower = (f"http://127.0.0.1:{user.env[f'BEE_{n}_PORT']}" for n in ("API", "FLOWER"))
     with running(user, user.venv / "bin/bee", "up"):
         eventually(lambda: answers(api) and answers(flower), 60)
-        token = re.search(r'name="token" value="(\w+)"', Client(api).get("/").text)[1]
+        token = re.search(r'name="token" value="(\w+)"', Client(api).get("/jobs").text)[1]
         form = Client(api).post("/jobs", {"token": token, "target": "no site"})
         assert form.status_code == 422
         assert "/v1/jobs" in requests.get(f"{api}/openapi.json").json()["paths"]
