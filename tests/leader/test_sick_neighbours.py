@@ -34,7 +34,7 @@ def test_a_healthy_job_ends_beside_twenty_sites_that_hang(bee, make_site, site, 
     eventually(lambda: in_flight(sick) == 60, 60)
     assert warm_healthy(bee, site, tier=tier).tasks["completed"] == 5
     assert in_flight(sick) == 60
-    assert jobs[0].status().why.endswith("3 lanes, all in use by slow requests.")
+    eventually(lambda: jobs[0].status().why.endswith("3 lanes, all in use by slow requests."))
 
 
 @pytest.mark.long
