@@ -93,7 +93,7 @@ def next_behind_nginx():
             warm = {row.url.removeprefix(cache.url) for row in rows if row.cache in WARM}
             missed = [path for path, hit in hits.items() if not hit]
             name = f"{engine}{' --assets' * assets}"
-            yield Figure(f"{name}: called warm", f"{len(warm)} of {len(rows)}")
+            yield Figure(f"{name}: called warm", f"{len(warm)} of {len({r.url for r in rows})}")
             others = {
                 f"{row.cache or row.status}: {row.reason}" for row in rows if row.cache not in WARM
             }
