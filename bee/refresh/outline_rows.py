@@ -11,6 +11,9 @@ from bee.discovery.outlines import Outline, short_key
 from bee.urls import url_key
 
 _SITE = "(organisation_id, domain_id) = (:organisation_id, :domain_id)"
+_NO_REFRESH = (
+    f"NOT EXISTS (SELECT FROM jobs WHERE {_SITE} AND ended_at IS NULL AND refresh IS NOT NULL)"
+)
 _SMALLEST = -(2**63)
 
 
@@ -36,12 +39,16 @@ def read(connection: sa.Connection, site: Site, urls: Collection[str]) -> dict[s
 def store(
     connection: sa.Connection, site: Site, outlines: Sequence[Outline], *, is_news: bool
 ) -> None:
-    """Without `is_news`, a page that is as it was is not written again."""
+    """`is_news` is for a refresh, which must find the outlines as they were before its edits.
+
+    So another job changes none while a refresh is open, and does not write the same one again.
+    """
     by_key = {url_key(one.url): one for one in outlines}
     gone = [key for key, one in by_key.items() if one.is_gone and one.fingerprint is None]
     rows = [{"key": key, **one._asdict()} for key, one in by_key.items() if key not in gone]
     statement = f"""
-        WITH gone AS (DELETE FROM outlines WHERE {_SITE} AND key = ANY(:gone))
+        WITH gone AS (
+            DELETE FROM outlines WHERE {_SITE} AND key = ANY(:gone) AND (:is_news OR {_NO_REFRESH}))
         INSERT INTO outlines AS old
         SELECT :organisation_id, :domain_id, key, fingerprint, now(), is_signed, url, links, frame
         FROM jsonb_to_recordset(:rows) AS new (
@@ -49,7 +56,7 @@ def store(
         ON CONFLICT (organisation_id, domain_id, key) DO UPDATE
         SET (fingerprint, seen_at, is_signed, links, frame) = (
             excluded.fingerprint, now(), excluded.is_signed, excluded.links, excluded.frame)
-        WHERE :is_news OR old.fingerprint IS DISTINCT FROM excluded.fingerprint
+        WHERE :is_news OR (old.fingerprint IS DISTINCT FROM excluded.fingerprint AND {_NO_REFRESH})
     """
     values = {"gone": gone, "rows": to_json(rows).decode(), "is_news": is_news}
     connection.execute(sa.text(statement), site._asdict() | values)

@@ -6,8 +6,10 @@ import time
 
 import pytest
 import requests
+import sqlalchemy as sa
 
 from bee import InvalidInput, NotFound
+from bee.refresh import calls
 from bee.testing import FakeBee
 from tests.support.blog import Blog
 from tests.support.releases import REFRESH, refreshed_nginx, refreshed_varnish
@@ -181,6 +183,34 @@ def test_a_signal_leaves_the_shared_job_running(bee, fleet, blog, keep, sent):
     command.send_signal(sent)
     [job] = json.loads(command.communicate(timeout=30)[0])["jobs"]
     assert bee.job(job["id"]).wait(60).status == "completed"
+    assert blog.old_pages(cache, before) == []
+
+
+def test_an_edit_that_a_renewal_delivers_first_still_reaches_its_lists(fleet, bee, blog, keep):
+    (cache, kept), before = keep(), blog.pages()
+
+    def call_that_waits(connection):
+        job_id = calls.request(connection, "default", [cache.url + "/post-20/"], None)
+        connection.execute(
+            sa.text("UPDATE jobs SET status = 'paused' WHERE id = :id"), {"id": job_id}
+        )
+        return job_id
+
+    job = bee.job(fleet.database.run(call_that_waits))
+    blog.posts["post-20"]["topic"] = 0
+    changed = {path for path, page in blog.pages().items() if page != before.get(path)}
+    its_task = """job_id = :job AND claim IS NULL AND number = (
+        SELECT number FROM pages WHERE job_id = :job AND url LIKE '%/post-20/')"""
+    with_header = """memory = memory || '{"refreshes": true}'"""
+    renew = f"UPDATE tasks SET due_at = now(), {with_header} WHERE {its_task}"
+    eventually(lambda: fleet.sql(renew, job=kept.id) or blog.renders()["/post-20/"], interval=0.5)
+    eventually(
+        lambda: fleet.sql(f"SELECT 1 FROM tasks WHERE due_at > now() AND {its_task}", job=kept.id)
+    )
+
+    job.resume()
+
+    assert job.wait(120).changed == len(changed)
     assert blog.old_pages(cache, before) == []
 
 
