@@ -1,7 +1,7 @@
 """When a kept page is next fetched, and whether that fetch carries the refresh header."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bee.keep.lifetimes import TICK, is_as_told, is_close, is_settled, tolerance
@@ -21,6 +21,8 @@ _FIRST_BLIND_RETEST = 64
 """Copies, where no header casts doubt on the lifetime. Regular purges may have passed for it."""
 _MOST_HINTS = 8
 """Each costs a page a few looks, until its own lifetime is known."""
+_COMMON = 10
+"""Pages. A purge finds the watched copies just seen, and a few others by chance."""
 _RETRIES, _LOOKS_AGAIN = (5, 3600), (60, 6 * 3600)
 """The first and the longest wait, for a fault that may pass and for one that needs a change."""
 
@@ -28,8 +30,6 @@ _RETRIES, _LOOKS_AGAIN = (5, 3600), (60, 6 * 3600)
 class Rules(NamedTuple):
     refreshes: bool
     ttl: float | None = None
-    hints: Sequence[float] = ()
-    """Ages just after which other pages of the job were gone, in rising order."""
     is_shared: bool = False
     """Whether another profile's refresh may replace this one's copy too."""
     follows: bool = False
@@ -39,6 +39,10 @@ class Rules(NamedTuple):
     most_idle: float | None = None
     """In a cache that is too small, what is asked for often stays."""
     least_life: float = 0
+    hints: Sequence[float] = ()
+    """Ages just after which other pages of the job were gone, in rising order."""
+    common_hints: Sequence[float] = ()
+    """Those that too many pages give for a purge to explain them."""
 
 
 class NextFetch(NamedTuple):
@@ -59,13 +63,15 @@ def after_a_failure(failures: int, may_pass: bool, chance: float) -> NextFetch:
     return NextFetch(_bounded(wait), 2 * wait + last)
 
 
-def hints_among(ages: Iterable[float]) -> list[float]:
+def with_hints(rules: Rules, tasks_by_age: Mapping[int, int]) -> Rules:
     """The few shortest that differ."""
-    hints: list[float] = []
-    for age in sorted(ages):
-        if not hints or age > hints[-1] + tolerance(age):
-            hints.append(age)
-    return hints[:_MOST_HINTS]
+    tasks: dict[float, int] = {}
+    hint = -math.inf
+    for age in sorted(tasks_by_age):
+        hint = age if age > hint + tolerance(age) else hint
+        tasks[hint] = tasks.get(hint, 0) + tasks_by_age[age]
+    hints = list(tasks)[:_MOST_HINTS]
+    return rules._replace(hints=hints, common_hints=[one for one in hints if tasks[one] > _COMMON])
 
 
 def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
@@ -86,7 +92,7 @@ def choose(known: Lifetime, rules: Rules, chance: float) -> NextFetch:
     refreshes = refresh is not None and refresh <= max(look, age + _SOONEST)
     # A renewal is a fetch and a check.
     rate = 2 / (life * _REFRESH_FROM if rules.refreshes else life + TICK) if life else 0
-    return NextFetch(due_in, _left(known, due_in), refreshes, rate)
+    return NextFetch(due_in, _left(known, due_in, rules), refreshes, rate)
 
 
 def lifetime_of(known: Lifetime) -> float | None:
@@ -102,11 +108,16 @@ def _is_retest(known: Lifetime) -> bool:
     return known.copies >= first and known.copies.bit_count() == 1
 
 
-def _left(known: Lifetime, due_in: float) -> float:
+def _left(known: Lifetime, due_in: float, rules: Rules) -> float:
     """A copy whose end is unknown counts as warm for twice the wait. Spot checks test that."""
     there, gone = known.lived, known.gone if is_settled(known) else None
     if known.last_hit is not None:  # What was seen outranks what was told.
         there, gone = known.last_hit, known.lost_at
+    elif known.lost_at and not known.is_guess:  # So does what was seen of pages that went too.
+        ends = (hint + tolerance(hint) for hint in rules.common_hints if hint <= known.lost_at)
+        age = known.seen_at - known.stored_at
+        if likely := next((end for end in ends if end > age), None):
+            return max(likely - age, due_in)
     if known.is_guess or not gone or known.seen_at >= known.stored_at + gone:
         return 2 * due_in + _FIRST_LOOK
     end = known.stored_at + (there + gone) / 2

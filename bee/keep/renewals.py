@@ -156,12 +156,9 @@ def _with_repeat(
     has_further = row.has_further or job.counts.sections.has_further(result.section)
     refreshes = spec.refreshes and not (may_displace and has_further)
     is_shared = refreshes and spec.profile_count > 1
-    hints = next_fetch.hints_among(map(int, job.stats.hints))
     lanes = min(spec.lanes, DEFAULT_LANES) if spec.finds_pace else spec.lanes
     round_seconds = 2 * job.counts.total * (spec.cooldown + _HIT_SECONDS) / lanes
-    rules = next_fetch.Rules(
-        refreshes, spec.ttl, hints, is_shared, row.variant != first, round_seconds
-    )
+    rules = next_fetch.Rules(refreshes, spec.ttl, is_shared, row.variant != first, round_seconds)
     is_parked = row.reason == causes.EVICTED
     before = tracking.Before(
         memory, row.cache in HELD, bool(row.has_lapsed), row.failures == SPOT_CHECK, is_parked

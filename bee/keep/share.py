@@ -8,11 +8,12 @@ one section, an outage and a wrong lifetime.
 After such a sweep the loss is measured again. Meanwhile a few of the new copies are watched: asked
 for so often that no cache would evict them. If those stay while the others go again, the cache is
 too small, and Bee keeps only the most important pages and parks the rest. If they go too, the cause
-is a lifetime or another purge.
+is a lifetime or another purge, and Bee expects the other new copies to end at the same age.
 """
 
 from typing import NamedTuple
 
+from bee.keep.lifetimes import tolerance
 from bee.keep.state import Doubt, ShareState
 
 _CHECK_EVERY = 5
@@ -49,8 +50,8 @@ class Seen(NamedTuple):
     """Before a lifetime that Bee knew, from an origin that works."""
     is_again: bool = False
     """As the page's last copy was, and after a time in which Bee did not ask for it."""
-    was_watched: bool = False
-    """So eviction is not the cause."""
+    watched_age: float | None = None
+    """When it was last there, if it was watched. So eviction is not the cause."""
 
 
 NOTHING = Seen(None)
@@ -75,10 +76,12 @@ class Plan(NamedTuple):
     parks: bool = False
     checks_parked: bool = False
     retries: bool = False
+    lifetime: float | None = None
+    """An age at which to expect the end of every copy whose last one went early."""
 
     @property
     def reads_every_task(self) -> bool:
-        return self.sweeps or self.parks
+        return self.sweeps or self.parks or self.lifetime is not None
 
 
 def held(state: ShareState, believed: int) -> float:
@@ -108,7 +111,9 @@ def note(
         doubt.unchecked, doubt.missing = doubt.unchecked - 1, doubt.missing - is_gone
         doubt.gone, doubt.early = doubt.gone + is_gone, doubt.early + seen.is_early
         doubt.again += seen.is_again
-    state.may_be_evicting &= not seen.was_watched
+    if age := seen.watched_age:
+        alike = [one for one in state.watched_ages if abs(one - age) <= 2 * tolerance(age)]
+        state.watched_ages, state.may_be_evicting = [*alike, age], False
     if (
         is_gone and state.parked_checks >= _ENOUGH
     ):  # In a full cache, the new copy takes another's place.
@@ -176,7 +181,9 @@ def plan(state: ShareState, site: Site, now: float) -> Plan:
         parks=state.must_park,
         checks_parked=state.parked > 0 and now - state.parked_checked_at >= parked_every,
         retries=site.broken > 0 and now - state.retried_at >= max(_RETRY_EVERY, every),
+        lifetime=max(state.watched_ages) if len(state.watched_ages) >= _WATCHED else None,
     )
+    state.watched_ages = [] if planned.lifetime else state.watched_ages
     state.checked_at = now if checks else state.checked_at
     state.next_check_at = state.checked_at + every
     state.parked_checked_at = now if planned.checks_parked else state.parked_checked_at

@@ -1,4 +1,4 @@
-"""Doing what `bee.keep.share` plans: spot checks, sweeps, retries and parking."""
+"""Doing what `bee.keep.share` plans: spot checks, sweeps, retries, parking and early looks."""
 
 import random
 import time
@@ -11,6 +11,7 @@ from bee.cache.states import HELD, Verdict
 from bee.jobs import counters
 from bee.keep import kept_jobs, share
 from bee.keep.kept_jobs import KeptJob
+from bee.keep.lifetimes import TICK, tolerance
 from bee.keep.share import Site
 
 SPOT_CHECK, GOES_FIRST = -1, -2
@@ -54,6 +55,18 @@ _SWEEP = sa.text(f"""
     )
     SELECT count(*) FROM unchecked
 """)
+_EXPECT = sa.text(f"""
+    WITH suspect AS (
+        SELECT tasks.ctid, stored_at
+        FROM tasks, jsonb_to_record(nullif(memory -> 'lifetime', 'null'))
+            AS known (stored_at float, seen_at float, lost_at float)
+        WHERE job_id = :job AND {IS_HELD} AND seen_at - stored_at < :look AND :look <= lost_at
+    )
+    UPDATE tasks t SET due_at = to_timestamp(stored_at + :look), {_PLAIN},
+        lapses_at = least(lapses_at, to_timestamp(stored_at + :end))
+    FROM suspect WHERE job_id = :job AND t.ctid = suspect.ctid AND claim IS NULL
+       AND due_at > to_timestamp(stored_at + :look)
+""")
 
 
 def site_of(
@@ -93,6 +106,9 @@ def _advance(connection: sa.Connection, job: KeptJob, each: float) -> None:
         counts.verdicts, counts.completed, counts.failed, counts.total, state.parked, each
     )
     plan = share.plan(state, site, now)
+    if age := plan.lifetime:
+        ages = {"look": age - TICK, "end": age + tolerance(age)}
+        connection.execute(_EXPECT, {"job": counts.id, **ages})
     if plan.parks:
         _park(connection, job, now)
         return

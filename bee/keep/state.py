@@ -96,6 +96,8 @@ class ShareState:
     """Whether there was a large loss, and since then no clean recheck and no watched copy's end."""
     may_watch: bool = False
     """Whether the job's pace has room for watched copies."""
+    watched_ages: list[float] = field(default_factory=list)
+    """The ages at which watched copies that have since ended were last there."""
     recheck_at: float | None = None
     room: int | None = None
     """How many tasks to keep in a cache that is too small."""

@@ -47,6 +47,7 @@ def record(
 ) -> tuple[RenewalState, NextFetch]:
     """Move the job's statistics by one result. Return the task's new state and its next fetch."""
     state, memory = stats.share, before.memory
+    rules = next_fetch.with_hints(rules, {int(age): tasks for age, tasks in stats.hints.items()})
     if state.doubt.is_sweeping or state.may_be_evicting:
         rules = rules._replace(round_seconds=max(rules.round_seconds, _QUIET))
     # So many pages can overflow a tiny cache within seconds, which looks like a short lifetime.
@@ -94,7 +95,7 @@ def _seen(before: Before, result: Result, rules: Rules) -> Seen:
     last_hit = known.seen_at - known.stored_at
     was_just_seen = lifetimes.is_close(last_hit, age)
     if known.is_watched and was_just_seen and last_hit >= _WATCHED_FOR:
-        return Seen(is_gone=True, was_watched=True)
+        return Seen(is_gone=True, watched_age=last_hit)
     ends = [*rules.hints, *[last_hit] * bool(known.lost_at and was_just_seen)]
     fits = any(rules.least_life <= end < age and lifetimes.is_close(end, last_hit) for end in ends)
     if fits or lifetimes.is_expected(known, age):

@@ -1,6 +1,7 @@
 """--keep, on real caches and workers. Progress is judged by the origin's log, and never timed."""
 
 import json
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +12,10 @@ import pytest
 import requests
 
 from bee import InvalidInput
+from bee.cache.attempts import Copy
 from bee.cache.states import Verdict
 from bee.db import health
+from bee.keep import spot_checks
 from tests.support.caches import Nginx, Varnish
 from tests.support.markup import links, urlset
 from tests.support.records import WARMED
@@ -125,6 +128,25 @@ def test_a_purge_of_the_whole_site_is_noticed_and_made_good(keep, fleet, site, r
     eventually(lambda: min(asked(site)[path] for path in origin.paths) == 2, 90)
     assert "found gone early, and warmed again, once" in " ".join(job.status().notes)
     assert [row.lifetime for row in job.results()] == [None] * 40
+
+
+def test_when_the_watched_copies_end_those_that_went_with_them_are_due_as_old(records):
+    job, now = records.add_job(4, keep=True), time.time()
+    *held, broken = records.claim(job, 4)
+    records.record(job, held, replace(WARMED, copy=Copy(now, 0, 3600, now)))
+    records.record(job, [broken], replace(WARMED, cache=Verdict.UNCACHEABLE))
+    lost = "jsonb_set(memory, '{lifetime,lost_at}', to_jsonb(:age))"
+    for work, age in zip(held, (500, 1000), strict=False):
+        records.sql(f"UPDATE tasks SET memory = {lost} WHERE number = :n", n=work.number, age=age)
+    ended = "jsonb_set(keeping, '{share,watched_ages}', '[600, 600, 600, 600, 600]')"
+    records.sql(f"UPDATE jobs SET keeping = {ended}")
+
+    records.database.run(spot_checks.advance, [job], {job: 0.1})
+
+    ages = "round(extract(epoch FROM due_at) - :now), round(extract(epoch FROM lapses_at) - :now)"
+    rows = records.sql(f"SELECT {ages} FROM tasks ORDER BY number", now=now)
+    assert rows[:3] == [(3601, 3600), (599, 630), (3601, 3600)]
+    assert records.job(job).keeping.share.watched_ages == []
 
 
 def test_pages_join_and_leave_but_not_for_a_sitemap_that_fails(keep, rescanning, site):

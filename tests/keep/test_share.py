@@ -108,6 +108,31 @@ def test_a_shorter_lifetime_that_no_header_tells_is_learned(seed):
     assert (load <= 1.3 * PAGES / 120, cache.stats.share.room) == (True, None)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_once_the_watched_copies_end_the_share_follows_each_wave_of_expiries(seed):
+    site = [Page(LIFE, LIFE, has_age=bool(seed & 1)) for _ in range(PAGES)]
+    cache = KeptCache(site, visits_a_life=0, seed=seed)
+    cache.run(60)
+    for page in site:
+        page.life = 45
+    cache.deploy()
+    cache.run(60)
+    for _ in range(80):
+        cache.run(3)
+        assert abs(cache.shown() - cache.truth()) <= 25
+
+
+@pytest.mark.parametrize(("seed", "second"), [(0, 80), (1, 200), (2, 400)])
+def test_a_second_purge_while_copies_are_watched_is_no_wave_of_expiries(seed, second):
+    cache = kept(seed + 2, pages=400)
+    cache.drop(range(400))
+    cache.run(200)
+    watched = [index for index, page in enumerate(cache.pages) if page.known.is_watched]
+    cache.drop(range(second))
+    cache.run(60)
+    assert (len(watched), max(errors(cache, 400)[0]) <= 10) == (5, True)
+
+
 @pytest.mark.parametrize("seed", [0, 1, 8])
 def test_a_cache_that_is_too_small_from_the_start_is_not_taken_for_a_short_lifetime(seed):
     site = [Page(LIFE, None, has_age=bool(seed & 1)) for _ in range(PAGES)]

@@ -13,7 +13,7 @@ from bee.cache.attempts import Copy
 from bee.cache.states import Verdict
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Result
-from bee.keep import next_fetch, share, tracking
+from bee.keep import lifetimes, next_fetch, share, tracking
 from bee.keep.state import KeepStats, RenewalState
 
 EACH = 0.07
@@ -176,9 +176,8 @@ class KeptCache:
             page.is_spot_check,
             page.status == "parked",
         )
-        rules = self._rules._replace(hints=next_fetch.hints_among(map(int, self.stats.hints)))
         facts = {"believed": len(self._believed()), "now": now, "chance": self._random.random()}
-        page.memory, fetch = tracking.record(self.stats, before, result, rules, **facts)
+        page.memory, fetch = tracking.record(self.stats, before, result, self._rules, **facts)
         page.status = "failed" if state == "error" else "parked" if before.is_parked else "warm"
         page.lapses_at, page.is_spot_check = now + fetch.lapses_in, False
         self._set_due(index, now + fetch.due_in)
@@ -210,9 +209,9 @@ class KeptCache:
         plan = share.plan(
             state, share.Site(statuses["warm"], statuses["failed"], len(self.pages), EACH), now
         )
-        self._at(
-            now + (1 if state.doubt.is_open or state.recheck_at or state.parked else 5), self._tick
-        )
+        self._at(now + (1 if state.doubt.since or state.parked else 5), self._tick)
+        if plan.lifetime:
+            self._expect(plan.lifetime)
         if plan.parks:
             self._park()
             return
@@ -236,6 +235,14 @@ class KeptCache:
             self._check(1, lambda page: page.status == "parked")
         if plan.retries:
             self._check(1, lambda page: page.status == "failed")
+
+    def _expect(self, age):
+        for index in self._rows(lambda page: page.status == "warm"):
+            page, known = self.pages[index], self.pages[index].known
+            end = known.stored_at + age
+            if known.seen_at < end - 1 < page.due_at and age - 1 <= (known.lost_at or 0):
+                page.lapses_at = min(page.lapses_at, end + lifetimes.tolerance(age))
+                self._set_due(index, max(end - 1, self.now), refreshes=False)
 
     def _park(self):
         state = self.stats.share
