@@ -55,7 +55,11 @@ def advice(report: Report) -> Iterator[str]:
         return
     reason = causes.Reason(report.verdict or "failed", report.reason or "", 1, report.url)
     if report.verdict not in HELD:
-        yield from (finding.sentence for finding in causes.findings_of([reason]))
+        # The fix is for this very cache, and takes the place of a remedy for any.
+        has_fix = report.verdict == Verdict.UNKNOWN and report.fix
+        yield from (
+            one.problem if has_fix else one.sentence for one in causes.findings_of([reason])
+        )
     if report.is_slow:
         yield Finding(FindingKind.SLOW_HITS, report.url, count=1).sentence
     if any(report.visitors[one] == Sharing.MISS for one in BROWSERS) and report.shares:

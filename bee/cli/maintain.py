@@ -9,7 +9,7 @@ from bee.cli.exits import ExitStatus
 from bee.cli.output import show, show_json
 from bee.cli.shared import AsJson, open_servers
 from bee.cli.tables import table
-from bee.errors import InvalidInput
+from bee.errors import InvalidInput, Unavailable
 from bee.maintenance.timetable import PASSES
 
 commands = typer.Typer()
@@ -46,7 +46,12 @@ def doctor(as_json: AsJson = False) -> int:
     from bee.maintenance.doctor import examine, of_embedded_stack, wait_for_start
 
     servers = open_servers()
-    database, frontier = servers.unchecked()
+    try:
+        database, frontier = servers.unchecked()
+    except Unavailable as error:  # The embedded stack cannot start.
+        if as_json:
+            show_json({"ok": False, "checks": [], "error": str(error)})
+        raise
     days, free = servers.settings.retention_days, None
     if servers.settings.is_embedded:
         wait_for_start(frontier.store, servers.failures)

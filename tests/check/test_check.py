@@ -138,9 +138,11 @@ def test_a_deliberate_bypass_gets_no_advice_to_cache(site, running, path, is_adv
 
 def test_a_silent_nginx_is_told_its_status_line(site, running):
     site.serve("/a")
-    status, report = as_json(running(Nginx(site.url, status=False)).url + "/a")
+    url = running(Nginx(site.url, status=False)).url + "/a"
+    status, report = as_json(url)
     assert (status, report["verdict"], report["cache"]) == (1, "unknown", None)
     assert report["fix"] == Nginx.STATUS_LINE
+    assert check(url).stdout.count(Nginx.STATUS_LINE) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A full disk is named by whatever meets it."""
 
+import json
 import re
 import subprocess
 from contextlib import suppress
@@ -45,6 +46,7 @@ def test_why_doctor_and_a_start_name_it_and_the_job_goes_on_afterwards(small_dis
         assert re.search(r"PROBLEM +disk", doctor.stdout) or "cannot start" in doctor.stderr
         bee.text("down")
         assert says_so("status").returncode == 3
+        assert "is full" in json.loads(says_so("doctor", "--json").stdout)["error"]
         filler.unlink()
         eventually(lambda: bee.json("status", job)["jobs"][0]["warm_percent"] == 100, 60)
     finally:
