@@ -143,8 +143,8 @@ def test_a_broken_section_is_left_and_the_rest_is_replaced(replace, site, stack,
     assert any("Where the origin is broken" in note for note in summary.notes)
 
 
-@cases(("squid-purge", "reject"))
-@pytest.mark.parametrize("concurrency", [pytest.param(3, marks=LONG), 25])
+@cases()
+@pytest.mark.parametrize("concurrency", [3, 25])
 def test_an_origin_that_breaks_in_mid_job_costs_few_copies(
     replace, site, stack, fault, concurrency
 ):
@@ -310,7 +310,7 @@ def test_a_vendors_purges_stop_too(replace, running, site, monkeypatch, make_ven
     assert (held[None] <= 10, held[1] > 100) == (True, True)
 
 
-@cases(("varnish-header", "404"), stacks=[name for name in STACKS if "header" in name])
+@cases(stacks=[name for name in STACKS if "header" in name])
 def test_a_kept_job_renews_no_good_copy_with_a_bad_one(replace, site, stack, fault):
     shop = Shop(site, 30)
     job = replace(shop, stack, fault, keep=True, ttl=4)

@@ -153,7 +153,7 @@ def test_a_vary_that_nginx_adds_after_its_cache_splits_nothing(warm, site, runni
         (refreshed_nginx, COMPRESSES, {"refresh_header": REFRESH}),
         (purged_nginx, COMPRESSES, {"purge": "http"}),
         (refreshed_varnish, {"Vary": "Accept"}, {"refresh_header": REFRESH}),
-        (purged_varnish, {"Vary": "Accept"}, {"purge": "http"}),
+        pytest.param(purged_varnish, {"Vary": "Accept"}, {"purge": "http"}, marks=pytest.mark.long),
     ],
     ids=["device", "nginx", "purged nginx", "varnish", "purged varnish"],
 )

@@ -33,7 +33,9 @@ def vendor(request, site, monkeypatch):
         yield vendor
 
 
-@pytest.mark.parametrize("make_cache", [purged_varnish, purged_squid, purged_nginx])
+@pytest.mark.parametrize(
+    "make_cache", [purged_varnish, pytest.param(purged_squid, marks=pytest.mark.long), purged_nginx]
+)
 def test_every_profile_ends_up_new_and_warm_among_visitors(warm, site, make_cache):
     origin = Origin(site, headers=BY_DEVICE, delay=0.05)
     with make_cache(site.url) as cache:

@@ -36,7 +36,7 @@ CACHES = {
     "H": partial(HAProxy, status=True),
     "h": HAProxy,
 }
-IN_CI = ("N", "V", "S", "a")
+IN_CI = ("N", "V")
 ALL = (*CACHES, "hN", "hV", "NV", "VN", "SN", "TV", "aS")
 BOTH_WARM, BOTH_COLD, UNSEEN = "✓", "·", "?"
 

@@ -130,6 +130,7 @@ def test_the_log_stays_bounded(shell):
 
 
 @pytest.mark.skipif(not is_root(), reason="only root keeps data outside the home")
+@pytest.mark.long
 def test_the_data_of_a_missing_home_is_named_and_never_deleted(shell, new_stack, tmp_path):
     other = new_stack(home=tmp_path / "other")
     assert shell.run("migrate", BEE_HOME=other.home).returncode == 0

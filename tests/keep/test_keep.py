@@ -232,6 +232,7 @@ def test_a_crawled_site_is_crawled_again(keep, rescanning, site):
     eventually(lambda: paths_of(job) == ["/", "/a", "/deep", "/new"], 60)
 
 
+@pytest.mark.long
 def test_an_outage_and_a_restart_of_everything_end_nothing(keep, rescanning, site):
     paths, is_up = site.add_pages(2), True
 

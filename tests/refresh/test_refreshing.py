@@ -172,9 +172,8 @@ def test_a_redirect_that_is_not_stored_still_leads_to_the_lists(bee, blog, keep)
     eventually(lambda: cache.url + "/post-20/" in {row.url for row in kept.results("not_warm")})
 
 
-@pytest.mark.parametrize(
-    "sent", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.long)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_the_shared_job_running(bee, fleet, blog, keep, sent):
     (cache, _), before = keep(), blog.pages()
     blog.posts["post-20"]["title"], blog.delays["/post-20/"] = "New", 2

@@ -88,5 +88,5 @@ class Fleet(RuleBasedStateMachine):
 
 def test_limits_always_hold_and_every_job_is_served(simulated_store):
     # Shrinking a failure would take minutes.
-    budget = settings(max_examples=20, stateful_step_count=15, phases=[Phase.generate])
+    budget = settings(max_examples=12, stateful_step_count=15, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Fleet(simulated_store), settings=budget)

@@ -35,6 +35,7 @@ class User:
         self.project.mkdir()
         run(python, "-m", "venv", self.venv)
         self.env = environment(home=folder / "home", PATH=f"{self.venv}/bin:{os.environ['PATH']}")
+        self.env["PIP_COMPILE"] = "false"  # Most of the modules are never imported.
         for borrowed in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV"):
             self.env.pop(borrowed, None)
 

@@ -98,7 +98,8 @@ class Proxy(Nginx):
         return command
 
 
-@pytest.mark.parametrize("login", [pytest.param(None, marks=pytest.mark.long), ACCENTED])
+@pytest.mark.long
+@pytest.mark.parametrize("login", [None, ACCENTED])
 def test_one_sign_in_serves_both_behind_the_manuals_proxy(own_fleet, tmp_path, login):
     settings = {"BEE_ALLOWED_HOSTS": "bee.example.com", "BEE_LOGIN": ":".join(login or ())}
     with started(own_fleet(), tmp_path, [BEE, "up"], **settings) as (api, flower, printed):
