@@ -77,7 +77,7 @@ class Plan(NamedTuple):
     checks_parked: bool = False
     retries: bool = False
     lifetime: float | None = None
-    """An age at which to expect the end of every copy whose last one went early."""
+    """An age at which to expect the end of each new copy whose last one went early."""
 
     @property
     def reads_every_task(self) -> bool:
@@ -189,6 +189,11 @@ def plan(state: ShareState, site: Site, now: float) -> Plan:
     state.parked_checked_at = now if planned.checks_parked else state.parked_checked_at
     state.retried_at = now if planned.retries else state.retried_at
     return planned
+
+
+def watched_since(lifetime: float, now: float) -> float:
+    """When the loss was found that began the watch. Older copies have outlasted that loss."""
+    return now - lifetime - tolerance(lifetime) - RECENT
 
 
 def is_much(site: Site) -> bool:

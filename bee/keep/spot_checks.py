@@ -61,6 +61,7 @@ _EXPECT = sa.text(f"""
         FROM tasks, jsonb_to_record(nullif(memory -> 'lifetime', 'null'))
             AS known (stored_at float, seen_at float, lost_at float)
         WHERE job_id = :job AND {IS_HELD} AND seen_at - stored_at < :look AND :look <= lost_at
+          AND stored_at > :since
     )
     UPDATE tasks t SET due_at = to_timestamp(stored_at + :look), {_PLAIN},
         lapses_at = least(lapses_at, to_timestamp(stored_at + :end))
@@ -108,7 +109,8 @@ def _advance(connection: sa.Connection, job: KeptJob, each: float) -> None:
     plan = share.plan(state, site, now)
     if age := plan.lifetime:
         ages = {"look": age - TICK, "end": age + tolerance(age)}
-        connection.execute(_EXPECT, {"job": counts.id, **ages})
+        since = share.watched_since(age, now)
+        connection.execute(_EXPECT, {"job": counts.id, "since": since, **ages})
     if plan.parks:
         _park(connection, job, now)
         return

@@ -131,12 +131,13 @@ def test_a_purge_of_the_whole_site_is_noticed_and_made_good(keep, fleet, site, r
 
 
 def test_when_the_watched_copies_end_those_that_went_with_them_are_due_as_old(records):
-    job, now = records.add_job(4, keep=True), time.time()
-    *held, broken = records.claim(job, 4)
-    records.record(job, held, replace(WARMED, copy=Copy(now, 0, 3600, now)))
+    job, now = records.add_job(5, keep=True), time.time()
+    early, alike, never_lost, older, broken = records.claim(job, 5)
+    records.record(job, [early, alike, never_lost], replace(WARMED, copy=Copy(now, 0, 3600, now)))
+    records.record(job, [older], replace(WARMED, copy=Copy(now - 900, 0, 3600, now - 900)))
     records.record(job, [broken], replace(WARMED, cache=Verdict.UNCACHEABLE))
     lost = "jsonb_set(memory, '{lifetime,lost_at}', to_jsonb(:age))"
-    for work, age in zip(held, (500, 1000), strict=False):
+    for work, age in ((early, 500), (alike, 1000), (older, 1000)):
         records.sql(f"UPDATE tasks SET memory = {lost} WHERE number = :n", n=work.number, age=age)
     ended = "jsonb_set(keeping, '{share,watched_ages}', '[600, 600, 600, 600, 600]')"
     records.sql(f"UPDATE jobs SET keeping = {ended}")
@@ -145,7 +146,7 @@ def test_when_the_watched_copies_end_those_that_went_with_them_are_due_as_old(re
 
     ages = "round(extract(epoch FROM due_at) - :now), round(extract(epoch FROM lapses_at) - :now)"
     rows = records.sql(f"SELECT {ages} FROM tasks ORDER BY number", now=now)
-    assert rows[:3] == [(3601, 3600), (599, 630), (3601, 3600)]
+    assert rows[:4] == [(3601, 3600), (599, 630), (3601, 3600), (2701, 2700)]
     assert records.job(job).keeping.share.watched_ages == []
 
 

@@ -133,6 +133,14 @@ def test_a_second_purge_while_copies_are_watched_is_no_wave_of_expiries(seed, se
     assert (len(watched), max(errors(cache, 400)[0]) <= 10) == (5, True)
 
 
+def test_two_purges_of_a_section_cast_no_doubt_on_the_copies_from_an_earlier_flush():
+    cache = KeptCache([Page(LIFE, LIFE) for _ in range(1000)], visits_a_life=2, seed=24)
+    for wait, pages in ((3600, 1000), (1500, 60), (400, 60)):
+        cache.run(wait)
+        cache.drop(range(pages))
+    assert max(errors(cache, 300)[0]) <= 10
+
+
 @pytest.mark.parametrize("seed", [0, 1, 8])
 def test_a_cache_that_is_too_small_from_the_start_is_not_taken_for_a_short_lifetime(seed):
     site = [Page(LIFE, None, has_age=bool(seed & 1)) for _ in range(PAGES)]

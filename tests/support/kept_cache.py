@@ -1,6 +1,6 @@
 """The whole policy of a kept job against a model of a cache, on a simulated clock.
 
-`KeptCache` stands in for the SQL of `bee.keep`: it picks, sweeps, parks and lapses the same rows.
+`KeptCache` stands in for the SQL of `bee.keep`: it picks, sweeps and parks the same rows.
 """
 
 import heapq
@@ -237,7 +237,8 @@ class KeptCache:
             self._check(1, lambda page: page.status == "failed")
 
     def _expect(self, age):
-        for index in self._rows(lambda page: page.status == "warm"):
+        since = share.watched_since(age, self.now)
+        for index in self._rows(lambda one: one.status == "warm" and one.known.stored_at > since):
             page, known = self.pages[index], self.pages[index].known
             end = known.stored_at + age
             if known.seen_at < end - 1 < page.due_at and age - 1 <= (known.lost_at or 0):
