@@ -11,9 +11,11 @@ from bee.discovery.outlines import Outline, short_key
 from bee.urls import url_key
 
 _SITE = "(organisation_id, domain_id) = (:organisation_id, :domain_id)"
-_NO_REFRESH = (
-    f"NOT EXISTS (SELECT FROM jobs WHERE {_SITE} AND ended_at IS NULL AND refresh IS NOT NULL)"
-)
+# A refresh may stay paused for good, and the outlines must not go stale with it.
+_REFRESHES = f"""
+    SELECT refresh -> 'edited' AS edited FROM jobs WHERE {_SITE} AND ended_at IS NULL
+       AND refresh IS NOT NULL AND created_at > now() - interval '1 hour'
+"""
 _SMALLEST = -(2**63)
 
 
@@ -41,22 +43,26 @@ def store(
 ) -> None:
     """`is_news` is for a refresh, which must find the outlines as they were before its edits.
 
-    So another job changes none while a refresh is open, and does not write the same one again.
+    So while one is open, another job changes none, and adds none for an edited page. Nor does it
+    ever write the same one again.
     """
     by_key = {url_key(one.url): one for one in outlines}
     gone = [key for key, one in by_key.items() if one.is_gone and one.fingerprint is None]
     rows = [{"key": key, **one._asdict()} for key, one in by_key.items() if key not in gone]
     statement = f"""
-        WITH gone AS (
-            DELETE FROM outlines WHERE {_SITE} AND key = ANY(:gone) AND (:is_news OR {_NO_REFRESH}))
+        WITH awaited AS ({_REFRESHES} AND NOT :is_news), gone AS (
+            DELETE FROM outlines
+            WHERE {_SITE} AND key = ANY(:gone) AND NOT EXISTS (SELECT FROM awaited))
         INSERT INTO outlines AS old
         SELECT :organisation_id, :domain_id, key, fingerprint, now(), is_signed, url, links, frame
         FROM jsonb_to_recordset(:rows) AS new (
             key bigint, fingerprint bigint, is_signed boolean, url text, links int[], frame int[])
+        WHERE NOT EXISTS (SELECT FROM awaited WHERE edited ? new.url)
         ON CONFLICT (organisation_id, domain_id, key) DO UPDATE
         SET (fingerprint, seen_at, is_signed, links, frame) = (
             excluded.fingerprint, now(), excluded.is_signed, excluded.links, excluded.frame)
-        WHERE :is_news OR (old.fingerprint IS DISTINCT FROM excluded.fingerprint AND {_NO_REFRESH})
+        WHERE (:is_news OR old.fingerprint IS DISTINCT FROM excluded.fingerprint)
+          AND NOT EXISTS (SELECT FROM awaited)
     """
     values = {"gone": gone, "rows": to_json(rows).decode(), "is_news": is_news}
     connection.execute(sa.text(statement), site._asdict() | values)
