@@ -173,6 +173,7 @@ jobs = sa.Table(
     sa.Index(
         "jobs_under_way", "domain_id", postgresql_where="ended_at IS NULL AND status <> 'pending'"
     ),
+    sa.Index("jobs_refreshing", "domain_id", "created_at", postgresql_where="refresh IS NOT NULL"),
     sa.Index("jobs_with_robots", "access_digest", "started_at"),
     _required("calendars", JSONB, "'{}'::jsonb"),
     sa.Column("pace", JSONB),

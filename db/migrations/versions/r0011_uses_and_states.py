@@ -86,6 +86,7 @@ def upgrade() -> None:
         CREATE INDEX jobs_in_line ON jobs (domain_id, created_at) WHERE status = 'pending';
         CREATE INDEX jobs_under_way ON jobs (domain_id)
             WHERE ended_at IS NULL AND status <> 'pending';
+        CREATE INDEX jobs_refreshing ON jobs (domain_id, created_at) WHERE refresh IS NOT NULL;
         CREATE INDEX jobs_with_robots ON jobs (access_digest, started_at);
         CREATE INDEX replacements_by_key_done_at ON replacements (key, done_at);
         CREATE TABLE outlines (
