@@ -18,7 +18,7 @@ from bee.cache.visitors import BROWSERS, Visitor, worst
 from bee.findings import Finding, FindingKind
 from bee.jobs import claims, counters, traffic
 from bee.jobs.counters import JobCounters, Stage
-from bee.jobs.sections import Section
+from bee.jobs.sections import COLD, Section
 from bee.jobs.states import TaskStatus
 from bee.jobs.tasks import Outcome, Result
 from bee.jobs.variants import FURTHER
@@ -60,6 +60,15 @@ _CHECK_AGAIN = sa.text(f"""
             AND coalesce(spec ->> 'purge', 'http') = 'http') old
     WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
 """)
+# A task that is claimed or due has a result coming, which will be sampled.
+_REOPEN = sa.text(f"""
+    UPDATE tasks t SET status = 'pending', cache = NULL, replaced = NULL, due_at = NULL,
+        lapses_at = NULL, progress = CAST(:progress AS jsonb)
+    FROM (SELECT ctid, {counters.COUNTED} FROM tasks
+          WHERE job_id = :job AND number = :number AND section = :section AND status = 'completed'
+            AND claim IS NULL AND (due_at IS NULL OR due_at > now())) old
+    WHERE t.job_id = :job AND t.ctid = old.ctid RETURNING old.*
+""")
 
 
 def order_samples(
@@ -79,7 +88,7 @@ def order_samples(
 def add(
     connection: sa.Connection, jobs: Mapping[str, JobCounters], written: Sequence[Outcome]
 ) -> set[str]:
-    """Call once the results are written. Return the jobs that gained tasks."""
+    """Call once the results are written. Return the jobs that gained open tasks."""
     pages: dict[tuple[str, int], list[tuple[int, int]]] = {}
     warmed: dict[tuple[str, int], int] = {}
     for outcome in written:
@@ -95,7 +104,9 @@ def add(
             warmed[job_id, result.section] = number
         if section.further:
             pages.setdefault((job_id, result.section), []).append((number, number))
-    return {
+    sampled = {one.job_queue.job_id for one in written if one.result.shares}
+    reopened = {job_id for job_id in sampled if _sample_passed_over(connection, jobs[job_id])}
+    return reopened | {
         job_id
         for (job_id, place), ranges in pages.items()
         if _add_tasks(connection, jobs[job_id], place, ranges, warmed.get((job_id, place)))
@@ -123,6 +134,8 @@ def _with_section(connection: sa.Connection, counts: JobCounters, outcome: Outco
     requests, spent = counts.total + counts.verdicts.get(Verdict.WARMED, 0), sections.spent
     order = sections.order(section, result.sighting, requests, time.time(), is_kept=counts.is_kept)
     if not order:
+        if not section.tries and section.kind != COLD:
+            section.passed_over = outcome.number, _for_later(result)
         return plain
     if not claims.is_claimed(connection, Claim(outcome.job_queue, outcome.number, outcome.claim)):
         sections.listed[place], sections.spent = before, spent
@@ -138,11 +151,36 @@ def _with_section(connection: sa.Connection, counts: JobCounters, outcome: Outco
         order.asks_others,
         traffic.commonest_tags(connection, counts) if order.asks_others else (),
     )
-    sighted = result.sighting
-    progress = AttemptState(
-        result.redirects or (), asks_akamai=sighted.asks_akamai, use=sighted.use, sample=sample
-    )
-    return replace(outcome, result=Result(TaskStatus.PENDING, progress=progress))
+    return replace(outcome, result=Result(TaskStatus.PENDING, progress=_progress_of(sample)))
+
+
+def _for_later(result: Result) -> Sample:
+    """By then visitors may have come, and a kept job has counted the fetch."""
+    assert result.sighting
+    copy = result.copy and result.copy._replace(fetched_at=None, was_forced=False)
+    sighting = result.sighting._replace(is_untouched=False)
+    return Sample(result.judgement, copy, sighting, secrets.token_hex(6))
+
+
+def _sample_passed_over(connection: sa.Connection, counts: JobCounters) -> bool:
+    """Once the budget is lifted, so that what is found does not depend on the pages' order."""
+    sections, completed = counts.sections, counts.completed
+    for place, section in enumerate(() if sections.has_budget else sections.listed):
+        if not section.passed_over:
+            continue
+        number, sample = section.passed_over
+        progress = to_json(_progress_of(sample)).decode()
+        values = {"job": counts.id, "number": number, "section": place, "progress": progress}
+        if old := connection.execute(_REOPEN, values).first():
+            counts.uncount(old)
+            sections.order(section, sample.sighting, 0, time.time(), is_kept=counts.is_kept)
+            section.sampling = number
+    return counts.completed < completed
+
+
+def _progress_of(sample: Sample) -> AttemptState:
+    hops, sighting = sample.judgement.redirects or (), sample.sighting
+    return AttemptState(hops, asks_akamai=sighting.asks_akamai, use=sighting.use, sample=sample)
 
 
 def _demote(connection: sa.Connection, counts: JobCounters, place: int) -> None:

@@ -8,7 +8,7 @@ Where the cache keeps one copy for all, samples have a budget. Once it does not,
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from bee.cache.attempts import Sighting
+from bee.cache.attempts import Sample, Sighting
 from bee.cache.sampling import Shares, Tagged
 from bee.cache.visitors import BROWSERS, Sharing, Visitor
 
@@ -52,6 +52,8 @@ class Section:
     reserved: int = 0
     is_by_agent: bool = False
     maker: str | None = None
+    passed_over: tuple[int, Sample] | None = None
+    """While the budget allows it no sample: its latest page's number, and the sample for that."""
 
 
 @dataclass(slots=True)
@@ -90,6 +92,10 @@ class Sections:
         ]
         return Sections(known, tagged=self.tagged)
 
+    @property
+    def has_budget(self) -> bool:
+        return not any(one.further or one.is_by_agent for one in self.listed)
+
     def has_further(self, place: int | None) -> bool:
         return place is not None and bool(self.listed[place].further)
 
@@ -112,9 +118,7 @@ class Sections:
         owes_others = section.asks_others and (is_outdated or not section.found)
         asks_others = is_page and (not alike or owes_others)
         quick_cost = 1 if sighting.is_untouched else 2
-        is_free = (
-            asks_others or is_outdated or any(one.further or one.is_by_agent for one in self.listed)
-        )
+        is_free = asks_others or is_outdated or not self.has_budget
         # Half of the budget is saved for a first look at the sections that are yet to come.
         is_ample = self.spent + _FULL_COST + quick_cost <= budget / 2
         is_first = not section.tries and (not alike or self.spent + quick_cost <= budget)
@@ -127,6 +131,7 @@ class Sections:
         section.asks_others |= asks_others
         section.tries = 1 if is_outdated else section.tries + 1
         section.ordered_at, section.pages_then = now, section.pages
+        section.passed_over = None
         self.spent += section.reserved
         return order
 
@@ -142,9 +147,8 @@ class Sections:
             # An unsure sample cannot show that a browser's own copy is no longer kept.
             if shares.is_sure or visitor not in BROWSERS or visitor not in section.further:
                 section.found[visitor] = sharing
-        # Sections that the budget passed over are taken to be like this one.
-        unseen = [one for one in self.listed if one.kind in (section.kind, COLD) and not one.tries]
-        grown = [one for one in (section, *unseen) if set(shares.further) - set(one.further)]
+        cold = [one for one in self.listed if one.kind == COLD]
+        grown = [one for one in (section, *cold) if set(shares.further) - set(one.further)]
         for one in grown:
             one.further += [browser for browser in shares.further if browser not in one.further]
         return grown

@@ -89,6 +89,27 @@ def test_a_section_with_rules_of_its_own_is_found(warm, site, running):
     assert further == [f"{cache.url}/shop/{n}" for n in range(5)]
 
 
+@pytest.mark.parametrize("keep", [False, True], ids=["once", "kept"])
+def test_sections_that_the_budget_passed_over_are_sampled_once_any_has_further_copies(
+    bee, site, running, keep
+):
+    shared, split = [f"/{part}/0" for part in range(12)], ["/shop/0", "/shop/1", "/last/0"]
+    serve_pages(site, shared + split)
+    site.serve("/last/0", headers={"Vary": "Sec-CH-UA-Mobile"})
+    by_section = 'map $uri $part { ~^/shop/ $device; default ""; }'
+    cache = running(Nginx(site.url, http=by_section, location="proxy_cache_key $request_uri$part;"))
+    job = bee.warm(cache.url, cooldown=0, concurrency=1, keep=keep)
+    try:
+        summary, rows = job.wait(120), list(job.results())
+    finally:
+        if keep:
+            job.cancel()
+    further = {row.url.removeprefix(cache.url) for row in rows if row.profile != "desktop"}
+    assert further == set(split)
+    assert (summary.cache["warmed"], summary.warm_percent) == (len(rows), 100)
+    assert {as_iphone(cache.url + path).headers["X-Cache-Status"] for path in split} == {"HIT"}
+
+
 def test_phones_that_the_cache_passes_by_are_not_warm(warm, site, running):
     Origin(site, pages=3)
     rule = "proxy_cache_bypass $is_phone; proxy_no_cache $is_phone;"
