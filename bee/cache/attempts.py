@@ -100,6 +100,8 @@ class Sample:
     tags: tuple[str, ...] = ()
     """Sets of tracking parameters from the site's log, each as `name&name`."""
     looks: tuple[Look, ...] = ()
+    is_late: bool = False
+    """Whether the task had finished, and was reopened for this."""
 
 
 class NextRequest(StrEnum):

@@ -159,7 +159,7 @@ def _for_later(result: Result) -> Sample:
     assert result.sighting
     copy = result.copy and result.copy._replace(fetched_at=None, was_forced=False)
     sighting = result.sighting._replace(is_untouched=False)
-    return Sample(result.judgement, copy, sighting, secrets.token_hex(6))
+    return Sample(result.judgement, copy, sighting, secrets.token_hex(6), is_late=True)
 
 
 def _sample_passed_over(connection: sa.Connection, counts: JobCounters) -> bool:

@@ -150,12 +150,13 @@ def _count(counts: JobCounters, outcome: Outcome) -> None:
     counts.completed += result.status == TaskStatus.COMPLETED
     counts.failed += result.status == TaskStatus.FAILED
     counts.skipped += result.status == TaskStatus.SKIPPED
-    if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING):
+    if result.status not in (TaskStatus.PENDING, TaskStatus.WAITING) and not result.is_restated:
         label = result.cache or result.status
         counts.finished[label] = counts.finished.get(label, 0) + 1
+        if result.cache == Verdict.WARMED and result.cold_ms is not None:
+            counts.rendered += 1
+            counts.render_ms += result.cold_ms
     counts.replaced += bool(result.replaced)
-    if result.cache == Verdict.WARMED and result.cold_ms is not None:
-        counts.rendered, counts.render_ms = counts.rendered + 1, counts.render_ms + result.cold_ms
     if result.cache:
         counts.verdicts[result.cache] = counts.verdicts.get(result.cache, 0) + 1
     if result.vary and result.cache != Verdict.UNCACHEABLE and len(counts.varies) < _MOST_VARIES:

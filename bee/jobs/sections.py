@@ -55,6 +55,11 @@ class Section:
     passed_over: tuple[int, Sample] | None = None
     """While the budget allows it no sample: its latest page's number, and the sample for that."""
 
+    def add_further(self, browsers: list[Visitor]) -> bool:
+        """Return whether any is new."""
+        known, self.further = self.further, list(dict.fromkeys(self.further + browsers))
+        return self.further != known
+
 
 @dataclass(slots=True)
 class Sections:
@@ -147,8 +152,12 @@ class Sections:
             # An unsure sample cannot show that a browser's own copy is no longer kept.
             if shares.is_sure or visitor not in BROWSERS or visitor not in section.further:
                 section.found[visitor] = sharing
-        cold = [one for one in self.listed if one.kind == COLD]
-        grown = [one for one in (section, *cold) if set(shares.further) - set(one.further)]
-        for one in grown:
-            one.further += [browser for browser in shares.further if browser not in one.further]
+        grown = [section] if section.add_further(shares.further) else []
+        # A section that no sample has settled, or is about to, is taken to be like its kind.
+        split = [one for one in self.listed if one.further and one.kind != COLD]
+        for one in self.listed:
+            if not (one.is_sure or one.passed_over or one.sampling is not None):
+                alike = (other for other in split if one.kind in (other.kind, COLD))
+                if one.add_further([browser for other in alike for browser in other.further]):
+                    grown.append(one)
         return grown

@@ -58,6 +58,8 @@ class Result:
     """Set if other visitors may be compared with this task's copy."""
     shares: Shares | None = None
     """What they got, if the task was sampled."""
+    is_restated: bool = False
+    """Whether the same fetch has been recorded before, so that its work is counted already."""
     section: int | None = None
     """Added as it is recorded: its place among the job's sections."""
 

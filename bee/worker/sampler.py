@@ -63,6 +63,7 @@ def next_step(job: JobContext, work: Work, robots: Robots) -> Ask | Result:
         copy=sample.copy,
         sighting=sample.sighting,
         shares=step,
+        is_restated=sample.is_late,
     )
 
 

@@ -5,6 +5,7 @@ import time
 import pytest
 import requests
 
+from bee import Bee
 from tests.support.caches import Nginx, Varnish
 from tests.support.markup import urlset
 from tests.support.releases import (
@@ -20,6 +21,7 @@ from tests.support.releases import (
 from tests.support.site import Reply
 from tests.support.visitor import RECORDED
 from tests.support.waiting import eventually
+from tests.support.web import create_organisation
 
 COMPRESSES = {"Vary": "Accept-Encoding"}
 BY_DEVICE = "proxy_cache_key $request_uri$device;"
@@ -89,25 +91,48 @@ def test_a_section_with_rules_of_its_own_is_found(warm, site, running):
     assert further == [f"{cache.url}/shop/{n}" for n in range(5)]
 
 
-@pytest.mark.parametrize("keep", [False, True], ids=["once", "kept"])
-def test_sections_that_the_budget_passed_over_are_sampled_once_any_has_further_copies(
-    bee, site, running, keep
-):
-    shared, split = [f"/{part}/0" for part in range(12)], ["/shop/0", "/shop/1", "/last/0"]
-    serve_pages(site, shared + split)
+@pytest.fixture
+def split_late(site, running):
+    """A cache that keeps phones apart for three pages, which come after the budget is spent."""
+    split = ["/shop/0", "/shop/1", "/last/0"]
+    serve_pages(site, [f"/{part}/0" for part in range(12)] + split)
     site.serve("/last/0", headers={"Vary": "Sec-CH-UA-Mobile"})
     by_section = 'map $uri $part { ~^/shop/ $device; default ""; }'
     cache = running(Nginx(site.url, http=by_section, location="proxy_cache_key $request_uri$part;"))
+    return cache, {cache.url + path for path in split}
+
+
+@pytest.mark.parametrize("keep", [False, True], ids=["once", "kept"])
+def test_sections_that_the_budget_passed_over_are_sampled_once_it_is_lifted(bee, split_late, keep):
+    cache, split = split_late
     job = bee.warm(cache.url, cooldown=0, concurrency=1, keep=keep)
     try:
         summary, rows = job.wait(120), list(job.results())
     finally:
         if keep:
             job.cancel()
-    further = {row.url.removeprefix(cache.url) for row in rows if row.profile != "desktop"}
-    assert further == set(split)
+    assert {row.url for row in rows if row.profile != "desktop"} == split
     assert (summary.cache["warmed"], summary.warm_percent) == (len(rows), 100)
-    assert {as_iphone(cache.url + path).headers["X-Cache-Status"] for path in split} == {"HIT"}
+    assert {as_iphone(url).headers["X-Cache-Status"] for url in split} == {"HIT"}
+
+
+def test_a_task_that_is_sampled_late_costs_one_credit(fleet, split_late):
+    create_organisation(fleet, "counted", "--credits", 20, "--min-cooldown", 0)
+    with Bee(fleet.database_url, fleet.redis_url, organisation="counted") as bee:
+        summary = bee.warm(split_late[0].url, cooldown=0, concurrency=1).wait(120)
+    assert (summary.status, summary.tasks["completed"]) == ("completed", 19)
+
+
+def test_a_section_whose_sample_is_unsure_is_taken_to_be_like_the_others(warm, site, running):
+    paths = [f"/{part}/{n}" for part in range(14) for n in range(2)]
+    serve_pages(site, paths)
+    cache = running(refreshed_nginx(site.url, "proxy_cache_key $uri$device;"))
+    for path in paths:
+        visit(cache.url + path), as_iphone(cache.url + path)
+    for path in (changed := paths[::2]):
+        site.serve(path, "new")
+    assert warm(cache.url, refresh_header=REFRESH, min_warm=100, concurrency=1)[0].gate_passed
+    assert [path for path in changed if "new" not in as_iphone(cache.url + path).text] == []
 
 
 def test_phones_that_the_cache_passes_by_are_not_warm(warm, site, running):
