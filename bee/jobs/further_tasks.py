@@ -164,8 +164,10 @@ def _for_later(result: Result) -> Sample:
 
 def _sample_passed_over(connection: sa.Connection, counts: JobCounters) -> bool:
     """Once the budget is lifted, so that what is found does not depend on the pages' order."""
-    sections, completed = counts.sections, counts.completed
-    for place, section in enumerate(() if sections.has_budget else sections.listed):
+    sections, has_reopened = counts.sections, False
+    if sections.has_budget:
+        return False
+    for place, section in enumerate(sections.listed):
         if not section.passed_over:
             continue
         number, sample = section.passed_over
@@ -174,8 +176,8 @@ def _sample_passed_over(connection: sa.Connection, counts: JobCounters) -> bool:
         if old := connection.execute(_REOPEN, values).first():
             counts.uncount(old)
             sections.order(section, sample.sighting, 0, time.time(), is_kept=counts.is_kept)
-            section.sampling = number
-    return counts.completed < completed
+            section.sampling, has_reopened = number, True
+    return has_reopened
 
 
 def _progress_of(sample: Sample) -> AttemptState:
