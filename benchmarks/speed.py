@@ -55,7 +55,7 @@ def cost_of_a_request():
     with embedded_stack(idle_seconds=600) as bee:
         settle(bee)
         costs = {
-            "flat out": milliseconds_a_request(bee, 1, 100_000, *FLAT_OUT),
+            "flat out": milliseconds_a_request(bee, 1, 150_000, *FLAT_OUT),
             "20 default jobs": milliseconds_a_request(bee, 20, 1000),
             "one default job": milliseconds_a_request(bee, 1, 1000),
         }
